@@ -1,0 +1,1 @@
+"""An object detector that teaches itself a fixed camera, with no labels."""

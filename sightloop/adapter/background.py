@@ -1,0 +1,99 @@
+"""A running picture of the empty scene, and what differs from it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from sightloop.adapter import view
+from sightloop.boxes import as_boxes, rescale, window
+from sightloop.pictures import resize, size_of, within
+from sightloop.types import Size
+
+LONGEST_SIDE = 960
+NOVEL = 0.15
+"""The share of a box that must differ from the background for its content to have arrived."""
+
+# Moving each pixel towards every observation by a step that shrinks as 1/n converges on its median.
+_STEPS = np.array([255, *(max(round(96 / count), 1) for count in range(1, 256))], np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Foreground:
+    """What differs from the background in one frame. Boxes are in source pixels."""
+
+    difference: np.ndarray
+    """At the background's size."""
+    threshold: float
+    """The most difference that noise and lighting explain."""
+    size: Size
+
+    @classmethod
+    def of(cls, image: np.ndarray, size: Size, background: np.ndarray) -> Self:
+        image = resize(image, size_of(background))
+        red, green, blue = cv2.split(cv2.absdiff(cv2.blur(image, (3, 3)), cv2.blur(background, (3, 3))))
+        difference = cv2.max(cv2.max(red, green), blue)
+        noise = float(np.median(difference[::8, ::8]))
+        return cls(difference, max(4 * noise, 0.12 * float(background[::8, ::8].mean()), 6), size)
+
+    def novelty(self, boxes: np.ndarray) -> np.ndarray:
+        """The share of each box that differs."""
+        patches = (self.difference[window(box)] for box in rescale(boxes, self.size, size_of(self.difference)))
+        return np.array([(patch > self.threshold).mean() if patch.size else 0 for patch in patches])
+
+    def blobs(self, explained: np.ndarray) -> np.ndarray:
+        """Boxes around the connected changes that lie outside the explained boxes."""
+        difference, own_size = self.difference.copy(), size_of(self.difference)
+        for box in rescale(explained, self.size, own_size):
+            difference[window(box)] = 0
+        found = []
+        # The higher level finds a thing apart from its shadow or its halo.
+        for level in self.threshold, 3 * self.threshold:
+            mask = cv2.morphologyEx((difference > level).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+            mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
+            found += [
+                cv2.boundingRect(c) for c in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+            ]
+        return rescale(as_boxes((x, y, x + w, y + h) for x, y, w, h in found), own_size, self.size)
+
+
+class Background:
+    """`image` is replaced at each update and never written to, so it can be cached by identity."""
+
+    def __init__(self, image: np.ndarray, observations: int = 0) -> None:
+        """`observations` says how far to trust `image`: 0 for a frame that may have objects in it."""
+        self.observations = observations
+        self._set(resize(image, within(size_of(image), LONGEST_SIDE)))
+        self._counts = np.full(self.image.shape, min(observations, 255), np.uint8)
+
+    def fits(self, image: np.ndarray) -> bool:
+        """False if the camera has been disturbed since this background was learned."""
+        (width, height), (own_width, own_height) = size_of(image), size_of(self.image)
+        same_shape = abs(width * own_height / (height * own_width) - 1) < 0.02
+        return same_shape and view.is_steady(view.thumbnail(image), self.thumbnail)
+
+    def update(self, image: np.ndarray, size: Size, objects: np.ndarray) -> None:
+        """Learn from a frame, except under `objects`: what has arrived stays out however long it then stands."""
+        image = resize(image, size_of(self.image))
+        gain = view.gain(view.thumbnail(image), self.thumbnail)
+        lit = cv2.convertScaleAbs(self.image, alpha=gain) if abs(gain - 1) > 0.03 else self.image
+
+        steps, counts = cv2.LUT(self._counts, _STEPS), cv2.add(self._counts, np.ones_like(self._counts))
+        if len(objects):
+            arrived = Foreground.of(image, size, lit).novelty(objects) > NOVEL
+            places = rescale(objects, size, size_of(lit))
+            # A fixture that is taken for an object must still follow the light, or one day it would look new.
+            for position in np.argsort(arrived):
+                area = window(places[position] + np.array([-2, -2, 2, 2]))
+                steps[area], counts[area] = not arrived[position], self._counts[area]
+        self._set(cv2.min(cv2.max(image, cv2.subtract(lit, steps)), cv2.add(lit, steps)))
+        self._counts = counts
+        self.observations += 1
+
+    def loosen(self, observations: int) -> None:
+        """Trust it no more than this many observations would warrant, after a time in which it saw nothing."""
+        self._counts = np.minimum(self._counts, observations)
+
+    def _set(self, image: np.ndarray) -> None:
+        self.image, self.thumbnail = image, view.thumbnail(image)

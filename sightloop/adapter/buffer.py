@@ -1,0 +1,115 @@
+"""The replay buffer: compressed frames with their regions, in the run's records, bounded in size."""
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from sightloop.adapter.background import Background
+from sightloop.codec import from_bytes, to_bytes
+from sightloop.pictures import decompress
+from sightloop.run import Camera, Run
+from sightloop.types import Detections, Region, Size
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    jpeg: bytes
+    size: Size
+    regions: tuple[Region, ...]
+    base: Detections | None = None
+    """What the base as published found. None between keyframes."""
+    both_looks: Detections | None = None
+
+    def objects(self) -> list[Region]:
+        return [region for region in self.regions if region.label is not None]
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Consecutive examples that share a background."""
+
+    background: bytes
+    examples: tuple[Example, ...]
+    next_frame: int = 0
+    """The index in its take of the first frame that it doesn't cover."""
+
+    @property
+    def keyframes(self) -> int:
+        return sum(example.base is not None for example in self.examples)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A stored batch, without its pictures."""
+
+    id: int
+    position: int
+    """How many keyframes the camera had yielded, these included."""
+    keyframes: int
+    frames: int
+    objects: int
+    bytes: int
+
+
+class ReplayBuffer:
+    def __init__(self, run: Run, camera: Camera) -> None:
+        self._db, self._camera = run.db, camera.id
+
+    def add(self, batch: Batch, most_bytes: int) -> None:
+        """Call within a transaction."""
+        if not batch.examples:
+            return
+        self._db.execute(
+            "UPDATE cameras SET keyframes = keyframes + ?, background = ? WHERE id = ?",
+            (batch.keyframes, batch.background, self._camera),
+        )
+        content = to_bytes(batch)
+        objects = sum(len(example.objects()) for example in batch.examples)
+        self._db.execute(
+            "INSERT INTO batches (camera, position, keyframes, frames, objects, content) VALUES (?, ?, ?, ?, ?, ?)",
+            (self._camera, self.keyframes, batch.keyframes, len(batch.examples), objects, _checksum(content) + content),
+        )
+        entries = self.entries()
+        while sum(entry.bytes for entry in entries) > most_bytes:
+            self._db.execute("DELETE FROM batches WHERE id = ?", (entries.pop(_most_redundant(entries)).id,))
+
+    @property
+    def keyframes(self) -> int:
+        """All that were ever labelled, evicted ones too."""
+        return self._db.execute("SELECT keyframes FROM cameras WHERE id = ?", (self._camera,)).fetchone()[0]
+
+    def entries(self) -> list[Entry]:
+        """Oldest first."""
+        rows = self._db.execute(
+            "SELECT id, position, keyframes, frames, objects, length(content) FROM batches "
+            "WHERE camera = ? ORDER BY id",
+            (self._camera,),
+        )
+        return [Entry(*row) for row in rows]
+
+    def read(self, entries: list[Entry]) -> list[Batch]:
+        """Leaves out what is damaged, or has been evicted meanwhile."""
+        rows = (self._db.execute("SELECT content FROM batches WHERE id = ?", (e.id,)).fetchone() for e in entries)
+        return [from_bytes(row[0][4:], Batch) for row in rows if row and row[0][:4] == _checksum(row[0][4:])]
+
+    def background(self) -> Background | None:
+        """The camera's latest, trusted enough to serve with but quick to follow what has changed since."""
+        (jpeg,) = self._db.execute("SELECT background FROM cameras WHERE id = ?", (self._camera,)).fetchone()
+        try:
+            return Background(decompress(jpeg), observations=32) if jpeg else None
+        except ValueError:
+            return None
+
+
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(4)
+
+
+def _most_redundant(entries: list[Entry]) -> int:
+    """Thins the past instead of forgetting it: what goes is closest to its neighbours for its age, empty ones first."""
+    if len(entries) < 3:
+        return 0
+    positions = np.array([entry.position for entry in entries])
+    worth = (positions[2:] - positions[:-2]) / np.sqrt(positions[-1] - positions[1:-1] + 1)
+    return 1 + int(np.argmin(worth * [1 if entry.objects else 0.25 for entry in entries[1:-1]]))

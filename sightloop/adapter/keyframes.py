@@ -1,0 +1,74 @@
+"""Choosing the frames that the base labels. The choice rests on the video alone, so a replay is repeatable."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from sightloop.adapter import view
+from sightloop.types import Detections, Frame
+
+BURST = 32
+"""Keyframes come in runs of this many, close enough together to track."""
+_EAGER_BURSTS = 8
+_LONGEST_REST = 300.0
+_STILL_SECONDS = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Keyframe:
+    frame: Frame
+    found: Detections
+    """By the base as published."""
+    between: Frame | None = None
+    """A frame from midway since the keyframe before, for the tracker to fill in."""
+
+
+class KeyframePicker:
+    """Takes all it can from a new camera, then rests longer and longer between bursts. A still scene costs little."""
+
+    def __init__(self, taken: int = 0) -> None:
+        self._taken = taken
+        self._last: tuple[Frame, np.ndarray] | None = None
+        self._skipped: deque[Frame] = deque(maxlen=8)
+        self._burst_seconds = 0.0
+        self._rest = 0.0
+        self._before: Frame | None = None
+
+    def pick(self, frame: Frame, base_is_free: bool = True) -> tuple[bool, Frame | None]:
+        """Call with every frame. Says whether it is a keyframe and, if so, gives the frame that goes between."""
+        step = frame.time - self._before.time if self._before and self._before.take == frame.take else 0.0
+        self._before = frame
+        self._rest -= step
+        if frame.damaged or self._rest > 0:
+            return False, None
+        if self._last and self._last[0].take != frame.take:
+            self._last = None
+            self._skipped.clear()
+        if not base_is_free or not self._is_due(frame, step):
+            self._skipped.append(frame)
+            return False, None
+
+        between = self._skipped[len(self._skipped) // 2] if self._skipped and self._last else None
+        self._burst_seconds += min(frame.time - self._last[0].time, 1) if self._last else 0
+        self._last = frame, view.thumbnail(frame.image)
+        self._skipped.clear()
+        self._taken += 1
+        if self._taken % BURST == 0:
+            self._rest = min(self._burst_seconds * max(self._taken // BURST - _EAGER_BURSTS + 1, 0), _LONGEST_REST)
+            self._burst_seconds = 0
+        return True, between
+
+    def _is_due(self, frame: Frame, step: float) -> bool:
+        if self._last is None:
+            return True
+        last, thumbnail = self._last
+        elapsed = frame.time - last.time
+        # Every other frame is plenty, unless that would leave too wide a gap to track across.
+        spacing = 0.06 if self._taken < BURST * _EAGER_BURSTS else 0.2
+        if elapsed < spacing or (frame.index - last.index < 2 and step < 0.3):
+            return False
+        difference = cv2.absdiff(view.grey(view.thumbnail(frame.image)), view.grey(thumbnail))
+        moved = np.count_nonzero(difference > max(6, 6 * float(np.median(difference[::2, ::2])))) >= 4
+        return bool(moved) or elapsed >= _STILL_SECONDS

@@ -1,0 +1,95 @@
+"""Training the specialist, from scratch at first and then from where the last round left it."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from sightloop.adapter import view
+from sightloop.adapter.methods import Lesson
+from sightloop.adapter.methods.crops import CropSampler
+from sightloop.adapter.methods.targets import detection_loss, make_targets
+from sightloop.boxes import areas, as_boxes, rescale
+from sightloop.models.runtime import device
+from sightloop.models.specialist_network import SpecialistNetwork
+from sightloop.pictures import decompress, size_of, within
+from sightloop.types import Checkpoint, Size
+
+_STEPS = 400
+_CROPS = 16
+_OBJECT_SIDE = 32
+"""Frames are scaled until the median object's area is this squared."""
+_LONGEST_SIDE = 960
+
+
+def train_specialist(lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
+    torch.manual_seed(lesson.seed)
+    network = SpecialistNetwork(lesson.classes)
+    if lesson.previous:
+        network.load_state_dict({name: torch.tensor(value) for name, value in lesson.previous.weights.items()})
+    network.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    size = _input_size(lesson)
+    sampler = CropSampler(lesson.batches, size, np.random.default_rng(lesson.seed))
+
+    steps = max(round(_STEPS * lesson.effort), 1)
+    optimisers = _optimisers(network)
+    schedules = [
+        torch.optim.lr_scheduler.LambdaLR(each, lambda step: min((step + 1) / 20, 1, 1.4 * (1 - step / steps)))
+        for each in optimisers
+    ]
+    for step in range(steps):
+        crops = [sampler.sample() for _ in range(_CROPS)]
+        with torch.autocast(device(), torch.bfloat16, enabled=_has_bfloat16()):
+            outputs = network(_tensor([c.image for c in crops]), _tensor([c.background for c in crops]))
+        network.zero_grad(set_to_none=False)
+        detection_loss(outputs[0], outputs[1], make_targets(crops, lesson.classes, device())).backward()
+        for each in (*optimisers, *schedules):
+            each.step()
+        progress((step + 1) / steps)
+
+    weights = {name: value.cpu().contiguous().numpy() for name, value in network.state_dict().items()}
+    views = view.distinct(view.thumbnail(decompress(batch.background)) for batch in reversed(lesson.batches))
+    return Checkpoint("specialist", weights, {"classes": lesson.classes, "size": list(size)}, views)
+
+
+def _optimisers(network: SpecialistNetwork) -> list[torch.optim.Optimizer]:
+    """Muon for the convolutions, which it trains in far fewer steps. It takes matrices, so it gets flat views."""
+    matrices, others = [], []
+    for parameter in network.parameters():
+        if parameter.ndim == 4 and parameter is not network.head.weight:
+            parameter.grad = torch.zeros_like(parameter)
+            matrix = parameter.detach().permute(0, 2, 3, 1).view(len(parameter), -1)
+            matrix.grad = parameter.grad.permute(0, 2, 3, 1).view(len(parameter), -1)
+            matrices.append(matrix)
+        else:
+            others.append(parameter)
+    return [
+        torch.optim.Muon(matrices, lr=0.02, weight_decay=0.05, momentum=0.9, ns_steps=4),
+        torch.optim.AdamW(others, lr=6e-3, weight_decay=0, fused=True),
+    ]
+
+
+def _input_size(lesson: Lesson) -> Size:
+    width, height = size_of(decompress(lesson.batches[-1].background))
+    boxes = [
+        rescale(as_boxes(region.box for region in example.objects()), example.size, (width, height))
+        for batch in lesson.batches
+        for example in batch.examples
+    ]
+    scale = min(_OBJECT_SIDE / float(np.sqrt(np.median(areas(np.concatenate(boxes))))), 2)
+    width, height = (max(round(side / 16), 4) * 16 for side in within((width * scale, height * scale), _LONGEST_SIDE))
+    if lesson.previous:
+        # Each new size costs a conversion, so a near one is kept.
+        old_width, old_height = lesson.previous.settings["size"]
+        if 0.85 < width / old_width < 1.18 and 0.85 < height / old_height < 1.18:
+            return old_width, old_height
+    return width, height
+
+
+def _has_bfloat16() -> bool:
+    return torch.cuda.is_bf16_supported() if device() == "cuda" else torch.cpu._is_avx512_bf16_supported()
+
+
+def _tensor(images: list[np.ndarray]) -> torch.Tensor:
+    pixels = torch.from_numpy(np.stack(images)).to(device()).permute(0, 3, 1, 2)
+    return pixels.to(torch.bfloat16 if _has_bfloat16() else torch.float32)

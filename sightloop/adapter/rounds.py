@@ -1,0 +1,49 @@
+"""When to train. Rounds fall due by counts of keyframes, never by the clock, and wait in the run's records."""
+
+from dataclasses import dataclass
+
+from sightloop.run import Camera, Run
+
+_FEWEST_NEW = 48
+_MOST_NEW = 512
+
+
+@dataclass(frozen=True)
+class Round:
+    number: int
+    """Also the number of the version that it makes."""
+    camera: Camera
+    last: bool
+    """No more video is coming, so it is worth training for longer."""
+
+
+def request_round(run: Run, camera: Camera, keyframes: int, last: bool = False) -> None:
+    """Ask for a round if the camera has yielded enough since the one before."""
+    row = run.db.execute("SELECT keyframes, last FROM rounds WHERE camera = ? ORDER BY id DESC", (camera.id,))
+    before, was_last = row.fetchone() or (0, True)
+    enough = keyframes - before >= min(max(before / 2, _FEWEST_NEW), _MOST_NEW)
+    if enough or (last and (keyframes > before or not was_last)):
+        run.db.execute("INSERT INTO rounds (camera, keyframes, last) VALUES (?, ?, ?)", (camera.id, keyframes, last))
+
+
+def next_round(run: Run) -> Round | None:
+    """The camera that has waited longest goes first, and its waiting rounds become one."""
+    row = run.db.execute(
+        "SELECT max(rounds.id), name, max(last) FROM rounds JOIN cameras ON cameras.id = camera "
+        "WHERE verdict IS NULL GROUP BY camera ORDER BY min(rounds.id)"
+    ).fetchone()
+    return Round(row[0], run.camera(row[1]), bool(row[2])) if row else None
+
+
+def finish_round(run: Run, round: Round, verdict: str) -> None:
+    run.db.execute(
+        "UPDATE rounds SET verdict = ? WHERE camera = ? AND id <= ? AND verdict IS NULL",
+        (verdict, round.camera.id, round.number),
+    )
+
+
+def last_verdict(run: Run, camera: Camera) -> str | None:
+    row = run.db.execute(
+        "SELECT verdict FROM rounds WHERE camera = ? AND verdict IS NOT NULL ORDER BY id DESC", (camera.id,)
+    ).fetchone()
+    return row[0] if row else None

@@ -1,0 +1,81 @@
+"""Answering one camera's frames with what a tier allows, and handing over to the base on a disturbance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sightloop.adapter import view
+from sightloop.adapter.background import Background
+from sightloop.models.base import Base
+from sightloop.models.detector import Detector
+from sightloop.models.fusion import fuse
+from sightloop.models.history import Lineup
+from sightloop.tiers import Tier
+from sightloop.types import Detections, Frame
+
+_SETTLED = 8
+"""Observations that a new background needs before a model may lean on it."""
+_UPKEEP_SECONDS = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Adapted:
+    """A trained version, ready to run."""
+
+    lineup: Lineup
+    method: str
+    detector: Detector
+    views: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    found: Detections
+    model: str
+    """`base`, the method's name, or `fused`."""
+    version: int = 0
+
+
+class Server:
+    """To swap models, assign to `adapted`, from any thread. Each frame uses the old one or the new."""
+
+    def __init__(self, background: Background | None, adapted: Adapted | None) -> None:
+        self.adapted = adapted
+        self._background = background
+        self._upkept: Frame | None = None
+        self._known: tuple[Adapted, bool] | None = None
+
+    def answer(self, frame: Frame, tier: Tier, base: Base) -> Answer:
+        if tier is Tier.BASE:
+            return Answer(base.published.detect(frame), "base")
+        if self._background is None or not self._background.fits(frame.image):
+            self._background, self._known = Background(frame.image), None
+        answer = self._detect(frame, tier, base, self._background)
+
+        last = self._upkept
+        young = self._background.observations < _SETTLED
+        if not frame.damaged and (young or last is None or not 0 <= frame.time - last.time < _UPKEEP_SECONDS):
+            self._background.update(frame.image, frame.size, answer.found.above(0.4).boxes)
+            self._upkept = frame
+            if young or self._background.observations % _SETTLED == 0:
+                self._known = None
+        return answer
+
+    def _detect(self, frame: Frame, tier: Tier, base: Base, background: Background) -> Answer:
+        adapted = self.adapted
+        if adapted is None or not self._may_serve(adapted, tier, background):
+            return Answer(base.published.detect(frame), "base")
+        found, lineup = adapted.detector.detect(frame, background.image), adapted.lineup
+        if tier is not Tier.BEST or min(lineup.shares) == 1:
+            return Answer(found, adapted.method, lineup.version)
+        both_looks = fuse(base.published.detect(frame), base.second_look.detect(frame))
+        return Answer(fuse(both_looks, found, np.array(lineup.shares)), "fused", lineup.version)
+
+    def _may_serve(self, adapted: Adapted, tier: Tier, background: Background) -> bool:
+        if tier is Tier.CANDIDATE:
+            return True
+        if (tier is Tier.FAST and not adapted.lineup.fast) or background.observations < _SETTLED:
+            return False
+        if self._known is None or self._known[0] is not adapted:
+            self._known = adapted, view.is_known(background.thumbnail, adapted.views)
+        return self._known[1]

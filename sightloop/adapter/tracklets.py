@@ -1,0 +1,65 @@
+"""One object followed through time, and what its history says about each frame."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+import numpy as np
+
+from sightloop.adapter.background import NOVEL
+from sightloop.types import Origin
+
+SURE = 0.9
+"""A score that only both of the base's looks together can give."""
+_ONE_LOOK = 0.6
+"""A score that one look alone can't reach."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    time: float
+    box: np.ndarray
+    score: float
+    novelty: float
+    """The share of the box that differs from the background."""
+
+
+class Kind(Enum):
+    OBJECT = auto()
+    UNCERTAIN = auto()
+    SCENERY = auto()
+
+
+@dataclass(frozen=True)
+class Tracklet:
+    class_id: int
+    sightings: tuple[Sighting, ...]
+
+    @cached_property
+    def arrived(self) -> bool:
+        """Whether it is no part of the background. Passers-by make a fixture differ too, but seldom."""
+        return 2 * sum(sighting.novelty > NOVEL for sighting in self.sightings) >= len(self.sightings)
+
+    def kind(self, threshold: float) -> Kind:
+        """`threshold` is the score at which the base counts as having detected something that moves."""
+        scores = np.array([sighting.score for sighting in self.sightings])
+        if self.arrived:
+            confirmed = len(scores) >= 3 and (scores >= threshold).sum() >= max(2, len(scores) / 4)
+            return Kind.OBJECT if confirmed or np.median(scores) >= SURE else Kind.UNCERTAIN
+        # Motion can't speak for what was always there, so only the base's certainty can.
+        if len(scores) >= 3 and np.median(scores) >= SURE:
+            return Kind.OBJECT
+        return Kind.UNCERTAIN if np.median(scores) >= _ONE_LOOK else Kind.SCENERY
+
+    def locate(self, time: float, looked: bool, threshold: float) -> tuple[np.ndarray, Origin, float] | None:
+        """Its box, origin and score at a moment within its life. `looked` says whether the base saw that frame."""
+        after = bisect_left(self.sightings, time, key=lambda sighting: sighting.time)
+        if after == len(self.sightings) or time < self.sightings[0].time:
+            return None
+        late = self.sightings[after]
+        if late.time == time:
+            return late.box, Origin.DETECTED if late.score >= threshold else Origin.MISSED, late.score
+        early = self.sightings[after - 1]
+        box = early.box + (late.box - early.box) * (time - early.time) / (late.time - early.time)
+        return box, Origin.MISSED if looked else Origin.INTERPOLATED, 0.0

@@ -1,0 +1,157 @@
+"""The commands and their options. Each imports its work only when called, so that `--help` is quick."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from sightloop.errors import SightloopError
+from sightloop.tiers import Tier
+
+app = typer.Typer(
+    help="An object detector that teaches itself a fixed camera, with no labels.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Typer's tracebacks show local variables, and those hold passwords.
+    pretty_exceptions_enable=False,
+)
+
+RunFolder = Annotated[Path, Option("--run", metavar="DIR", help="The run's folder.")]
+AnyRun = Annotated[Path | None, Option("--run", metavar="DIR", help="The run to use. Without one, the base serves.")]
+Classes = Annotated[str | None, Option(help="Names, with commas between. By default the run's, else person.")]
+HeldOut = Annotated[str | None, Option(metavar="CLIP", help="A clip to measure AP on. It is never learned from.")]
+Labels = Annotated[str | None, Option(metavar="FILE", help="The held-out clip's labels, in COCO format.")]
+Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in YAML. Options override them.")]
+Method = Annotated[str | None, Option(help="What to train: specialist.")]
+BaseName = Annotated[str | None, Option("--base", help="A Hugging Face detector's hub id or folder.")]
+TierName = Annotated[Tier, Option("--tier", help="The trade of cost against accuracy.")]
+CameraName = Annotated[str | None, Option("--camera", metavar="NAME", help="Which of the run's cameras is meant.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+Duration = Annotated[float | None, Option(metavar="SECONDS", min=0, help="Stop after this long.")]
+
+
+@app.command()
+def demo(
+    run: RunFolder = Path("runs/simulated"),
+    duration: Duration = 180,
+    seed: Annotated[int, Option(min=0, help="Picks the simulated scene.")] = 0,
+    config: Config = None,
+    as_json: Json = False,
+) -> None:
+    """Watch a simulated camera, and see AP rise."""
+    from sightloop.cli.learn import run_demo
+    from sightloop.config import load_settings
+
+    raise typer.Exit(run_demo(run, load_settings(config), seed, duration, as_json))
+
+
+@app.command()
+def watch(
+    run: RunFolder,
+    sources: Annotated[list[str] | None, Argument(help="RTSP or HTTP URLs, videos or folders: one a camera.")] = None,
+    classes: Classes = None,
+    heldout: HeldOut = None,
+    labels: Labels = None,
+    duration: Duration = None,
+    tier: TierName = Tier.BEST,
+    output: Annotated[Path | None, Option(metavar="FILE", help="Append detections here, as JSON Lines.")] = None,
+    camera: CameraName = None,
+    config: Config = None,
+    method: Method = None,
+    base: BaseName = None,
+    as_json: Json = False,
+) -> None:
+    """Detect on live cameras, learn them, and swap better detectors in. An existing run resumes."""
+    from sightloop.cli.learn import learn
+    from sightloop.config import load_settings
+    from sightloop.service.launch import Request
+
+    settings = load_settings(config, classes=classes, method=method, base=base)
+    request = Request(run, settings, True, sources or (), camera, heldout, labels, tier, output=output)
+    raise typer.Exit(learn(request, duration, as_json))
+
+
+@app.command()
+def replay(
+    videos: Annotated[list[str], Argument(help="Videos or folders: one camera's recordings, in order.")],
+    run: RunFolder,
+    classes: Classes = None,
+    heldout: HeldOut = None,
+    labels: Labels = None,
+    seed: Annotated[int, Option(min=0, help="The same seed and video give the same model.")] = 0,
+    camera: CameraName = None,
+    config: Config = None,
+    method: Method = None,
+    base: BaseName = None,
+    as_json: Json = False,
+) -> None:
+    """Learn a camera from its recordings. An existing run resumes."""
+    from sightloop.cli.learn import learn
+    from sightloop.config import load_settings
+    from sightloop.service.launch import Request
+
+    settings = load_settings(config, classes=classes, method=method, base=base)
+    raise typer.Exit(learn(Request(run, settings, False, videos, camera, heldout, labels, seed=seed), None, as_json))
+
+
+@app.command()
+def detect(
+    video: str,
+    output: Annotated[Path, Option(metavar="FILE.json", help="Where to write a COCO results list.")],
+    run: AnyRun = None,
+    tier: TierName = Tier.BEST,
+    classes: Classes = None,
+    every: Annotated[int, Option(metavar="N", min=1, help="Detect on frames 0, N, 2N and so on.")] = 1,
+    threshold: Annotated[float, Option(metavar="T", min=0, max=1, help="The lowest score to write.")] = 0.01,
+    camera: CameraName = None,
+    base: BaseName = None,
+    as_json: Json = False,
+) -> None:
+    """Detect on a video. It learns nothing, and leaves the run as it is."""
+    from sightloop.cli.measure import Choice, detect_video
+
+    detect_video(video, Choice(run, tier, classes, base, camera), every, threshold, output, as_json)
+
+
+@app.command("eval")
+def evaluate(
+    clip: str,
+    labels: Annotated[str, Option(metavar="FILE", help="The clip's labels, in COCO format.")],
+    run: AnyRun = None,
+    tier: TierName = Tier.BEST,
+    classes: Classes = None,
+    camera: CameraName = None,
+    base: BaseName = None,
+    as_json: Json = False,
+) -> None:
+    """Measure AP on a labelled clip."""
+    from sightloop.cli.measure import Choice, evaluate_clip
+
+    evaluate_clip(clip, labels, Choice(run, tier, classes, base, camera), as_json)
+
+
+@app.command()
+def status(run: RunFolder, camera: CameraName = None, as_json: Json = False) -> None:
+    """Show what a run has learned, and what serves."""
+    from sightloop.cli.report import print_status
+    from sightloop.run import Run
+
+    with Run(run) as opened:
+        print_status(opened, opened.camera(camera) if camera else None, as_json)
+
+
+def main() -> None:
+    # Set even for SIGINT, which a shell's background jobs inherit as ignored.
+    for stop in signal.SIGINT, signal.SIGTERM:
+        signal.signal(stop, signal.default_int_handler)
+    try:
+        app()
+    except SightloopError as error:
+        print(f"sightloop: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        print(f"sightloop: {error.filename or 'error'}: {error.strerror or error}", file=sys.stderr)
+        sys.exit(2 if error.filename else 1)

@@ -1,0 +1,90 @@
+"""Settings, from a YAML file or the command line."""
+
+import difflib
+import os
+from pathlib import Path
+from string import Template
+from typing import Any, Literal
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from sightloop.errors import InputError
+
+DEFAULT_BASE = "facebook/detr-resnet-50"
+DEFAULT_CLASSES = ("person",)
+_MOST_BYTES = 1_000_000
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class CameraSettings(_Section):
+    source: str = Field(repr=False)
+    name: str | None = Field(None, min_length=1, max_length=64)
+    user: str | None = None
+    password: str | None = Field(None, repr=False)
+
+
+class Settings(_Section):
+    cameras: tuple[CameraSettings, ...] = ()
+    classes: tuple[str, ...] | str | None = None
+    base: str | None = None
+    method: Literal["specialist"] = "specialist"
+    fps: float | None = Field(None, gt=0)
+    """Overrides the timestamps of recordings."""
+    buffer_megabytes: float = Field(500, ge=20)
+    """For each camera."""
+    softness: float = Field(0.3, ge=0, le=1)
+    """The λ of soft labels."""
+    effort: float = Field(1, gt=0, le=100)
+    """Scales the training steps of every round."""
+
+
+def load_settings(path: Path | None, **overrides: Any) -> Settings:
+    """The file's settings, with `overrides` that aren't None put over them."""
+    values = _read(path) if path else {}
+    given = {name: value for name, value in overrides.items() if value is not None}
+    try:
+        return Settings.model_validate({**values, **given})
+    except ValidationError as errors:
+        # Pydantic's own text repeats the value, which may be a password.
+        error = errors.errors()[0]
+        key = ".".join(map(str, error["loc"]))
+        where = f"--{key}" if key in given else f"{path}: {key}"
+        if error["type"] != "extra_forbidden":
+            raise InputError(f"{where}: {error['msg']}") from None
+        section = Settings if len(error["loc"]) == 1 else CameraSettings
+        near = difflib.get_close_matches(str(error["loc"][-1]), section.model_fields, n=1, cutoff=0)
+        raise InputError(f"{where} is not a setting. The nearest is '{near[0]}'") from None
+
+
+class _Loader(yaml.BaseLoader):
+    """Reads every value as text, so that a password such as 0123 or `no` stays as typed, and fills in ${NAME}."""
+
+    def construct_scalar(self, node: Any) -> Any:
+        def from_environment(match: Any) -> str:
+            if not match["braced"]:
+                return match[0]
+            if match["braced"] not in os.environ:
+                raise InputError(f"the configuration uses {match[0]}, which is not set in the environment")
+            return os.environ[match["braced"]]
+
+        return Template.pattern.sub(from_environment, str(super().construct_scalar(node)))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > _MOST_BYTES:
+            raise InputError(f"{path} is too large for a configuration: the limit is 1 MB")
+        values = yaml.load(path.read_bytes(), _Loader)
+    except OSError as error:
+        raise InputError(f"can't read {path}: {error.strerror}") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        # YAML's own text quotes the line, which may hold a password.
+        mark = getattr(error, "problem_mark", None)
+        raise InputError(f"{path} is not valid YAML" + (f" at line {mark.line + 1}" if mark else "")) from None
+    if not isinstance(values or {}, dict):
+        raise InputError(f"{path} must hold settings as `name: value`")
+    return {name: value for name, value in (values or {}).items() if value != ""}

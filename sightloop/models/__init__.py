@@ -1,0 +1,1 @@
+"""Detectors, the runtimes that execute them, and the store of learned versions."""

@@ -1,0 +1,40 @@
+"""Merging the opinions of two detectors."""
+
+import cv2
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from sightloop.boxes import iou, xywh
+from sightloop.types import Detections
+
+_SAME_OBJECT = 0.45
+
+
+def fuse(first: Detections, second: Detections, share: float | np.ndarray = 0.5) -> Detections:
+    """A weighted average of matched boxes and scores. A box that only one has keeps that one's share of its score.
+
+    `share` is the second detector's weight: one number, or one for each class.
+    """
+    weights = np.asarray(share, np.float32)
+    left = first.scores * (1 - (weights[first.classes] if weights.ndim else weights))
+    right = second.scores * (weights[second.classes] if weights.ndim else weights)
+    overlap = iou(first.boxes, second.boxes) * (first.classes[:, None] == second.classes)
+    # Weighing by score keeps a well-placed but worthless box from taking a good box's partner.
+    affinity = (overlap > _SAME_OBJECT) * overlap * np.outer(left, right)
+    rows, columns = linear_sum_assignment(affinity, maximize=True)
+    matched = affinity[rows, columns] > 0
+    rows, columns = rows[matched], columns[matched]
+
+    boxes, total = first.boxes.copy(), left[rows] + right[columns]
+    boxes[rows] += (second.boxes[columns] - boxes[rows]) * (right[columns] / total)[:, None]
+    left[rows], right[columns] = total, 0
+    both = [Detections.of(boxes, left, first.classes), Detections.of(second.boxes, right, second.classes)]
+    return suppress(Detections.join(both).above(1e-3), 0.65)
+
+
+def suppress(found: Detections, overlap: float) -> Detections:
+    """Non-maximum suppression within each class. The result is in order of falling score."""
+    if not found:
+        return found
+    boxes, classes = xywh(found.boxes).tolist(), found.classes.tolist()
+    return found[np.array(cv2.dnn.NMSBoxesBatched(boxes, found.scores.tolist(), classes, 0, overlap), np.int64)]

@@ -1,0 +1,49 @@
+"""A Hugging Face detector with its own preprocessing folded in, as a plain torch module."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers
+
+from sightloop.errors import InputError
+from sightloop.types import Size
+
+
+class _Preprocessed(torch.nn.Module):
+    gain: torch.Tensor
+    offset: torch.Tensor
+
+    def __init__(self, model: torch.nn.Module, gain: np.ndarray, offset: np.ndarray) -> None:
+        super().__init__()
+        self.model = model
+        self.register_buffer("gain", torch.tensor(gain, dtype=torch.float32).view(1, -1, 1, 1))
+        self.register_buffer("offset", torch.tensor(offset, dtype=torch.float32).view(1, -1, 1, 1))
+
+    def forward(self, image: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Logits, and boxes as centre and sides in fractions of the image."""
+        output = self.model(pixel_values=image * self.gain + self.offset)
+        return output.logits, output.pred_boxes
+
+
+def build_network(folder: Path, proportions: Fraction, zoom: float) -> tuple[torch.nn.Module, Size]:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    options = {"local_files_only": True, "trust_remote_code": False}
+    try:
+        processor = transformers.AutoImageProcessor.from_pretrained(folder, **options)
+        model = transformers.AutoModelForObjectDetection.from_pretrained(folder, dtype=torch.float32, **options)
+    except Exception as error:  # Each weights format has its own errors.
+        raise InputError(f"can't load the base from {folder}: {str(error).splitlines()[0]}") from None
+
+    size = {name: length for name, length in dict(processor.size).items() if length}
+    if zoom != 1:
+        size = {name: max(round(length * zoom / 32), 1) * 32 for name, length in size.items()}
+    # Every family has its own rule for resizing, so ask the processor what it would do.
+    blank = np.zeros((480, round(480 * proportions), 3), np.uint8)
+    height, width = processor(images=blank, size=size, do_pad=False, return_tensors="pt")["pixel_values"].shape[2:]
+
+    mean, deviation = (processor.image_mean, processor.image_std) if processor.do_normalize else (0, 1)
+    scale = processor.rescale_factor if processor.do_rescale else 1
+    return _Preprocessed(model, scale / np.array(deviation), -np.array(mean) / deviation).eval(), (width, height)

@@ -1,0 +1,74 @@
+"""Inference on a CPU with OpenVINO, and the cache of converted networks."""
+
+import hashlib
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+
+from sightloop.models.runtime import Graph
+
+# Importing OpenVINO reports usage to its makers. It falls back to a silent stub when this package can't be imported.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+import openvino as ov  # noqa: E402
+import openvino.opset13 as ops  # noqa: E402
+
+
+class OpenVinoNetwork:
+    def __init__(self, graph: Graph, threads: int) -> None:
+        core = ov.Core()
+        model = core.read_model(_converted(graph))
+        for parameter, name in zip(model.get_parameters()[graph.images :], sorted(graph.weights), strict=True):
+            ov.utils.replace_node(parameter, ops.constant(np.array(graph.weights[name])))
+            model.remove_parameter(parameter)
+        _, height, width, _ = model.input(0).shape
+        self.size = (width, height)
+        # Pinning would put every process of a run on the same first cores.
+        options = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+        self._request = core.compile_model(model, "CPU", options).create_infer_request()
+        self._lock = threading.Lock()
+
+    def __call__(self, *images: np.ndarray) -> Sequence[np.ndarray]:
+        with self._lock:
+            return self._request.infer([image[None] for image in images]).to_tuple()
+
+
+def _converted(graph: Graph) -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sightloop"
+    cache.mkdir(parents=True, exist_ok=True)
+    folder = cache / hashlib.sha256(f"{graph.key} {ov.__version__}".encode()).hexdigest()[:24]
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            partial = folder.with_suffix(".partial")
+            ov.save_model(_convert(graph), partial / "model.xml", compress_to_fp16=False)
+            partial.rename(folder)
+    return folder / "model.xml"
+
+
+def _convert(graph: Graph) -> ov.Model:
+    """The model's inputs are the images as bytes, then the replaceable weights in order of name."""
+    import torch
+
+    module, (width, height) = graph.build()
+    names = sorted(graph.weights)
+
+    class Unbound(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.module = module
+
+        def forward(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
+            images = tuple(image.float().permute(0, 3, 1, 2) for image in inputs[: graph.images])
+            weights = dict(zip(names, inputs[graph.images :], strict=True))
+            return torch.func.functional_call(self.module, weights, images)
+
+    examples = [torch.zeros(1, height, width, 3, dtype=torch.uint8) for _ in range(graph.images)]
+    examples += [torch.tensor(graph.weights[name]) for name in names]
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        program = torch.export.export(Unbound().eval(), tuple(examples))
+        return ov.convert_model(program, input=[list(example.shape) for example in examples])

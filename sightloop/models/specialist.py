@@ -1,0 +1,57 @@
+"""A very small detector for one camera, which sees the frame and that camera's background."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sightloop.boxes import iou, rescale
+from sightloop.models import runtime
+from sightloop.models.detector import LOWEST_SCORE
+from sightloop.models.fusion import suppress
+from sightloop.pictures import resize
+from sightloop.types import Checkpoint, Detections, Frame, Size
+
+if TYPE_CHECKING:
+    import torch
+
+STRIDE = 8
+_MOST_CELLS = 1000
+_LOWEST_LOGIT = np.log(LOWEST_SCORE / (1 - LOWEST_SCORE))
+
+
+class Specialist:
+    def __init__(self, checkpoint: Checkpoint, threads: int = 0) -> None:
+        classes, (width, height) = checkpoint.settings["classes"], checkpoint.settings["size"]
+
+        def build() -> tuple["torch.nn.Module", Size]:
+            from sightloop.models.specialist_network import SpecialistNetwork
+
+            return SpecialistNetwork(classes), (width, height)
+
+        graph = runtime.Graph(f"specialist-1 {classes} {width} {height}", build, 2, checkpoint.weights)
+        self._network = runtime.load(graph, threads)
+        self._resized: tuple[np.ndarray, np.ndarray] | None = None
+
+    def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
+        size = self._network.size
+        image = resize(frame.image, size)
+        if background is None:
+            background = image
+        if self._resized is None or self._resized[0] is not background:
+            self._resized = background, resize(background, size)
+        logits, reaches = (output[0] for output in self._network(image, self._resized[1]))
+
+        cells = np.flatnonzero(logits > _LOWEST_LOGIT)
+        cells = cells[np.argsort(-logits.flat[cells])[:_MOST_CELLS]]
+        classes, rows, columns = np.unravel_index(cells, logits.shape)
+        points = (np.stack([columns, rows, columns, rows], axis=1) + 0.5) * STRIDE
+        boxes = rescale(points + reaches[:, rows, columns].T * (-1, -1, 1, 1), size, frame.size)
+        return _vote(Detections.of(boxes, 1 / (1 + np.exp(-logits.flat[cells])), classes))
+
+
+def _vote(cells: Detections) -> Detections:
+    """One box an object, averaged over the cells that agree on it."""
+    kept = suppress(cells, 0.5)
+    votes = (iou(kept.boxes, cells.boxes) > 0.6) * (kept.classes[:, None] == cells.classes) * cells.scores**2
+    totals = votes.sum(axis=1)
+    return Detections.of(votes @ cells.boxes / np.maximum(totals, 1e-9)[:, None], kept.scores, kept.classes)[totals > 0]

@@ -1,0 +1,67 @@
+"""Average precision, by pycocotools. It serves the gate and held-out scoring, each with its own labels."""
+
+import contextlib
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from sightloop.boxes import as_boxes, xywh
+from sightloop.types import Detections, Region
+
+_MOST_DETECTIONS = 100
+
+
+@dataclass(frozen=True)
+class Precision:
+    """In percent, one entry a class; NaN for a class with no labelled object."""
+
+    ap50: np.ndarray
+    ap: np.ndarray
+    """Averaged over IoU 0.5 to 0.95."""
+
+
+def average_precision(truth: Sequence[Sequence[Region]], found: Sequence[Detections], classes: int) -> Precision:
+    """`truth` and `found` have one entry a frame. A region with no label is a crowd: what falls in it isn't counted."""
+    labelled = [
+        {"image_id": frame, "category_id": region.class_id, "bbox": box, "iscrowd": int(region.label is None)}
+        for frame, regions in enumerate(truth)
+        for region, box in zip(regions, xywh(as_boxes(region.box for region in regions)).tolist(), strict=True)
+    ]
+    detected = [
+        {"image_id": frame, "category_id": class_id, "bbox": box, "score": score}
+        for frame, each in enumerate(found)
+        for class_id, box, score in zip(
+            each.classes.tolist(), xywh(each.boxes).tolist(), each.scores.tolist(), strict=True
+        )
+    ]
+    with contextlib.redirect_stdout(io.StringIO()):
+        run = COCOeval(_coco(labelled, len(truth), classes), _coco(detected, len(truth), classes), "bbox")
+        run.params.areaRng, run.params.areaRngLbl = [[0, np.inf]], ["all"]
+        # COCO's cap on detections would leave objects in a denser crowd than that unfindable.
+        most = max((sum(region.label is not None for region in regions) for regions in truth), default=0)
+        run.params.maxDets = [_MOST_DETECTIONS if most <= _MOST_DETECTIONS else 2 * most]
+        run.evaluate()
+        run.accumulate()
+    by_overlap = run.eval["precision"][..., 0, 0].mean(axis=1)
+    by_overlap = np.where(by_overlap < 0, np.nan, 100 * by_overlap)
+    return Precision(by_overlap[0], by_overlap.mean(axis=0))
+
+
+def _coco(annotations: list[dict[str, Any]], frames: int, classes: int) -> COCO:
+    coco = COCO()
+    coco.dataset = {
+        "images": [{"id": frame} for frame in range(frames)],
+        "categories": [{"id": class_id} for class_id in range(classes)],
+        # pycocotools takes an id of 0 for "unmatched".
+        "annotations": [
+            {**annotation, "id": number, "area": annotation["bbox"][2] * annotation["bbox"][3]}
+            for number, annotation in enumerate(annotations, 1)
+        ],
+    }
+    coco.createIndex()
+    return coco

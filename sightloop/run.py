@@ -1,0 +1,148 @@
+"""The run folder: its format, its lock and its records."""
+
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from sightloop.errors import InputError
+from sightloop.files import write_atomically
+
+FORMAT = 1
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS clock (id INTEGER PRIMARY KEY CHECK (id = 0), seconds REAL NOT NULL);
+CREATE TABLE IF NOT EXISTS cameras (
+    id INTEGER PRIMARY KEY, name TEXT UNIQUE NOT NULL, source TEXT,
+    keyframes INTEGER NOT NULL DEFAULT 0, background BLOB);
+CREATE TABLE IF NOT EXISTS recordings (
+    camera INTEGER, fingerprint TEXT, next_frame INTEGER NOT NULL, finished INTEGER NOT NULL,
+    PRIMARY KEY (camera, fingerprint));
+CREATE TABLE IF NOT EXISTS batches (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, camera INTEGER NOT NULL, position INTEGER NOT NULL,
+    keyframes INTEGER NOT NULL, frames INTEGER NOT NULL, objects INTEGER NOT NULL, content BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS rounds (
+    id INTEGER PRIMARY KEY, camera INTEGER NOT NULL, keyframes INTEGER NOT NULL, last INTEGER NOT NULL,
+    verdict TEXT);
+CREATE TABLE IF NOT EXISTS history (
+    id INTEGER PRIMARY KEY, camera INTEGER NOT NULL, seconds REAL NOT NULL, lineup TEXT NOT NULL,
+    reason TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS scores (
+    history INTEGER PRIMARY KEY, heldout TEXT NOT NULL, ap50 REAL NOT NULL, ap50_fast REAL NOT NULL);
+"""
+
+
+class _Format(msgspec.Struct):
+    format: int
+
+
+class Manifest(_Format):
+    """What a run is fixed to when it is made."""
+
+    base: str
+    classes: list[str]
+
+
+@dataclass(frozen=True)
+class Camera:
+    id: int
+    name: str
+    source: str | None = None
+    """As shown, without secrets."""
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    """None if the folder holds no run."""
+    path = folder / "run.json"
+    if not path.is_file():
+        return None
+    try:
+        found = msgspec.json.decode(path.read_bytes(), type=_Format).format
+        if found > FORMAT:
+            raise InputError(f"the run {folder} has format {found}, newer than this sightloop reads; upgrade it")
+        return msgspec.json.decode(path.read_bytes(), type=Manifest)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is damaged: {error}") from None
+
+
+class Run:
+    """One thread's connection to an existing run."""
+
+    def __init__(self, folder: Path) -> None:
+        manifest = read_manifest(folder)
+        if manifest is None:
+            raise InputError(f"there is no run in {folder}")
+        self.folder, self.base, self.classes = folder, manifest.base, manifest.classes
+        mode = "mode=rw" if os.access(folder, os.W_OK) else "immutable=1"
+        address = f"{(folder / 'records.sqlite').absolute().as_uri()}?{mode}"
+        self.db = sqlite3.connect(address, uri=True, timeout=60, isolation_level=None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.db.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.db.execute("BEGIN IMMEDIATE")
+        with self.db:
+            yield
+
+    @property
+    def seconds(self) -> float:
+        """How long the run has been running, over all its starts."""
+        return self.db.execute("SELECT coalesce(max(seconds), 0) FROM clock").fetchone()[0]
+
+    def record_seconds(self, seconds: float) -> None:
+        self.db.execute("REPLACE INTO clock VALUES (0, max(?, ?))", (seconds, self.seconds))
+
+    def cameras(self) -> list[Camera]:
+        return [Camera(*row) for row in self.db.execute("SELECT id, name, source FROM cameras ORDER BY id")]
+
+    def camera(self, name: str) -> Camera:
+        cameras = {camera.name: camera for camera in self.cameras()}
+        if name not in cameras:
+            raise InputError(f"the run has no camera '{name}'; it has: {', '.join(cameras)}")
+        return cameras[name]
+
+    def register(self, name: str, source: str | None) -> Camera:
+        self.db.execute(
+            "INSERT INTO cameras (name, source) VALUES (?, ?) "
+            "ON CONFLICT (name) DO UPDATE SET source = coalesce(excluded.source, source)",
+            (name, source),
+        )
+        return self.camera(name)
+
+
+@contextmanager
+def own_run(folder: Path, base: str, classes: Sequence[str]) -> Iterator[Run]:
+    """Open a run for learning, making it if need be, and keep other learners out."""
+    lock = FileLock(folder / "run.lock")
+    ours = {"run.lock", "run.json.partial", "records.sqlite", "records.sqlite-wal", "records.sqlite-shm", "lost+found"}
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if read_manifest(folder) is None and {path.name for path in folder.iterdir()} - ours:
+            raise InputError(f"{folder} holds other files and no run; give a new or empty folder")
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"the run {folder} is in use by another sightloop process") from None
+    except OSError as error:
+        raise InputError(f"can't use {folder} as a run folder: {error.strerror}") from None
+    try:
+        if read_manifest(folder) is None:
+            folder.chmod(0o700)
+            records = sqlite3.connect(folder / "records.sqlite")
+            records.executescript(f"PRAGMA journal_mode = WAL; {_SCHEMA}")
+            records.close()
+            write_atomically(folder / "run.json", msgspec.json.encode(Manifest(FORMAT, base, list(classes))))
+        with Run(folder) as run:
+            yield run
+    finally:
+        lock.release()

@@ -1,0 +1,37 @@
+"""What a `watch` or a `replay` is to do. Every worker is given the same plan."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from sightloop.config import Settings
+from sightloop.run import Camera
+from sightloop.stream.source import Source
+from sightloop.tiers import Tier
+
+
+@dataclass(frozen=True)
+class Feed:
+    camera: Camera
+    source: Source
+
+
+@dataclass(frozen=True)
+class HeldOutFiles:
+    clip: Path
+    labels: Path
+    camera: Camera
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: Path
+    feeds: tuple[Feed, ...]
+    settings: Settings
+    live: bool
+    """Live work drops frames rather than wait. A replay waits rather than drop."""
+    tier: Tier = Tier.BEST
+    seed: int = 0
+    heldout: HeldOutFiles | None = None
+    output: Path | None = None
+    threads: int = 0
+    """For each worker; 0 means all cores."""

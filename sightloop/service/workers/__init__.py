@@ -1,0 +1,1 @@
+"""One thin loop a process, each around a plain class."""

@@ -1,0 +1,49 @@
+"""Scores each entry of the history on the held-out clip. No other worker opens the clip or its labels."""
+
+import os
+import time
+
+from sightloop.adapter.buffer import ReplayBuffer
+from sightloop.adapter.serving import Adapted, Server
+from sightloop.evaluation.curve import draw_curve, read_curve
+from sightloop.evaluation.heldout import HeldOut
+from sightloop.files import write_atomically
+from sightloop.models.base import Base, Remembered, load_base
+from sightloop.models.history import History
+from sightloop.run import Run
+from sightloop.service.messages import Complaint
+from sightloop.service.stored import load_adapted
+from sightloop.service.workers.context import Context
+from sightloop.tiers import Tier
+from sightloop.types import Detections, Frame
+
+
+def score(context: Context) -> None:
+    plan = context.plan
+    assert plan.heldout
+    os.nice(10)
+    run, camera = Run(plan.folder), plan.heldout.camera
+    heldout = HeldOut(plan.heldout.clip, plan.heldout.labels, run.classes, plan.settings.fps)
+    looks = load_base(run.base, run.classes, plan.threads)
+    base = Base(Remembered(looks.published, len(heldout)), Remembered(looks.second_look, len(heldout)))
+
+    def ap50(adapted: Adapted | None, tier: Tier) -> float:
+        server = Server(ReplayBuffer(run, camera).background(), adapted)
+
+        def detect(frame: Frame) -> Detections:
+            context.beat(f"scoring {f'v{adapted.lineup.version}' if adapted else 'the base'} on the held-out clip")
+            return server.answer(frame, tier, base).found
+
+        return heldout.score(detect).ap50
+
+    while True:
+        context.beat()
+        scored = {id for (id,) in run.db.execute("SELECT history FROM scores")}
+        for swap in History(run, camera).swaps():
+            if swap.id in scored:
+                continue
+            adapted = load_adapted(run, camera, [swap.lineup], lambda e: context.report(Complaint(e)), plan.threads)
+            scores = ap50(adapted, Tier.BEST), ap50(adapted, Tier.FAST)
+            run.db.execute("REPLACE INTO scores VALUES (?, ?, ?, ?)", (swap.id, heldout.key, *scores))
+            write_atomically(run.folder / "ap.png", draw_curve(read_curve(run, camera), camera.name, run.seconds))
+        time.sleep(0.5)

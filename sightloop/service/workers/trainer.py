@@ -1,0 +1,32 @@
+"""Does the rounds that the labeller asks for."""
+
+import os
+import time
+
+from sightloop.adapter.methods import load_method
+from sightloop.adapter.rounds import next_round
+from sightloop.adapter.trainer import Trainer
+from sightloop.run import Run
+from sightloop.service.workers.context import Context
+
+
+def train(context: Context) -> None:
+    plan = context.plan
+    os.nice(10)
+    import torch
+
+    if plan.threads:
+        torch.set_num_threads(plan.threads)
+    run = Run(plan.folder)
+    trainer = Trainer(run, load_method(plan.settings.method), plan.seed, plan.settings.effort, plan.threads)
+
+    def progress(share: float) -> None:
+        assert round
+        context.beat(f"training v{round.number} for {round.camera.name}: {share:.0%}")
+
+    while True:
+        context.beat()
+        if round := next_round(run):
+            trainer.do(round, progress)
+        else:
+            time.sleep(0.2)

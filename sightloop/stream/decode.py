@@ -1,0 +1,59 @@
+"""From packets to upright frames, for recordings and cameras alike."""
+
+from collections.abc import Iterator
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from sightloop.pictures import within
+from sightloop.types import Frame
+
+LONGEST_SIDE = 1920
+"""Larger pictures are shrunk as they are converted. No detector looks at more."""
+LONGEST_STEP = 30.0
+"""Seconds between frames beyond which a timestamp is taken to have jumped."""
+
+
+class Decoder:
+    def __init__(self, stream: av.VideoStream, take: int, fps: float | None = None) -> None:
+        """`fps` overrides the stream's timestamps."""
+        self.count = 0
+        self.damaged = 0
+        self._stream, self._take, self._fps = stream, take, fps
+        self._step = 1 / float(fps or stream.guessed_rate or 25)
+        self._time = 0.0
+        self._stamp: float | None = None
+        self._broken = False
+        self._reformatter = VideoReformatter()
+
+    def decode(self, packet: av.Packet | None) -> Iterator[Frame]:
+        """The frames that this packet completes. None drains the decoder."""
+        try:
+            pictures = self._stream.decode(packet)
+        except av.EOFError:
+            return
+        except av.FFmpegError:
+            self._broken = True
+            return
+        for picture in pictures:
+            # Damage spreads through every frame up to the next keyframe.
+            self._broken = picture.is_corrupt or (self._broken and not picture.key_frame)
+            self.damaged += self._broken
+            self._advance(picture.time)
+            yield self._frame(picture)
+            self.count += 1
+
+    def _advance(self, stamp: float | None) -> None:
+        if stamp is not None and self._stamp is not None and not self._fps and 0 < stamp - self._stamp <= LONGEST_STEP:
+            self._step = stamp - self._stamp
+        self._stamp = stamp
+        self._time += self._step if self.count else 0
+
+    def _frame(self, picture: av.VideoFrame) -> Frame:
+        size = picture.width, picture.height
+        width, height = within((size[0] * float(self._stream.sample_aspect_ratio or 1), size[1]), LONGEST_SIDE)
+        image = self._reformatter.reformat(picture, width, height, "rgb24").to_ndarray()
+        turns = round(picture.rotation / 90) % 4
+        image = np.ascontiguousarray(np.rot90(image, turns))
+        return Frame(image, size[::-1] if turns % 2 else size, self.count, self._time, self._take, self._broken)

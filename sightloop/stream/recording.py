@@ -1,0 +1,119 @@
+"""Video files, and folders of them."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+
+from sightloop.errors import InputError, SightloopError
+from sightloop.stream.address import is_url
+from sightloop.stream.decode import Decoder
+from sightloop.types import Frame
+
+VIDEO_SUFFIXES = {
+    *(".264", ".265", ".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg"),
+    *(".mjpg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".ts", ".webm", ".wmv"),
+}
+_SAMPLE_BYTES = 65536
+_FORMATS_WITH_LENGTH = ("mov", "matroska", "avi")
+
+
+class CutShort(SightloopError):
+    """Raised after the last readable frame of a truncated recording."""
+
+
+def find_recordings(name: str) -> list[Path]:
+    """The file itself, or a folder's videos at any depth, with `2` before `10`."""
+    path = existing_path(name)
+    if not path.is_dir():
+        return [path]
+    videos = [
+        file
+        for file in path.rglob("*")
+        if file.suffix.lower() in VIDEO_SUFFIXES and not file.name.startswith(".") and file.is_file()
+    ]
+    if not videos:
+        raise InputError(f"the folder {path} holds no videos")
+    return sorted(videos, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
+
+
+def existing_path(name: str) -> Path:
+    if is_url(name):
+        raise InputError("a file is needed here, not a URL; `sightloop watch` takes cameras")
+    path = Path(name).expanduser()
+    if not path.exists():
+        # A URL with a mistyped scheme still holds its password.
+        raise InputError(f"no such file or folder: {re.sub(r':.*@', ':***@', name)}")
+    return path
+
+
+class Recording:
+    """Iterating decodes every frame. Making one checks that the file is video."""
+
+    def __init__(self, path: Path, take: int = 0, fps: float | None = None) -> None:
+        self.path, self._take, self._fps = path, take, fps
+        self.damaged = 0
+        """Frames so far that were decoded from damaged data."""
+        with self._open() as container:
+            stream = container.streams.video[0]
+            seconds = (container.duration or 0) / av.time_base
+            self.expected_frames = stream.frames or round(seconds * float(stream.guessed_rate or 0))
+            """An estimate, or 0 if the file doesn't say."""
+
+    def fingerprint(self) -> str:
+        """The same for a copy under any name, and quick however long the file is."""
+        size, digest = self.path.stat().st_size, hashlib.sha256()
+        with self.path.open("rb") as file:
+            for start in 0, size // 2, max(size - _SAMPLE_BYTES, 0):
+                file.seek(start)
+                digest.update(file.read(_SAMPLE_BYTES))
+        return f"{size}-{digest.hexdigest()[:32]}"
+
+    def __iter__(self) -> Iterator[Frame]:
+        with self._open() as container:
+            stream = container.streams.video[0]
+            decoder = Decoder(stream, self._take, self._fps)
+            reached, torn = 0.0, False
+            for packet in _packets(container):
+                if packet.pts is not None and packet.time_base:
+                    reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+                torn = packet.is_corrupt
+                if packet.stream.index == stream.index:
+                    yield from decoder.decode(packet)
+            yield from decoder.decode(None)
+            self.damaged = decoder.damaged
+            if not decoder.count:
+                raise InputError(f"{self.path} holds no picture that can be decoded")
+            missing = (container.duration or 0) / av.time_base - reached
+            tolerance = max(1, 2 * reached / decoder.count)
+            if container.format.name.startswith(_FORMATS_WITH_LENGTH) and (torn or missing > tolerance):
+                raise CutShort(f"{self.path} is cut short: only its first {decoder.count} frames could be read")
+
+    def _open(self) -> InputContainer:
+        try:
+            # The prefix keeps a name with a colon a name; the whitelist keeps a playlist off the network.
+            container = av.open(
+                f"file:{self.path.absolute()}", metadata_errors="ignore", options={"protocol_whitelist": "file"}
+            )
+        except OSError as error:
+            raise InputError(f"can't read {self.path}: {error.strerror}") from None
+        except av.FFmpegError:
+            with self.path.open("rb") as file:
+                unclosed = file.read(8).endswith(b"ftyp")
+            cause = "a recording that was never closed: its index is missing" if unclosed else "not a video"
+            raise InputError(f"{self.path} is {cause}") from None
+        # FFmpeg would play a text file as terminal art.
+        if not container.streams.video or container.format.name == "tty":
+            container.close()
+            raise InputError(f"{self.path} is not a video")
+        return container
+
+
+def _packets(container: InputContainer) -> Iterator[av.Packet]:
+    try:
+        yield from (packet for packet in container.demux() if packet.size)
+    except av.FFmpegError:
+        return  # Recorders often leave rubbish after the last frame. Real loss shows as a shortfall in length.

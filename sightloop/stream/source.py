@@ -1,0 +1,59 @@
+"""What the user named as a source, as a live stream of frames."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from sightloop.errors import SightloopError
+from sightloop.stream.address import Address, is_url, parse_address
+from sightloop.stream.camera import Link, read_camera
+from sightloop.stream.recording import Recording, find_recordings
+from sightloop.stream.simulated import SimulatedCamera
+from sightloop.types import Frame
+
+Source = Address | SimulatedCamera | list[Path]
+
+
+def parse_source(name: str, user: str | None = None, password: str | None = None) -> Source:
+    """A camera URL, `simulated:SEED`, a video or a folder."""
+    if is_url(name):
+        return parse_address(name, user, password)
+    kind, _, seed = name.partition(":")
+    if kind == "simulated" and seed.isdecimal():
+        return SimulatedCamera(int(seed))
+    recordings = find_recordings(name)
+    if len(recordings) == 1:
+        Recording(recordings[0])
+    return recordings
+
+
+def read_live(
+    source: Source, fps: float | None, report: Callable[[Link], None], complain: Callable[[str], None]
+) -> Iterator[Frame]:
+    """Frames as they happen: recordings play at their own pace. `complain` hears of each bad file."""
+    if isinstance(source, Address):
+        return read_camera(source, report)
+    if isinstance(source, SimulatedCamera):
+        # Starting from the clock, a resumed run meets new walkers.
+        return _paced(map(source.frame, itertools.count(int(time.time() * 10))), report)
+    return _paced(_in_turn(source, fps, complain), report)
+
+
+def _in_turn(paths: Sequence[Path], fps: float | None, complain: Callable[[str], None]) -> Iterator[Frame]:
+    for take, path in enumerate(paths):
+        try:
+            yield from Recording(path, take, fps)
+        except SightloopError as error:
+            complain(str(error))
+
+
+def _paced(frames: Iterable[Frame], report: Callable[[Link], None]) -> Iterator[Frame]:
+    take, origin = None, 0.0
+    for frame in frames:
+        if frame.take != take:
+            take, origin = frame.take, time.time() - frame.time
+        report(Link("up", up=True))
+        time.sleep(max(origin + frame.time - time.time(), 0))
+        yield replace(frame, time=origin + frame.time)
