@@ -22,9 +22,9 @@ class _Section(BaseModel):
 
 class CameraSettings(_Section):
     source: str = Field(repr=False)
-    name: str | None = Field(None, min_length=1, max_length=64)
+    name: str | None = Field(default=None, min_length=1, max_length=64)
     user: str | None = None
-    password: str | None = Field(None, repr=False)
+    password: str | None = Field(default=None, repr=False)
 
 
 class Settings(_Section):
@@ -32,13 +32,13 @@ class Settings(_Section):
     classes: tuple[str, ...] | str | None = None
     base: str | None = None
     method: Literal["specialist"] = "specialist"
-    fps: float | None = Field(None, gt=0)
+    fps: float | None = Field(default=None, gt=0)
     """Overrides the timestamps of recordings."""
-    buffer_megabytes: float = Field(500, ge=20)
+    buffer_megabytes: float = Field(default=500, ge=20)
     """For each camera."""
-    softness: float = Field(0.3, ge=0, le=1)
+    softness: float = Field(default=0.3, ge=0, le=1)
     """The λ of soft labels."""
-    effort: float = Field(1, gt=0, le=100)
+    effort: float = Field(default=1, gt=0, le=100)
     """Scales the training steps of every round."""
 
 

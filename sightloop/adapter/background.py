@@ -65,7 +65,7 @@ class Background:
         """`observations` says how far to trust `image`: 0 for a frame that may have objects in it."""
         self.observations = observations
         self._set(resize(image, within(size_of(image), LONGEST_SIDE)))
-        self._counts = np.full(self.image.shape, min(observations, 255), np.uint8)
+        self._counts: np.ndarray = np.full(self.image.shape, min(observations, 255), np.uint8)
 
     def fits(self, image: np.ndarray) -> bool:
         """False if the camera has been disturbed since this background was learned."""

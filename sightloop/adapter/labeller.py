@@ -93,7 +93,7 @@ class Labeller:
                 held.tracked = True
 
         judged = self._rules.judge(list(self._tracklets.values()))
-        examples = []
+        examples: list[Example] = []
         while self._keyframes() > keep:
             held = self._held.popleft()
             regions = self._rules.regions(judged, held.time, held.found is not None, foregrounds[len(examples)])

@@ -1,5 +1,6 @@
 """Telling from thumbnails whether a picture still shows the same view, in the same kind of light."""
 
+import math
 from collections.abc import Iterable
 
 import cv2
@@ -39,7 +40,7 @@ def is_steady(picture: np.ndarray, background: np.ndarray) -> bool:
         return False
     # On a blank view the best shift is arbitrary, and its response is weak.
     shift, response = cv2.phaseCorrelate(seen, expected)
-    return response < 0.2 or float(np.hypot(*shift)) < _MOST_SHIFT
+    return response < 0.2 or math.hypot(*shift) < _MOST_SHIFT
 
 
 def is_known(background: np.ndarray, views: Iterable[np.ndarray]) -> bool:

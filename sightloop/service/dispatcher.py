@@ -10,6 +10,7 @@ import numpy as np
 from sightloop.adapter.keyframes import Keyframe, KeyframePicker
 from sightloop.adapter.serving import Answer, Server
 from sightloop.adapter.tracker import Tracker
+from sightloop.boxes import areas, rescale
 from sightloop.models.base import Base, Remembered
 from sightloop.models.detector import Detector
 from sightloop.tiers import Tier
@@ -36,8 +37,8 @@ class Carried:
         if (frame.take, frame.size) != self._stream:
             return Detections.of()
         found = self._tracker.predict(frame.time)
-        found = replace(found, boxes=np.clip(found.boxes, 0, np.array(frame.size * 2, np.float32)))
-        return found[(found.boxes[:, 2:] > found.boxes[:, :2]).all(axis=1)]
+        found = replace(found, boxes=rescale(found.boxes, frame.size, frame.size))
+        return found[areas(found.boxes) > 0]
 
 
 class _Timed:
@@ -79,7 +80,7 @@ class Dispatcher:
         base: Base,
         channels: Mapping[int, Channel],
         tier: Tier,
-        on_keyframe: Callable[[int, Keyframe], None],
+        on_keyframe: Callable[[int, Keyframe], object],
         executor: Executor | None,
     ) -> None:
         self._published, self._second_look = _Timed(base.published), base.second_look

@@ -53,7 +53,7 @@ class Decoder:
     def _frame(self, picture: av.VideoFrame) -> Frame:
         size = picture.width, picture.height
         width, height = within((size[0] * float(self._stream.sample_aspect_ratio or 1), size[1]), LONGEST_SIDE)
-        image = self._reformatter.reformat(picture, width, height, "rgb24").to_ndarray()
+        stored = self._reformatter.reformat(picture, width, height, "rgb24").to_ndarray()
         turns = round(picture.rotation / 90) % 4
-        image = np.ascontiguousarray(np.rot90(image, turns))
+        image = np.ascontiguousarray(np.rot90(stored, turns))
         return Frame(image, size[::-1] if turns % 2 else size, self.count, self._time, self._take, self._broken)

@@ -12,7 +12,7 @@ _CREDIT_SECONDS = 5.0
 
 
 def _socket(kind: int, depth: int) -> zmq.Socket:
-    socket = zmq.Context.instance().socket(kind)
+    socket: zmq.Socket = zmq.Context.instance().socket(kind)
     socket.linger = 2000
     socket.hwm = depth
     socket.reconnect_ivl = 50

@@ -32,10 +32,9 @@ def train_specialist(lesson: Lesson, progress: Callable[[float], None]) -> Check
     sampler = CropSampler(lesson.batches, size, np.random.default_rng(lesson.seed))
 
     steps = max(round(_STEPS * lesson.effort), 1)
-    optimisers = _optimisers(network)
     schedules = [
         torch.optim.lr_scheduler.LambdaLR(each, lambda step: min((step + 1) / 20, 1, 1.4 * (1 - step / steps)))
-        for each in optimisers
+        for each in _optimisers(network)
     ]
     for step in range(steps):
         crops = [sampler.sample() for _ in range(_CROPS)]
@@ -43,8 +42,9 @@ def train_specialist(lesson: Lesson, progress: Callable[[float], None]) -> Check
             outputs = network(_tensor([c.image for c in crops]), _tensor([c.background for c in crops]))
         network.zero_grad(set_to_none=False)
         detection_loss(outputs[0], outputs[1], make_targets(crops, lesson.classes, device())).backward()
-        for each in (*optimisers, *schedules):
-            each.step()
+        for schedule in schedules:
+            schedule.optimizer.step()
+            schedule.step()
         progress((step + 1) / steps)
 
     weights = {name: value.cpu().contiguous().numpy() for name, value in network.state_dict().items()}

@@ -2,9 +2,10 @@
 
 import os
 import time
+from functools import partial
 
 from sightloop.adapter.methods import load_method
-from sightloop.adapter.rounds import next_round
+from sightloop.adapter.rounds import Round, next_round
 from sightloop.adapter.trainer import Trainer
 from sightloop.run import Run
 from sightloop.service.workers.context import Context
@@ -20,13 +21,12 @@ def train(context: Context) -> None:
     run = Run(plan.folder)
     trainer = Trainer(run, load_method(plan.settings.method), plan.seed, plan.settings.effort, plan.threads)
 
-    def progress(share: float) -> None:
-        assert round
+    def progress(round: Round, share: float) -> None:
         context.beat(f"training v{round.number} for {round.camera.name}: {share:.0%}")
 
     while True:
         context.beat()
         if round := next_round(run):
-            trainer.do(round, progress)
+            trainer.do(round, partial(progress, round))
         else:
             time.sleep(0.2)
