@@ -7,7 +7,7 @@ from scipy.optimize import linear_sum_assignment
 from sightloop.boxes import iou, xywh
 from sightloop.types import Detections
 
-_SAME_OBJECT = 0.45
+_SAME_OBJECT = 0.5
 
 
 def fuse(first: Detections, second: Detections, share: float | np.ndarray = 0.5) -> Detections:
@@ -27,7 +27,9 @@ def fuse(first: Detections, second: Detections, share: float | np.ndarray = 0.5)
 
     boxes, total = first.boxes.copy(), left[rows] + right[columns]
     boxes[rows] += (second.boxes[columns] - boxes[rows]) * (right[columns] / total)[:, None]
-    left[rows], right[columns] = total, 0
+    # Two opinions confirm a box only as far as they agree on where it is.
+    left[rows] = total - np.minimum(left[rows], right[columns]) * (1 - overlap[rows, columns])
+    right[columns] = 0
     both = [Detections.of(boxes, left, first.classes), Detections.of(second.boxes, right, second.classes)]
     return suppress(Detections.join(both).above(1e-3), 0.65)
 
