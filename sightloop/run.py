@@ -82,6 +82,8 @@ class Run:
         mode = "mode=rw" if os.access(folder, os.W_OK) else "immutable=1"
         address = f"{(folder / 'records.sqlite').absolute().as_uri()}?{mode}"
         self.db = sqlite3.connect(address, uri=True, timeout=60, isolation_level=None)
+        # With a write-ahead log this survives any kill, and spares the disk a flush at every commit.
+        self.db.execute("PRAGMA synchronous = NORMAL")
 
     def __enter__(self) -> Self:
         return self

@@ -17,8 +17,8 @@ LEAST_OBJECTS = 15
 """Boxes of a class that the gate must see before it says anything about that class."""
 SHARES = (0.25, 0.5, 0.75)
 _NOISE = 1.0
-_FLATTERY = 6.0
-"""The labels are made from the base's boxes, so it scores about this much better on them than it should."""
+_FLATTERY = 4.0
+"""The labels are made from the base's boxes, which flatters it. A model this close behind it counts as its equal."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,7 @@ class Trial:
 
     def lineup(self, version: int) -> Lineup:
         """What the version has earned. A class with no evidence stays with the base."""
-        shares = []
-        for base, alone, fused in zip(self.base, self.alone, self.fused.T, strict=True):
-            passing = [share for share, score in zip(SHARES, fused, strict=True) if score >= max(*fused, base) - _NOISE]
-            shares.append(1.0 if alone >= max(fused) and alone >= base else min(passing, key=_off_centre, default=0.0))
+        shares = [_share(*scores) for scores in zip(self.base, self.alone, self.fused.T, strict=True)]
         if not any(shares):
             return Lineup()
         return Lineup(version, tuple(shares), bool((self.alone >= self.base - _FLATTERY).all()))
@@ -44,8 +41,12 @@ class Trial:
         return f"{np.nanmean(self.alone):.1f} alone, {np.nanmean(self.fused.max(axis=0)):.1f} fused"
 
 
-def _off_centre(share: float) -> float:
-    return abs(share - 0.5)
+def _share(base: float, alone: float, fused: np.ndarray) -> float:
+    """Of the shares that tie for best, the nearest to weighing each side by the inverse of its error."""
+    scores = dict(zip((*SHARES, 1.0), (*fused, alone), strict=True))
+    passing = [share for share, score in scores.items() if score >= max(base, max(scores.values()) - _NOISE)]
+    ideal = (100 - base + _NOISE) / (200 - base - alone + 2 * _NOISE)
+    return min(passing, key=lambda share: abs(share - ideal), default=0.0)
 
 
 def try_out(detector: Detector, batches: Sequence[Batch], classes: int) -> Trial:

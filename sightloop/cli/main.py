@@ -1,6 +1,7 @@
 """The commands and their options. Each imports its work only when called, so that `--help` is quick."""
 
 import signal
+import sqlite3
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -152,6 +153,9 @@ def main() -> None:
     except SightloopError as error:
         print(f"sightloop: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
+    except sqlite3.DatabaseError as error:
+        print(f"sightloop: can't use the run's records: {error}", file=sys.stderr)
+        sys.exit(1)
     except OSError as error:
         print(f"sightloop: {error.filename or 'error'}: {error.strerror or error}", file=sys.stderr)
         sys.exit(2 if error.filename else 1)

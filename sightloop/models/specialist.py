@@ -51,7 +51,7 @@ class Specialist:
 
 def _vote(cells: Detections) -> Detections:
     """One box an object, averaged over the cells that agree on it."""
-    kept = suppress(cells, 0.5)
+    kept = suppress(cells, 0.55)
     votes = (iou(kept.boxes, cells.boxes) > 0.6) * (kept.classes[:, None] == cells.classes) * cells.scores**2
     totals = votes.sum(axis=1)
     return Detections.of(votes @ cells.boxes / np.maximum(totals, 1e-9)[:, None], kept.scores, kept.classes)[totals > 0]

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
+
 from sightloop.config import CameraSettings, Settings
 from sightloop.errors import InputError
 from sightloop.evaluation.heldout import HeldOut
@@ -64,7 +66,7 @@ def launch(request: Request) -> Iterator[tuple[Run, Plan]]:
                 )
         feeds = tuple(Feed(camera, source) for camera, source in zip(cameras, sources, strict=True))
         # Live workers run at once and share the cores. A replay's take turns.
-        threads = max((os.cpu_count() or 1) // 2, 1) if request.live else 0
+        threads = max(cv2.getNumberOfCPUs() // 2, 1) if request.live else 0
         scoring = HeldOutFiles(*files, scored) if files else None
         yield (
             run,

@@ -1,9 +1,11 @@
 """Runs a plan to its end: starts the workers, restarts what dies or hangs, and gathers their reports."""
 
+import sqlite3
 import tempfile
 import time
 from collections import Counter, deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -58,6 +60,8 @@ class Supervisor:
 
     def supervise(self, duration: float | None, refresh: Callable[[], None]) -> None:
         """Returns when the sources have ended or the time is up, and the history is scored."""
+        # A worker that hangs in the middle of a write must not stall the one who would restart it.
+        self.run.db.execute("PRAGMA busy_timeout = 200")
         with tempfile.TemporaryDirectory(prefix="sightloop-") as folder:
             inbox = Inbox(endpoint(Path(folder), "supervisor"), Report, depth=1000)
             try:
@@ -68,7 +72,8 @@ class Supervisor:
                     until = time.monotonic() + 0.5
                     while (left := until - time.monotonic()) > 0 and (report := inbox.receive(left)):
                         self._hear(report)
-                    self.run.record_seconds(self._earlier_seconds + self.elapsed)
+                    with suppress(sqlite3.OperationalError):
+                        self.run.record_seconds(self._earlier_seconds + self.elapsed)
                     refresh()
             finally:
                 self._keep_only()

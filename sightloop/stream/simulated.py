@@ -4,13 +4,14 @@ Any frame can be drawn from the seed and its index alone, so the video never rep
 """
 
 import functools
+import math
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from sightloop.boxes import areas, as_boxes, rescale
-from sightloop.types import Detections, Frame
+from sightloop.types import Frame, Region
 
 SIZE = (384, 288)
 FPS = 8
@@ -18,6 +19,37 @@ _ARRIVAL_FRAMES = 28
 _LONGEST_WALK = 170
 _FINE = 3
 """Figures are drawn this many times larger, then shrunk, for smooth edges."""
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    feet: np.ndarray
+    stature: float
+    colours: np.ndarray
+    """Legs, body and head."""
+    swing: float = 0.0
+
+    def strokes(self) -> list[tuple[np.ndarray, float, list[float]]]:
+        """The two ends, thickness and colour of each line that it is drawn with."""
+        tall = self.stature * (10 + 0.11 * self.feet[1])
+        legs, body, head = self.colours.tolist()
+        reach = 0.05 + 0.11 * abs(self.swing)
+        lines = [
+            *(([(0, 0.5), (side * reach, 0.05)], 0.1, legs) for side in (-1, 1)),
+            *(([(side * 0.07, 0.77), (side * (0.1 + reach / 3), 0.48)], 0.07, body) for side in (-1, 1)),
+            ([(0, 0.73), (0, 0.53)], 0.2, body),
+            ([(0, 0.93), (0, 0.9)], 0.14, head),
+        ]
+        return [(self.feet + tall * np.array(ends) * (1, -1), width * tall, colour) for ends, width, colour in lines]
+
+    def box(self) -> np.ndarray:
+        extremes = np.concatenate([ends + side * width / 2 for ends, width, _ in self.strokes() for side in (-1, 1)])
+        return np.concatenate([extremes.min(axis=0), extremes.max(axis=0)])
+
+    def draw(self, canvas: np.ndarray) -> None:
+        for ends, width, colour in self.strokes():
+            start, end = np.round(ends * _FINE).astype(int).tolist()
+            cv2.line(canvas, start, end, colour, round(width * _FINE))
 
 
 @dataclass(frozen=True)
@@ -28,43 +60,54 @@ class _Walker:
     end: np.ndarray
     stature: float
     colours: np.ndarray
-    """Legs, body and head."""
+
+    def at(self, clock: int) -> Figure:
+        feet = self.start + (self.end - self.start) * (clock - self.first) / self.frames
+        return Figure(feet, self.stature, self.colours, np.sin((clock - self.first) * 0.8))
 
 
 class SimulatedCamera:
+    """Override `figures` or `light` to script other events."""
+
     def __init__(self, seed: int = 0) -> None:
         self.seed = seed
-        self._yard = _draw_yard(np.random.default_rng([seed, 0]))
+        random = np.random.default_rng([seed, 0])
+        self._yard = _draw_yard(random)
+        self.statue = Figure(np.array([random.uniform(60, SIZE[0] - 60), 112]), 1.2, np.full((3, 3), 135.0), 0.3)
+        plinth = (self.statue.feet * _FINE).astype(int)
+        cv2.rectangle(self._yard, (plinth - [24, 0]).tolist(), (plinth + 24).tolist(), (120, 120, 115), -1)
+        self.statue.draw(self._yard)
 
     def __str__(self) -> str:
         return f"simulated camera {self.seed}"
 
-    def frame(self, index: int) -> Frame:
-        return self.draw(index)[0]
-
-    def draw(self, index: int) -> tuple[Frame, Detections]:
-        """A frame and its exact labels. A walker who is partly out of the picture has a score below 1."""
-        canvas = self._yard.copy()
+    def figures(self, index: int) -> list[Figure]:
         clock = index + _LONGEST_WALK
-        slots = range(index // _ARRIVAL_FRAMES, clock // _ARRIVAL_FRAMES + 1)
-        places = [
-            (walker.start + (walker.end - walker.start) * (clock - walker.first) / walker.frames, walker)
-            for walker in (_walker(self.seed, slot) for slot in slots)
-            if 0 <= clock - walker.first <= walker.frames
-        ]
-        whole = as_boxes(
-            _draw_figure(canvas, feet, walker.stature, walker.colours, np.sin((clock - walker.first) * 0.8))
-            for feet, walker in sorted(places, key=lambda place: place[0][1])
-        )
-        boxes = rescale(whole, SIZE, SIZE)
-        truth = Detections.of(boxes, areas(boxes) / areas(whole), np.zeros(len(boxes)))
+        walkers = (_walker(self.seed, slot) for slot in range(index // _ARRIVAL_FRAMES, clock // _ARRIVAL_FRAMES + 1))
+        return [walker.at(clock) for walker in walkers if 0 <= clock - walker.first <= walker.frames]
 
+    def light(self, index: int) -> float:
+        return 1 + 0.05 * math.sin(index / 150)
+
+    def frame(self, index: int) -> Frame:
+        canvas = self._yard.copy()
+        for figure in sorted(self.figures(index), key=lambda figure: figure.feet[1]):
+            figure.draw(canvas)
         image = cv2.GaussianBlur(cv2.resize(canvas, SIZE, interpolation=cv2.INTER_AREA), (0, 0), 0.9)
-        noise = np.random.default_rng([self.seed, 2, index]).standard_normal((SIZE[1], SIZE[0], 1), np.float32)
-        light = np.float32(1 + 0.05 * np.sin(index / 150))
-        image = np.clip(image * light + 4 * noise, 0, 255).astype(np.uint8)
+        noise = np.random.default_rng([self.seed, 2, index]).normal(0, 4, (SIZE[1], SIZE[0])).astype(np.float32)
+        image = cv2.addWeighted(image, self.light(index), cv2.merge([noise] * 3), 1, 0, dtype=cv2.CV_8U)
         cv2.putText(image, "SIMULATED", (4, 12), cv2.FONT_HERSHEY_SIMPLEX, 0.35, (200, 200, 200))
-        return Frame(image, SIZE, index, index / FPS), truth.above(0.01)
+        return Frame(image, SIZE, index, index / FPS)
+
+    def regions(self, index: int) -> list[Region]:
+        """Exact labels. A walker who is partly out of the picture is an area to ignore."""
+        whole = as_boxes(figure.box() for figure in self.figures(index))
+        boxes = rescale(whole, SIZE, SIZE)
+        return [
+            Region(tuple(box), 0, 1.0 if visible > 0.9 else None)
+            for box, visible in zip(boxes.tolist(), areas(boxes) / areas(whole), strict=True)
+            if visible > 0
+        ]
 
 
 @functools.lru_cache(maxsize=64)
@@ -96,28 +139,4 @@ def _draw_yard(random: np.random.Generator) -> np.ndarray:
     for _ in range(7):
         x, y = int(random.integers(width)), int(random.integers(horizon, height))
         cv2.line(yard, (x, y), (x, y - y // 12), [random.uniform(25, 50)] * 3, 4 * _FINE)
-    feet = np.array([random.uniform(60, SIZE[0] - 60), 112])
-    plinth = (feet * _FINE).astype(int)
-    cv2.rectangle(yard, (plinth - [24, 0]).tolist(), (plinth + 24).tolist(), (120, 120, 115), -1)
-    _draw_figure(yard, feet, 1.2, np.full((3, 3), 135.0), 0.3)
     return yard
-
-
-def _draw_figure(canvas: np.ndarray, feet: np.ndarray, stature: float, colours: np.ndarray, swing: float) -> np.ndarray:
-    """Returns the box around what was drawn."""
-    tall = stature * (10 + 0.11 * feet[1])
-    legs, body, head = colours.tolist()
-    reach = 0.05 + 0.11 * abs(swing)
-    strokes = [
-        *(((0, 0.5), (side * reach, 0.05), 0.1, legs) for side in (-1, 1)),
-        *(((side * 0.07, 0.77), (side * (0.1 + reach / 3), 0.48), 0.07, body) for side in (-1, 1)),
-        ((0, 0.73), (0, 0.53), 0.2, body),
-        ((0, 0.93), (0, 0.9), 0.14, head),
-    ]
-    extremes = []
-    for first, second, thickness, colour in strokes:
-        ends = feet + tall * np.array([first, second]) * (1, -1)
-        start, end = np.round(ends * _FINE).astype(int).tolist()
-        cv2.line(canvas, start, end, colour, round(thickness * tall * _FINE))
-        extremes += [*(ends - thickness * tall / 2), *(ends + thickness * tall / 2)]
-    return np.concatenate([np.min(extremes, axis=0), np.max(extremes, axis=0)])

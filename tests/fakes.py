@@ -1,0 +1,71 @@
+"""Small factories, and stand-ins for the base that know the simulated camera's truth."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sightloop.adapter.buffer import Batch, Example
+from sightloop.adapter.keyframes import Keyframe, KeyframePicker
+from sightloop.adapter.labeller import Labeller
+from sightloop.boxes import as_boxes, iou, sides
+from sightloop.models.base import Base
+from sightloop.pictures import compress
+from sightloop.precision import average_precision
+from sightloop.stream.simulated import SimulatedCamera
+from sightloop.types import Detections, Region
+
+
+def found(*boxes, score=0.9, class_id=0):
+    return Detections.of(boxes, np.broadcast_to(score, len(boxes)), np.broadcast_to(class_id, len(boxes)))
+
+
+def batch(keyframes=4, objects=1, shade=0):
+    jpeg = compress(np.full((32, 32, 3), shade, np.uint8))
+    regions = tuple(Region((0, 0, 8, 8), 0, 1.0) for _ in range(objects))
+    return Batch(jpeg, tuple(Example(jpeg, (32, 32), regions, found(), found()) for _ in range(keyframes)))
+
+
+@dataclass
+class Fallible:
+    """A detector that misses some walkers, misplaces the rest a little, and may take a fixture for one."""
+
+    camera: SimulatedCamera
+    look: int = 0
+    misses: float = 0.3
+    fixture: bool = False
+
+    def detect(self, frame, background=None):
+        truth = found(*(region.box for region in self.camera.regions(frame.index)))
+        truth = truth[sides(truth.boxes)[:, 0] > 4]
+        random = np.random.default_rng([self.look, frame.index])
+        boxes = truth.boxes + random.normal(0, 0.5, truth.boxes.shape)
+        seen = Detections.of(boxes, random.uniform(0.85, 0.99, len(truth)), truth.classes)
+        seen = seen[random.random(len(seen)) >= self.misses]
+        return Detections.join([seen, found(self.camera.statue.box(), score=0.99)]) if self.fixture else seen
+
+
+def fallible_base(camera):
+    return Base(Fallible(camera, 0, fixture=True), Fallible(camera, 1))
+
+
+def mine(frames, base, classes=1):
+    """The batches that the pipeline makes of these frames."""
+    picker, labeller = KeyframePicker(), Labeller(base.second_look, classes, 0.3, None)
+    for frame in frames:
+        picked, between = picker.pick(frame)
+        if picked:
+            yield from labeller.add(Keyframe(frame, base.published.detect(frame), between))
+    yield from labeller.flush()
+
+
+def ap50(camera, indices, detections, classes=1):
+    truth = [camera.regions(index) for index in indices]
+    return float(np.nanmean(average_precision(truth, detections, classes).ap50))
+
+
+def covers(detections, box, threshold=0.5):
+    return bool((iou(detections.above(threshold).boxes, as_boxes([box])) > 0.4).any())
+
+
+def with_image(frame, image):
+    return replace(frame, image=np.clip(image, 0, 255).astype(np.uint8))

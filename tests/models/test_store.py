@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+
+from sightloop.models.store import DamagedCheckpoint, ModelStore
+from sightloop.types import Checkpoint
+
+
+def checkpoint(value):
+    return Checkpoint("specialist", {"w": np.full(99, value, np.float32)}, {"size": [4, 3]}, np.zeros((1, 2), np.uint8))
+
+
+def test_a_version_comes_back_as_saved(run, camera):
+    ModelStore(run, camera).save(3, checkpoint(1.5))
+    loaded = ModelStore(run, camera).load(3)
+    assert (loaded.method, loaded.settings, list(loaded.weights)) == ("specialist", {"size": [4, 3]}, ["w"])
+    assert (loaded.weights["w"] == 1.5).all()
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-50], lambda data: data[:-50] + b"\7" * 50, lambda data: b""])
+def test_damage_is_noticed_and_the_last_whole_version_stands(run, camera, damage):
+    store = ModelStore(run, camera)
+    store.save(1, checkpoint(1))
+    store.save(2, checkpoint(2))
+    path = max(run.folder.rglob("*.safetensors"))
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(DamagedCheckpoint):
+        store.load(2)
+    assert store.latest().weights["w"][0] == 1

@@ -1,0 +1,48 @@
+from pathlib import Path
+
+import pytest
+
+from sightloop.config import load_settings
+from sightloop.errors import InputError
+
+
+def settings(tmp_path, text, encoding="utf-8", **overrides):
+    (tmp_path / "c.yaml").write_text(text, encoding)
+    return load_settings(tmp_path / "c.yaml", **overrides)
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).parents[1].glob("configs/*.yaml")), ids=lambda path: path.name)
+def test_the_examples_load(path, monkeypatch):
+    monkeypatch.setenv("CAMERA_PASSWORD", "s3cret")
+    assert load_settings(path).cameras[0].password == "s3cret"
+
+
+@pytest.mark.parametrize("password", ["0123", "no", "1.50", "a$b$$c"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_password_stays_as_typed(tmp_path, password, encoding):
+    loaded = settings(tmp_path, f"cameras:\n- source: x\n  password: {password}", encoding)
+    assert loaded.cameras[0].password == password
+    assert password not in repr(loaded.cameras)
+
+
+def test_options_override_the_file(tmp_path):
+    loaded = settings(tmp_path, "classes: [car]\neffort: 2", classes="dog", base=None)
+    assert (loaded.classes, loaded.effort) == ("dog", 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("clases: [car]", "clases is not a setting. The nearest is 'classes'"),
+        ("cameras:\n- {source: x, pasword: s3cret}", "The nearest is 'password'"),
+        ("cameras:\n- {password: s3cret}", "cameras.0.source"),
+        ("effort: 1\npassword: 's3cret", "not valid YAML at line 2"),
+        ("base: ${NOT_SET_ANYWHERE}", "not set in the environment"),
+        ("effort: -1", "greater than 0"),
+        ("- s3cret", "name: value"),
+    ],
+)
+def test_a_mistake_is_named_without_quoting_secrets(tmp_path, text, message):
+    with pytest.raises(InputError, match=message) as refusal:
+        settings(tmp_path, text)
+    assert "s3cret" not in str(refusal.value)

@@ -1,0 +1,38 @@
+import json
+
+import pytest
+
+from sightloop.errors import InputError
+from sightloop.files import atomic_file
+from sightloop.run import FORMAT, Run, own_run
+
+
+def test_a_run_is_private_and_carries_its_format(run):
+    assert run.folder.stat().st_mode & 0o077 == 0
+    assert json.loads((run.folder / "run.json").read_text())["format"] == FORMAT
+
+
+def test_a_second_learner_is_refused(run):
+    with pytest.raises(InputError, match="in use"), own_run(run.folder, "a/base", ["person"]):
+        pass
+
+
+def test_a_newer_format_is_refused(run):
+    (run.folder / "run.json").write_text(json.dumps({"format": FORMAT + 1}))
+    with pytest.raises(InputError, match="newer"):
+        Run(run.folder)
+
+
+def test_a_folder_of_other_files_is_left_alone(tmp_path):
+    (tmp_path / "photo.jpg").touch()
+    with pytest.raises(InputError, match="other files"), own_run(tmp_path, "a/base", ["person"]):
+        pass
+    assert [path.name for path in tmp_path.iterdir()] == ["photo.jpg"]
+
+
+def test_an_interrupted_write_keeps_the_old_content(tmp_path):
+    (tmp_path / "a").write_bytes(b"old")
+    with pytest.raises(KeyboardInterrupt), atomic_file(tmp_path / "a") as file:
+        file.write(b"new")
+        raise KeyboardInterrupt
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
