@@ -39,9 +39,9 @@ def rescale(boxes: np.ndarray, old: tuple[float, float], new: tuple[float, float
 
 def intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(len(first), len(second)) shared areas."""
-    shared = np.minimum(first[:, None, 2:], second[:, 2:]) - np.maximum(first[:, None, :2], second[:, :2])
-    shared = np.maximum(shared, 0)
-    return shared[..., 0] * shared[..., 1]
+    width = np.minimum.outer(first[:, 2], second[:, 2]) - np.maximum.outer(first[:, 0], second[:, 0])
+    height = np.minimum.outer(first[:, 3], second[:, 3]) - np.maximum.outer(first[:, 1], second[:, 1])
+    return np.maximum(width, 0) * np.maximum(height, 0)
 
 
 def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -43,6 +43,9 @@ class Trial:
 
 def _share(base: float, alone: float, fused: np.ndarray) -> float:
     """Of the shares that tie for best, the nearest to weighing each side by the inverse of its error."""
+    # Fused with the labels' own source, even a useless model ties with the base.
+    if not alone >= base / 2:
+        return 0.0
     scores = dict(zip((*SHARES, 1.0), (*fused, alone), strict=True))
     passing = [share for share, score in scores.items() if score >= max(base, max(scores.values()) - _NOISE)]
     ideal = (100 - base + _NOISE) / (200 - base - alone + 2 * _NOISE)

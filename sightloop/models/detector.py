@@ -6,9 +6,6 @@ import numpy as np
 
 from sightloop.types import Detections, Frame
 
-LOWEST_SCORE = 0.01
-"""Detectors report everything down to this score, since AP counts the whole ranking."""
-
 
 class Detector(Protocol):
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:

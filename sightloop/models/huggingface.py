@@ -12,12 +12,13 @@ import numpy as np
 
 from sightloop.boxes import areas, corners, rescale
 from sightloop.models import hub, runtime
-from sightloop.models.detector import LOWEST_SCORE
 from sightloop.pictures import resize
 from sightloop.types import Detections, Frame, Size
 
 if TYPE_CHECKING:
     import torch
+
+_LOWEST_SCORE = 0.01
 
 
 class HuggingFaceDetector:
@@ -43,7 +44,7 @@ class HuggingFaceDetector:
             placed[:, 0] = 1 - placed[:, 0]
         boxes = rescale(corners(placed[:, :2], placed[:, 2:]), (1, 1), frame.size)
         scores = self._class_scores(logits)
-        queries, classes = np.nonzero((scores >= LOWEST_SCORE) & (areas(boxes) > 0)[:, None])
+        queries, classes = np.nonzero((scores >= _LOWEST_SCORE) & (areas(boxes) > 0)[:, None])
         return Detections.of(boxes[queries], scores[queries, classes], classes)
 
     def _class_scores(self, logits: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ import numpy as np
 
 from sightloop.boxes import iou, rescale
 from sightloop.models import runtime
-from sightloop.models.detector import LOWEST_SCORE
 from sightloop.models.fusion import suppress
 from sightloop.pictures import resize
 from sightloop.types import Checkpoint, Detections, Frame, Size
@@ -16,7 +15,8 @@ if TYPE_CHECKING:
 
 STRIDE = 8
 _MOST_CELLS = 1000
-_LOWEST_LOGIT = np.log(LOWEST_SCORE / (1 - LOWEST_SCORE))
+_LOWEST_LOGIT = -3.0
+"""A score of about 0.05. The focal loss stops pushing empty cells down a little below that."""
 
 
 class Specialist:

@@ -1,0 +1,51 @@
+from sightloop.adapter.buffer import ReplayBuffer
+from sightloop.adapter.rounds import finish_round, next_round, request_round
+from sightloop.adapter.trainer import split
+from sightloop.run import Run
+from tests.fakes import batch
+
+
+def filled(run, camera, batches, most_bytes=10**9):
+    buffer = ReplayBuffer(run, camera)
+    with run.transaction():
+        for each in batches:
+            buffer.add(each, most_bytes)
+    return buffer
+
+
+def test_it_resumes_with_its_regions_and_background(run, camera):
+    filled(run, camera, [batch(shade=10), batch(objects=2, shade=200)])
+    with Run(run.folder) as reopened:
+        buffer = ReplayBuffer(reopened, camera)
+        assert buffer.read(buffer.entries())[1].examples[0].regions == batch(objects=2).examples[0].regions
+        assert (buffer.keyframes, buffer.background().image.mean()) == (8, 200)
+
+
+def test_it_stays_in_bounds_and_keeps_old_as_well_as_new(run, camera):
+    entries = filled(run, camera, [batch()] * 300, 100_000).entries()
+    assert 90_000 < sum(entry.bytes for entry in entries) <= 100_000
+    assert {(entry.id - 1) // 60 for entry in entries} == {0, 1, 2, 3, 4}
+    assert entries[-1].id == 300
+
+
+def test_a_damaged_entry_is_left_out(run, camera):
+    buffer = filled(run, camera, [batch()] * 2)
+    (content,) = run.db.execute("SELECT content FROM batches WHERE id = 1").fetchone()
+    run.db.execute("UPDATE batches SET content = ? WHERE id = 1", (content[:200] + b"??" + content[202:],))
+    assert len(buffer.read(buffer.entries())) == 1
+
+
+def test_the_gate_gets_the_newest_video_and_none_that_was_trained_on(run, camera):
+    entries = filled(run, camera, [batch(16, 4)] * 10).entries()
+    assert split(entries, 0) == (entries[:8], entries[8:])
+    assert split(entries, entries[8].id) == (entries[:9], entries[9:])
+
+
+def test_rounds_fall_due_by_count_and_a_last_one_only_once(run, camera):
+    due = []
+    for keyframes, last in [*((n, False) for n in range(0, 250, 8)), (250, True), (250, True)]:
+        request_round(run, camera, keyframes, last)
+        if round := next_round(run):
+            due.append(keyframes)
+            finish_round(run, round, "done")
+    assert due == [48, 96, 144, 216, 250]

@@ -1,0 +1,143 @@
+"""The whole loop in one process, on simulated video that never repeats, from a fallible stand-in for the base."""
+
+import shutil
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from sightloop.adapter.buffer import ReplayBuffer
+from sightloop.adapter.methods import load_method
+from sightloop.adapter.rounds import next_round, request_round
+from sightloop.adapter.serving import Server
+from sightloop.adapter.trainer import Trainer
+from sightloop.models.base import Base
+from sightloop.models.history import History
+from sightloop.models.store import ModelStore
+from sightloop.run import Run, own_run
+from sightloop.service.stored import load_adapted, wanted_lineups
+from sightloop.stream.simulated import Figure, SimulatedCamera
+from sightloop.tiers import Tier
+from tests.fakes import Fallible, ap50, covers, fallible_base, mine, with_image
+
+CAMERA = SimulatedCamera(1)
+BASE = fallible_base(CAMERA)
+LATER = range(5000, 5400, 10)
+
+
+def learn(run, indices, method, source=CAMERA, base=None):
+    camera = run.register("yard", None)
+    buffer = ReplayBuffer(run, camera)
+    with run.transaction():
+        for batch in mine(map(source.frame, indices), base or fallible_base(source)):
+            buffer.add(batch, 10**9)
+    request_round(run, camera, buffer.keyframes, last=True)
+    return Trainer(run, method, effort=0.35).do(next_round(run), lambda share: None)
+
+
+@pytest.fixture(scope="module")
+def learned(tmp_path_factory):
+    with own_run(tmp_path_factory.mktemp("learned") / "run", "a/base", ["person"]) as run:
+        assert "v1 promoted" in learn(run, range(400), load_method("specialist"))
+    return run.folder
+
+
+@pytest.fixture
+def run(learned, tmp_path):
+    with Run(shutil.copytree(learned, tmp_path / "run")) as copy:
+        yield copy
+
+
+def serve(run, frames, tier=Tier.FAST, base=BASE, complain=pytest.fail):
+    camera = run.camera("yard")
+    adapted = load_adapted(run, camera, wanted_lineups(run, camera, tier), complain)
+    server = Server(ReplayBuffer(run, camera).background(), adapted)
+    return [server.answer(frame, tier, base) for frame in frames]
+
+
+def test_the_error_is_more_than_halved_and_the_fixture_is_no_longer_reported(run):
+    answers = {tier: serve(run, map(CAMERA.frame, LATER), tier) for tier in Tier}
+    scores = {tier: ap50(CAMERA, LATER, [answer.found for answer in answers[tier]]) for tier in Tier}
+    assert scores[Tier.BASE] < 70
+    assert min(scores[Tier.BEST], scores[Tier.FAST], scores[Tier.CANDIDATE]) > 88
+    assert {answer.model for answer in answers[Tier.FAST]} == {"specialist"}
+    assert all(covers(answer.found, CAMERA.statue.box()) for answer in answers[Tier.BASE])
+    assert not any(covers(answer.found, CAMERA.statue.box()) for answer in answers[Tier.FAST] + answers[Tier.BEST])
+
+
+@pytest.mark.parametrize(
+    "disturb",
+    [
+        lambda frame: frame.image * 0.5,
+        lambda frame: frame.image * 2.0,
+        lambda frame: cv2.merge([cv2.cvtColor(frame.image, cv2.COLOR_RGB2GRAY)] * 3),
+        lambda frame: frame.image[::-1],
+        lambda frame: np.roll(frame.image, frame.index - 4990, axis=1),
+    ],
+    ids=["dark", "bright", "grey", "turned", "panning"],
+)
+def test_the_base_takes_over_at_once_and_hands_back_after(run, disturb):
+    frames = [CAMERA.frame(index) for index in LATER]
+    frames[5:35] = [with_image(frame, disturb(frame)) for frame in frames[5:35]]
+    models = [answer.model for answer in serve(run, frames)]
+    assert models == ["specialist"] * 5 + ["base"] * 30 + ["specialist"] * 5
+
+
+def test_after_a_knock_the_base_serves_only_until_the_background_is_relearned(run):
+    frames = [with_image(frame, np.roll(frame.image, 6, axis=1)) for frame in map(CAMERA.frame, LATER)]
+    assert [answer.model for answer in serve(run, frames)] == ["base"] * 8 + ["specialist"] * 32
+
+
+class Loiterer(SimulatedCamera):
+    def figures(self, index):
+        return [Figure(np.array([min(2.0 * index, 150), 230]), 1.0, np.full((3, 3), 35.0), 0.5)]
+
+
+def test_someone_who_arrives_and_stands_stays_detected(run):
+    source = Loiterer(1)
+    answers = serve(run, map(source.frame, range(0, 2400, 4)))
+    assert answers[-1].model == "specialist"
+    assert all(covers(answer.found, source.figures(100)[0].box()) for answer in answers[30:])
+
+
+class Deserted(SimulatedCamera):
+    def figures(self, index):
+        return []
+
+
+def test_an_empty_night_changes_nothing(run):
+    before = History(run, run.camera("yard")).serving()
+    learn(run, range(1000, 9000, 81), lambda lesson, progress: lesson.previous, Deserted(1))
+    assert History(run, run.camera("yard")).serving().shares == before.shares
+    assert ap50(CAMERA, LATER, [answer.found for answer in serve(run, map(CAMERA.frame, LATER))]) > 88
+
+
+def spoiled(change):
+    def method(lesson, progress):
+        weights = lesson.previous.weights
+        return replace(lesson.previous, weights={**weights, "head.weight": change(weights["head.weight"])})
+
+    return method
+
+
+@pytest.mark.parametrize("change", [np.negative, lambda weights: weights * np.nan], ids=["poisoned", "nan"])
+def test_a_bad_candidate_is_refused(run, change):
+    assert "v2 refused" in learn(run, range(400, 500), spoiled(change))
+    assert History(run, run.camera("yard")).serving().version == 1
+
+
+def test_a_serving_model_that_has_gone_bad_is_rolled_back(run):
+    camera = run.camera("yard")
+    store, good = ModelStore(run, camera), ModelStore(run, camera).load(1)
+    store.save(1, replace(good, weights={**good.weights, "head.weight": -good.weights["head.weight"]}))
+    sharp = Base(Fallible(CAMERA, 0, 0), Fallible(CAMERA, 1, 0))
+    assert "v1 rolled back" in learn(run, range(400, 500), spoiled(np.copy), base=sharp)
+    assert [swap.lineup.version for swap in History(run, camera).swaps()] == [1, 0]
+
+
+def test_a_damaged_version_is_reported_and_the_base_serves(run):
+    next(run.folder.rglob("*.safetensors")).write_bytes(b"rubbish")
+    complaints = []
+    assert serve(run, [CAMERA.frame(0)], complain=complaints.append)[0].model == "base"
+    assert "damaged" in complaints[0]

@@ -1,0 +1,31 @@
+import pytest
+
+from sightloop.config import Settings
+from sightloop.errors import InputError
+from sightloop.run import Manifest
+from sightloop.service.choices import choose_cameras, choose_model
+
+
+def names(run, sources, given=None):
+    return [camera.name for camera in choose_cameras(run, given or [None] * len(sources), sources)]
+
+
+def test_cameras_are_found_again_by_source_in_any_order(run):
+    assert names(run, ["a", "b"]) == ["camera-1", "camera-2"]
+    assert names(run, ["c", "b", "a"]) == ["camera-3", "camera-2", "camera-1"]
+    with pytest.raises(InputError, match="--camera"):
+        names(run, [None])
+
+
+def test_a_watch_goes_on_from_a_replay(run):
+    assert names(run, [None]) == names(run, ["rtsp://camera.example"]) == ["camera-1"]
+
+
+def test_sources_that_differ_only_in_their_secrets_are_two_cameras(run):
+    assert names(run, ["a?***"] * 2) == names(run, ["a?***"] * 2) == ["camera-1", "camera-2"]
+
+
+@pytest.mark.parametrize("settings", [Settings(base="another/base"), Settings(classes="dog")])
+def test_a_run_keeps_its_base_and_classes(settings):
+    with pytest.raises(InputError, match="use a new run folder"):
+        choose_model(settings, Manifest(1, "a/base", ["person"]))

@@ -1,0 +1,59 @@
+"""Running the real command."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+
+import psutil
+
+COMMAND = [sys.executable, "-m", "sightloop"]
+
+
+def sightloop(*arguments, **environment):
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env={**os.environ, **environment}, timeout=400)
+
+
+def answer(*arguments):
+    done = sightloop(*arguments, "--json")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+@contextmanager
+def running(command, **options):
+    """In a process group of its own, as a terminal would start it."""
+    process = subprocess.Popen(list(map(str, command)), start_new_session=True, text=True, **options)
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, 9)
+        process.wait()
+
+
+def wait_for(condition, seconds=240):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.2)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def all_gone(processes):
+    with suppress(psutil.NoSuchProcess):
+        return not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in processes)

@@ -1,0 +1,83 @@
+"""`replay`, `detect`, `eval` and `status` with the real base."""
+
+import json
+import shutil
+import subprocess
+
+import psutil
+import pytest
+
+from sightloop.adapter.buffer import ReplayBuffer
+from sightloop.run import Run
+from tests.system.processes import COMMAND, all_gone, answer, running, sightloop, wait_for
+
+
+def replay(clips, run, *more):
+    return "replay", clips / "adapt.mp4", "--run", run, "--config", clips / "quick.yaml", "--seed", 5, *more
+
+
+def contents(folder, pattern="*"):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob(pattern) if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def learned(clips, tmp_path_factory):
+    run = tmp_path_factory.mktemp("replay") / "run"
+    return run, answer(*replay(clips, run, "--heldout", clips / "heldout.mp4", "--labels", clips / "heldout.json"))
+
+
+def test_ap_rises_and_no_frame_is_dropped(learned):
+    run, result = learned
+    first, last = result["history"][0], result["history"][-1]
+    assert (result["frames"], result["dropped"], first["version"]) == (110, 0, 0)
+    assert last["ap50"] > first["ap50"] + 10
+    assert answer("status", "--run", run)["history"] == result["history"]
+    assert (run / "ap.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_held_out_labels_do_not_change_the_model(learned, clips, tmp_path):
+    blind = answer(*replay(clips, tmp_path / "run"))
+    assert contents(tmp_path / "run", "*.safetensors") == contents(learned[0], "*.safetensors") != {}
+    assert blind["cameras"][0]["serving"] == learned[1]["cameras"][0]["serving"]
+    assert {point["ap50"] for point in blind["history"]} == {None}
+
+
+def test_eval_agrees_with_the_curve_and_neither_it_nor_detect_changes_the_run(learned, clips, tmp_path):
+    run, result = learned
+    before = contents(run)
+    scored = answer("eval", clips / "heldout.mp4", "--labels", clips / "heldout.json", "--run", run)
+    options = "--run", run, "--tier", "candidate", "--every", 5, "--threshold", 0.3, "--output", tmp_path / "out.json"
+    detected = answer("detect", clips / "heldout.mp4", *options)
+    found = json.loads((tmp_path / "out.json").read_text())
+    assert scored["ap50"] == result["history"][-1]["ap50"]
+    assert (detected["frames"], detected["served"]) == (12, {"specialist": 3})
+    assert {each["image_id"] for each in found} == {0, 5, 10}
+    assert min(each["score"] for each in found) >= 0.3
+    assert contents(run) == before
+
+
+def test_a_batch_skips_what_it_has_learned_and_goes_on_past_a_bad_file(learned, clips, tmp_path):
+    run = shutil.copytree(learned[0], tmp_path / "run")
+    (tmp_path / "bad.mp4").write_text("not a video")
+    done = sightloop("replay", tmp_path / "bad.mp4", clips / "adapt.mp4", "--run", run, "--json")
+    assert (done.returncode, json.loads(done.stdout)["frames"]) == (1, 0)
+    assert "bad.mp4 is not a video" in done.stderr
+    assert contents(run, "*.safetensors") == contents(learned[0], "*.safetensors")
+
+
+def test_a_killed_replay_leaves_no_orphans_and_resumes_where_it_was(clips, tmp_path):
+    run = tmp_path / "run"
+    (tmp_path / "quickest.yaml").write_text("effort: 0.01")
+    command = (*replay(clips, run), "--config", tmp_path / "quickest.yaml")
+    with running([*COMMAND, *command], stderr=subprocess.DEVNULL) as process:
+        wait_for(lambda: (run / "run.json").exists() and keyframes(run))
+        workers = psutil.Process(process.pid).children()
+        process.kill()
+        wait_for(lambda: all_gone(workers), 30)
+    assert 0 < answer(*command)["frames"] < 110
+    assert keyframes(run) in (55, 56)
+
+
+def keyframes(run):
+    with Run(run) as opened:
+        return sum(ReplayBuffer(opened, camera).keyframes for camera in opened.cameras())
