@@ -22,7 +22,7 @@ class Frame:
     time: float = 0.0
     """Seconds. It never goes back within a take."""
     take: int = 0
-    """Counts recordings or connections. Tracks never cross from one take to the next."""
+    """Differs for each recording or connection. Tracks never cross from one take to the next."""
     damaged: bool = False
     """Decoded from a stream that is known to have lost data, so unfit to learn from."""
 

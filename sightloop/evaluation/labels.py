@@ -88,7 +88,11 @@ def read_labels(path: Path, classes: Sequence[str]) -> Labels:
 def _frame_indices(images: Sequence[_Image], path: Path) -> dict[str, int]:
     """By image id. Labelling tools number their ids as they like, and keep the frame's number in its file name."""
     numbers = [re.findall(r"\d+", PureWindowsPath(image.file_name).stem)[-1:] for image in images]
-    indices = [number[0] for number in numbers] if all(numbers) else [str(image.id) for image in images]
+    ids = [str(image.id) for image in images]
+    indices = [number[0] for number in numbers] if all(numbers) else ids
+    # FFmpeg numbers the pictures that it extracts from 1.
+    if all(numbers) and "0" in ids and [str(int(index) - 1) for index in indices] == ids:
+        indices = ids
     if not all(index.isdecimal() for index in indices) or len(set(map(int, indices))) < len(images):
         raise InputError(
             f"{path}: each image needs a frame number of its own, at the end of its file_name or as its id"

@@ -34,7 +34,8 @@ class Link:
 def read_camera(address: Address, report: Callable[[Link], None]) -> Iterator[Frame]:
     """Frames for ever, timed by their arrival. `report` is called with every packet and every failure."""
     failures = 0
-    for take in itertools.count():
+    # A restarted decoder must not reuse a take's number.
+    for take in itertools.count(time.time_ns()):
         try:
             for frame in _read_connection(address, take, report):
                 failures = 0
@@ -56,11 +57,13 @@ def _read_connection(address: Address, take: int, report: Callable[[Link], None]
         if not container.streams.video:
             return
         decoder = Decoder(container.streams.video[0], take)
+        # Unix time, but safe from the clock being set back.
+        epoch = time.time() - time.monotonic()
         deadline = time.monotonic() + KEYFRAME_SECONDS
         for packet in container.demux(container.streams.video[0]):
             for frame in decoder.decode(packet):
                 deadline = time.monotonic() + PICTURE_SECONDS
-                yield replace(frame, time=time.time())
+                yield replace(frame, time=epoch + time.monotonic())
             if time.monotonic() > deadline:
                 return
             report(Link("up", up=True) if decoder.count else Link("waiting for a keyframe"))

@@ -1,4 +1,4 @@
-"""A simulated camera: a yard at dusk with small, faint walkers, and a statue that looks like one of them.
+"""A simulated camera: a grainy yard at dusk, with faint walkers among posts and a statue that resemble them.
 
 Any frame can be drawn from the seed and its index alone, so the video never repeats and has no end.
 """
@@ -31,7 +31,7 @@ class Figure:
 
     def strokes(self) -> list[tuple[np.ndarray, float, list[float]]]:
         """The two ends, thickness and colour of each line that it is drawn with."""
-        tall = self.stature * (10 + 0.11 * self.feet[1])
+        tall = self.stature * (12 + 0.12 * self.feet[1])
         legs, body, head = self.colours.tolist()
         reach = 0.05 + 0.11 * abs(self.swing)
         lines = [
@@ -93,8 +93,8 @@ class SimulatedCamera:
         canvas = self._yard.copy()
         for figure in sorted(self.figures(index), key=lambda figure: figure.feet[1]):
             figure.draw(canvas)
-        image = cv2.GaussianBlur(cv2.resize(canvas, SIZE, interpolation=cv2.INTER_AREA), (0, 0), 0.9)
-        noise = np.random.default_rng([self.seed, 2, index]).normal(0, 4, (SIZE[1], SIZE[0])).astype(np.float32)
+        image = cv2.GaussianBlur(cv2.resize(canvas, SIZE, interpolation=cv2.INTER_AREA), (0, 0), 0.7)
+        noise = np.random.default_rng([self.seed, 2, index]).normal(0, 17, (SIZE[1], SIZE[0])).astype(np.float32)
         image = cv2.addWeighted(image, self.light(index), cv2.merge([noise] * 3), 1, 0, dtype=cv2.CV_8U)
         cv2.putText(image, "SIMULATED", (4, 12), cv2.FONT_HERSHEY_SIMPLEX, 0.35, (200, 200, 200))
         return Frame(image, SIZE, index, index / FPS)
@@ -136,7 +136,7 @@ def _draw_yard(random: np.random.Generator) -> np.ndarray:
             cv2.rectangle(yard, corner.tolist(), (corner + 10 * _FINE).tolist(), pane, -1)
     for x in range(-width, 2 * width, 70 * _FINE):
         cv2.line(yard, (width // 2 + (x - width // 2) // 2, horizon), (x, height), (100, 102, 100), _FINE)
-    for _ in range(7):
+    for _ in range(16):
         x, y = int(random.integers(width)), int(random.integers(horizon, height))
         cv2.line(yard, (x, y), (x, y - y // 12), [random.uniform(25, 50)] * 3, 4 * _FINE)
     return yard

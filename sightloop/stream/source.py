@@ -42,7 +42,7 @@ def read_live(
 
 
 def _in_turn(paths: Sequence[Path], fps: float | None, complain: Callable[[str], None]) -> Iterator[Frame]:
-    for take, path in enumerate(paths):
+    for take, path in enumerate(paths, time.time_ns()):
         try:
             yield from Recording(path, take, fps)
         except SightloopError as error:

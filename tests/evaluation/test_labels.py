@@ -34,6 +34,10 @@ def test_the_same_boxes_in_any_form(tmp_path, form):
     assert read_labels(coco(tmp_path, **form), ["person"]).regions == {4: [Region((1, 2, 4, 6), 0, 1)]}
 
 
+def test_pictures_numbered_from_1_with_ids_from_0_go_by_id(tmp_path):
+    assert list(read_labels(coco(tmp_path, {"id": 0, "file_name": "0001.jpg"}), ["person"]).regions) == [0]
+
+
 def test_a_car_is_a_vehicle(tmp_path):
     assert read_labels(coco(tmp_path, name="car"), ["person", "vehicle"]).regions[4][0].class_id == 1
 

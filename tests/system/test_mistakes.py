@@ -45,4 +45,4 @@ def test_a_truncated_video_is_detected_as_far_as_it_goes(real_base, shared, tmp_
     done = sightloop("detect", video, "--every", 10, "--output", tmp_path / "out.json", "--json")
     assert (done.returncode, json.loads(done.stdout)["frames"]) == (1, 17)
     assert "cut short" in done.stderr
-    assert json.loads((tmp_path / "out.json").read_text())
+    assert isinstance(json.loads((tmp_path / "out.json").read_text()), list)
