@@ -12,7 +12,7 @@ _SIZE = (128, 96)
 _CELL = 16
 _LEAST_ALIKE = 0.3
 """The share of textured cells that must match. A crowd can hide the rest."""
-_MOST_SHIFT = 0.6
+_MOST_SHIFT = 0.75
 _MOST_GAIN = 1.5
 _MARGIN = 8
 
@@ -38,9 +38,11 @@ def is_steady(picture: np.ndarray, background: np.ndarray) -> bool:
     alike = _alike(seen, expected)
     if alike < _LEAST_ALIKE:
         return False
-    # On a blank view the best shift is arbitrary, and its response is weak.
-    shift, response = cv2.phaseCorrelate(seen, expected)
-    return response < 0.2 or math.hypot(*shift) < _MOST_SHIFT
+    shift, _ = cv2.phaseCorrelate(seen, expected)
+    if math.hypot(*shift) < _MOST_SHIFT:
+        return True
+    # Traffic that moves together looks like a shift too, but undoing that doesn't bring the scenery into line.
+    return _alike(cv2.warpAffine(seen, np.c_[np.eye(2), shift], _SIZE), expected) < alike + 0.1
 
 
 def is_known(background: np.ndarray, views: Iterable[np.ndarray]) -> bool:

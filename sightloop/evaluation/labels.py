@@ -28,8 +28,8 @@ class _Annotation(msgspec.Struct):
     image_id: _Id
     category_id: _Id
     bbox: tuple[float, float, float, float]
-    iscrowd: bool | None = False
-    ignore: bool | None = False
+    iscrowd: bool | int | None = False
+    ignore: bool | int | None = False
 
 
 class _Category(msgspec.Struct):

@@ -24,6 +24,7 @@ def coco(tmp_path, image=(), annotation=(), name="person", encoding="utf-8"):
     [
         {},
         {"name": "Person"},
+        {"image": {"id": 4.0}, "annotation": {"iscrowd": 0.0}},
         {"encoding": "utf-8-sig"},
         {"encoding": "utf-16"},
         {"image": {"id": 5, "file_name": "cam2\\frame_000004.PNG"}},
