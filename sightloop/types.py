@@ -1,7 +1,7 @@
 """The values that flow through everything. Boxes are (x1, y1, x2, y2) corners in source pixels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any, Self
 
@@ -101,5 +101,5 @@ class Checkpoint:
     weights: dict[str, np.ndarray]
     settings: dict[str, Any]
     """What the method needs beside the weights in order to run them. JSON values only."""
-    views: np.ndarray
-    """Thumbnails of the backgrounds that it was trained on: the views that it knows."""
+    views: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint8))
+    """Thumbnails of the backgrounds against which it has learned objects: the views that it knows."""

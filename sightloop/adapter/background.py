@@ -75,7 +75,10 @@ class Background:
 
     def update(self, image: np.ndarray, size: Size, objects: np.ndarray) -> None:
         """Learn from a frame, except under `objects`: what has arrived stays out however long it then stands."""
-        image = resize(image, size_of(self.image))
+        image = resize(image, within(size_of(image), LONGEST_SIDE))
+        if image.shape != self.image.shape:
+            self._set(resize(self.image, size_of(image)))
+            self._counts = np.full(image.shape, min(self.observations, 8), np.uint8)
         gain = view.gain(view.thumbnail(image), self.thumbnail)
         lit = cv2.convertScaleAbs(self.image, alpha=gain) if abs(gain - 1) > 0.03 else self.image
 

@@ -38,6 +38,10 @@ class Batch:
     def keyframes(self) -> int:
         return sum(example.base is not None for example in self.examples)
 
+    @property
+    def objects(self) -> int:
+        return sum(len(example.objects()) for example in self.examples)
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -65,10 +69,10 @@ class ReplayBuffer:
             (batch.keyframes, batch.background, self._camera),
         )
         content = to_bytes(batch)
-        objects = sum(len(example.objects()) for example in batch.examples)
+        counts = self.keyframes, batch.keyframes, len(batch.examples), batch.objects
         self._db.execute(
             "INSERT INTO batches (camera, position, keyframes, frames, objects, content) VALUES (?, ?, ?, ?, ?, ?)",
-            (self._camera, self.keyframes, batch.keyframes, len(batch.examples), objects, _checksum(content) + content),
+            (self._camera, *counts, _checksum(content) + content),
         )
         entries = self.entries()
         while sum(entry.bytes for entry in entries) > most_bytes:

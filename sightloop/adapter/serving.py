@@ -78,16 +78,19 @@ class Server:
         if adapted is None or not self._may_serve(adapted, tier, background):
             return Answer(base.published.detect(frame), "base")
         found, lineup = adapted.detector.detect(frame, background.image), adapted.lineup
-        if tier is not Tier.BEST or min(lineup.shares) == 1:
+        shares = np.array(lineup.shares if tier is Tier.BEST else lineup.fast, np.float32)
+        if tier is Tier.CANDIDATE or shares.min() == 1:
             return Answer(_doubt_cut_boxes(found, frame), adapted.method, lineup.version)
-        both_looks = fuse(base.published.detect(frame), base.second_look.detect(frame))
-        fused = fuse(both_looks, found, np.array(lineup.shares))
+        generic = base.published.detect(frame)
+        if tier is Tier.BEST:
+            generic = fuse(generic, base.second_look.detect(frame))
+        fused = fuse(generic, found, shares)
         return Answer(_doubt_cut_boxes(fused, frame), "fused", lineup.version)
 
     def _may_serve(self, adapted: Adapted, tier: Tier, background: Background) -> bool:
         if tier is Tier.CANDIDATE:
             return True
-        if (tier is Tier.FAST and not adapted.lineup.fast) or background.observations < _SETTLED:
+        if (tier is Tier.FAST and not any(adapted.lineup.fast)) or background.observations < _SETTLED:
             return False
         if self._known is None or self._known[0] is not adapted:
             self._known = adapted, view.is_known(background.thumbnail, adapted.views)

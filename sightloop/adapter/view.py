@@ -15,6 +15,7 @@ _LEAST_ALIKE = 0.3
 _MOST_SHIFT = 0.75
 _MOST_GAIN = 1.5
 _MARGIN = 8
+_NOISE = 3.0
 
 
 def thumbnail(image: np.ndarray) -> np.ndarray:
@@ -35,32 +36,29 @@ def is_steady(picture: np.ndarray, background: np.ndarray) -> bool:
     if not _same_light(picture, background):
         return False
     seen, expected = _detail(picture), _detail(background)
-    alike = _alike(seen, expected)
-    if alike < _LEAST_ALIKE:
+    likeness = _likeness(seen, expected)
+    if len(likeness) < 3:
+        # The view is evenly textured, or blank. Then the whole of it must match, or be mere noise.
+        return bool(_correlation(seen, expected) > 0.5 or max(seen.std(), expected.std()) < _NOISE)
+    if (likeness > 0.65).mean() < _LEAST_ALIKE:
         return False
     shift, _ = cv2.phaseCorrelate(seen, expected)
     if math.hypot(*shift) < _MOST_SHIFT:
         return True
     # Traffic that moves together looks like a shift too, but undoing that doesn't bring the scenery into line.
-    return _alike(cv2.warpAffine(seen, np.c_[np.eye(2), shift], _SIZE), expected) < alike + 0.1
+    undone = _likeness(cv2.warpAffine(seen, np.c_[np.eye(2), shift], _SIZE), expected)
+    return bool(np.median(undone - likeness) < 0.04)
 
 
 def is_known(background: np.ndarray, views: Iterable[np.ndarray]) -> bool:
     """Whether this is one of the views, give or take a small shift."""
     seen = _detail(background)[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
-    return any(
-        _same_light(background, view) and cv2.matchTemplate(_detail(view), seen, cv2.TM_CCOEFF_NORMED).max() > 0.5
-        for view in views
-    )
+    return any(_same_light(background, view) and _correlation(seen, _detail(view)) > 0.5 for view in views)
 
 
-def distinct(thumbnails: Iterable[np.ndarray]) -> np.ndarray:
-    """Enough of the thumbnails for all of them to be known."""
-    views: list[np.ndarray] = []
-    for each in thumbnails:
-        if not is_known(each, views):
-            views.append(each)
-    return np.stack(views)
+def _correlation(seen: np.ndarray, expected: np.ndarray) -> float:
+    """At the best place for `seen` within `expected`."""
+    return float(cv2.matchTemplate(expected, seen, cv2.TM_CCOEFF_NORMED).max())
 
 
 def _same_light(first: np.ndarray, second: np.ndarray) -> bool:
@@ -75,15 +73,19 @@ def _colourfulness(image: np.ndarray) -> float:
 
 
 def _detail(image: np.ndarray) -> np.ndarray:
+    """Without the lighting, which is coarser, or most of the sensor's noise, which is finer."""
     plain = grey(image)
-    return plain - cv2.blur(plain, (9, 9))
+    return cv2.GaussianBlur(plain, (3, 3), 0) - cv2.blur(plain, (9, 9))
 
 
-def _alike(seen: np.ndarray, expected: np.ndarray) -> float:
+def _likeness(seen: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """The correlation in each cell where `expected` has texture to speak of."""
     cells = (_SIZE[0] // _CELL, _SIZE[1] // _CELL)
     shared, own, texture = (
         cv2.resize(product, cells, interpolation=cv2.INTER_AREA)
         for product in (seen * expected, seen * seen, expected * expected)
     )
-    textured = texture > max(float(np.median(texture)) / 2, 2)
-    return float((shared > 0.7 * np.sqrt(own * texture))[textured].mean()) if textured.any() else 1.0
+    # The flattest cells show how much is noise.
+    flattest, typical = np.sort(texture, axis=None)[[texture.size // 4, texture.size // 2]]
+    textured = texture > max(min(3 * flattest, 2 * typical), 1)
+    return (shared / np.sqrt(own * texture + 1e-6))[textured]

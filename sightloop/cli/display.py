@@ -73,4 +73,5 @@ def _pace(supervisor: Supervisor, state: CameraState) -> str:
         return frames
     if not state.served:
         return state.link
-    return f"{state.link}, served by {state.serving}, {frames}, {state.dropped} dropped, {state.age * 1000:.0f} ms old"
+    serving = "waiting for the base" if state.serving == "none" else f"served by {state.serving}"
+    return f"{state.link}, {serving}, {frames}, {state.dropped} dropped, {state.age * 1000:.0f} ms old"

@@ -34,8 +34,18 @@ def learn(request: Request, duration: float | None, as_json: bool) -> int:
             supervisor.exit_status = max(supervisor.exit_status, int(not plan.live))
         states = supervisor.cameras.values()
         served = sum((state.served for state in states), Counter[str]())
+        if plan.live and served and set(served) == {"none"}:
+            complain("no frame was answered: the watch ended before the base was ready")
+            supervisor.exit_status = 1
         main = plan.heldout.camera if plan.heldout else plan.feeds[0].camera
-        print_status(run, main, as_json, frames=served.total(), served=served, dropped=sum(s.dropped for s in states))
+        print_status(
+            run,
+            main,
+            as_json,
+            frames=served.total(),
+            served=served if plan.live else {},
+            dropped=sum(s.dropped for s in states),
+        )
         return supervisor.exit_status
 
 

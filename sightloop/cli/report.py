@@ -63,7 +63,8 @@ def _tiers(lineup: Lineup) -> str:
     if not lineup.version:
         return "best and fast: the base"
     best = f"v{lineup.version}" + ("" if min(lineup.shares) == 1 else " fused with the base")
-    return f"best: {best}; fast: {f'v{lineup.version}' if lineup.fast else 'the base'}"
+    fast = f"v{lineup.version}" + ("" if all(lineup.fast) else " for some classes, the base for the rest")
+    return f"best: {best}; fast: {fast if any(lineup.fast) else 'the base'}"
 
 
 def _curve(points: list[Point]) -> Table:

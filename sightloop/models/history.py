@@ -14,8 +14,8 @@ class Lineup:
     version: int = 0
     shares: tuple[float, ...] = ()
     """For each class, the version's weight in `best`. The base's two looks have the rest."""
-    fast: bool = False
-    """Whether the version serves `fast` by itself."""
+    fast: tuple[bool, ...] = ()
+    """For each class, whether the version serves `fast` by itself."""
 
 
 @dataclass(frozen=True)

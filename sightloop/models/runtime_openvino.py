@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
+from sightloop.errors import SightloopError
 from sightloop.models.runtime import Graph
 
 # Importing OpenVINO reports usage to its makers. It falls back to a silent stub when this package can't be imported.
@@ -40,7 +41,16 @@ class OpenVinoNetwork:
 
 def _converted(graph: Graph) -> Path:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sightloop"
-    cache.mkdir(parents=True, exist_ok=True)
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        return _cached(graph, cache)
+    except OSError as error:
+        raise SightloopError(
+            f"can't write to {cache} ({error.strerror}); set XDG_CACHE_HOME to another folder"
+        ) from None
+
+
+def _cached(graph: Graph, cache: Path) -> Path:
     folder = cache / hashlib.sha256(f"{graph.key} {ov.__version__}".encode()).hexdigest()[:24]
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
@@ -69,6 +79,10 @@ def _convert(graph: Graph) -> ov.Model:
 
     examples = [torch.zeros(1, height, width, 3, dtype=torch.uint8) for _ in range(graph.images)]
     examples += [torch.tensor(graph.weights[name]) for name in names]
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        program = torch.export.export(Unbound().eval(), tuple(examples))
-        return ov.convert_model(program, input=[list(example.shape) for example in examples])
+    try:
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            program = torch.export.export(Unbound().eval(), tuple(examples))
+            return ov.convert_model(program, input=[list(example.shape) for example in examples])
+    except Exception as error:  # Neither library has one kind of error for what it doesn't support.
+        cause = str(error).strip().partition("\n")[0]
+        raise SightloopError(f"this model can't be converted for OpenVINO: {type(error).__name__}: {cause}") from None

@@ -38,8 +38,11 @@ def choose_cameras(run: Run, names: Sequence[str | None], sources: Sequence[str 
     known = run.cameras()
     chosen = list(names)
     for position, source in enumerate(sources):
-        matches = (c.name for c in known if source and c.source == source and c.name not in chosen)
-        chosen[position] = chosen[position] or next(matches, None)
+        if source and not names[position]:
+            matches = [camera.name for camera in known if camera.source == source and camera.name not in names]
+            if len(matches) > 1 or list(zip(names, sources, strict=True)).count((None, source)) > 1:
+                raise InputError(f"several cameras are at {source}: name each in a --config file, or one with --camera")
+            chosen[position] = matches[0] if matches else None
     if chosen == [None] and len(known) == 1:
         chosen = [known[0].name]
     elif chosen == [None] and known and sources == [None]:

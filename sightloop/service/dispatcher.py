@@ -9,13 +9,15 @@ import numpy as np
 
 from sightloop.adapter.keyframes import Keyframe, KeyframePicker
 from sightloop.adapter.serving import Answer, Server
-from sightloop.adapter.tracker import Tracker
+from sightloop.adapter.tracker import LONGEST_GAP, Tracker
 from sightloop.boxes import areas, rescale
 from sightloop.models.base import Base, Remembered
 from sightloop.models.detector import Detector
 from sightloop.tiers import Tier
 from sightloop.types import Detections, Frame
 
+UNANSWERED = Answer(Detections.of(), "none")
+"""The base should serve but has not looked lately, which is not the same as its finding nothing."""
 _BUSY_SHARE = 0.4
 """The base keeps pace if looking at every frame would take less than this share of the time."""
 
@@ -26,15 +28,20 @@ class Carried:
     def __init__(self) -> None:
         self._tracker = Tracker(patience=1)
         self._stream: object = None
+        self._time = 0.0
+
+    def covers(self, frame: Frame) -> bool:
+        return (frame.take, frame.size) == self._stream and frame.time - self._time <= LONGEST_GAP
 
     def correct(self, frame: Frame, found: Detections) -> None:
         if (frame.take, frame.size) != self._stream:
             self._tracker.reset()
             self._stream = frame.take, frame.size
+        self._time = frame.time
         self._tracker.update(found.above(0.1), frame.time)
 
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
-        if (frame.take, frame.size) != self._stream:
+        if not self.covers(frame):
             return Detections.of()
         found = self._tracker.predict(frame.time)
         found = replace(found, boxes=rescale(found.boxes, frame.size, frame.size))
@@ -104,15 +111,18 @@ class Dispatcher:
             self._deliver(camera, frame, True, between, self._published.detect(frame))
         tier = Tier.FAST if self._tier is Tier.BEST else self._tier
         answer = channel.server.answer(frame, tier, Base(channel.carried, channel.carried))
-        if self._executor and free and (picked or answer.model == "base"):
+        if self._executor and free and (picked or answer.model in ("base", "fused")):
             self._pending = camera, frame, picked, between, self._executor.submit(self._published.detect, frame)
             channel.asked_at = time.monotonic()
         channel.waiting = not free
-        return answer
+        return answer if answer.model != "base" or channel.carried.covers(frame) else UNANSWERED
 
-    def collect(self, wait: bool = False) -> None:
+    def is_looking_at(self, camera: int) -> bool:
+        return self._pending is not None and self._pending[0] == camera
+
+    def collect(self) -> None:
         """Take up the base's result, if it has one."""
-        if self._pending and (wait or self._pending[-1].done()):
+        if self._pending and self._pending[-1].done():
             (camera, frame, picked, between, future), self._pending = self._pending, None
             self._deliver(camera, frame, picked, between, future.result())
 

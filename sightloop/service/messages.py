@@ -71,8 +71,9 @@ class Complaint(Struct, tag=True):
 
 
 class Failed(Struct, tag=True):
-    """The work can't go on."""
+    """A worker can't go on."""
 
+    worker: str
     text: str
     exit_status: int
 

@@ -25,7 +25,6 @@ class Worker:
     """Seconds of silence after which it counts as hung."""
     arguments: tuple[object, ...] = ()
     failures: int = 0
-    """In a row, each soon after a start."""
     heard_at: float = 0.0
     _started_at: float = 0.0
     _due_at: float = 0.0
@@ -49,14 +48,14 @@ class Worker:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         self._started_at = self.heard_at = time.monotonic()
 
-    def check(self) -> str | None:
-        """If it has died or hung: stop it, schedule its restart, and say which."""
+    def check(self, forgive: bool) -> str | None:
+        """If it has died or hung: stop it, schedule its restart, and say which. `forgive` forgets old failures."""
         now = time.monotonic()
         if self._process is None or (self._process.is_alive() and now - self.heard_at < self.patience):
             return None
         what = "hung" if self._process.is_alive() else "died"
         self.stop()
-        self.failures = 1 if now - self._started_at > _HEALTHY_SECONDS else self.failures + 1
+        self.failures = 1 if forgive and now - self._started_at > _HEALTHY_SECONDS else self.failures + 1
         self._due_at = now + min(2 ** min(self.failures - 1, 10) - 1, _LONGEST_BACK_OFF)
         return what
 

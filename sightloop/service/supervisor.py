@@ -97,7 +97,7 @@ class Supervisor:
 
     def _tend(self, sockets: Path) -> None:
         for worker in list(self._workers.values()):
-            if what := worker.check():
+            if what := worker.check(forgive=self.plan.live):
                 self._recover(worker, what)
         for worker in self._workers.values():
             worker.start_if_due(self.plan, sockets)
@@ -108,7 +108,7 @@ class Supervisor:
         # While cameras are watched there is always a reason to try again. Finite work has to end.
         finite = not self.plan.live or self._sources_ended or len(self._workers) == 1
         if finite and worker.failures >= _MOST_FAILURES:
-            raise SightloopError(f"{news}, {worker.failures} times in a row")
+            raise SightloopError(f"{news}, {worker.failures} times")
         self._complain(f"{news}; restarting it")
         if worker.name not in ("trainer", "scorer") and not self.plan.live:
             # Frames were in flight, so all who handle them go back to the bookmark.
@@ -134,6 +134,9 @@ class Supervisor:
             case Complaint():
                 self.exit_status = max(self.exit_status, report.exit_status)
                 self._complain(report.text)
+            case Failed(worker="scorer"):
+                self._keep_only(*set(self._workers) - {"scorer"})
+                self._hear(Complaint(f"held-out scoring has stopped: {report.text}", 1))
             case Failed():
                 raise (InputError if report.exit_status == InputError.exit_status else SightloopError)(report.text)
             case Finished():

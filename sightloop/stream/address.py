@@ -8,7 +8,9 @@ from sightloop.errors import InputError
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 
-_HARMLESS_KEYS = {"camera", "channel", "chn", "fps", "profile", "resolution", "stream", "subtype"}
+_HARMLESS = re.compile(
+    r"(cam|camera|channel|chn|fps|monitor|profile|resolution|src|stream|subtype)=[a-z\d.-]*", re.IGNORECASE
+)
 _SECRET_IN_PATH = re.compile(r"(pass\w*|pwd|token|key|auth\w*|secret)=.*", re.IGNORECASE)
 _HOW_TO_LOG_IN = (
     "Percent-encode the password (@ is %40, # is %23, / is %2F, ? is %3F, % is %25), "
@@ -52,13 +54,11 @@ def parse_address(text: str, user: str | None = None, password: str | None = Non
     user = unquote(named) or user
     password = unquote(secret) if colon else password
     login = f"{quote(user, safe='')}:{quote(password or '', safe='')}@" if user else ""
-    path = _SECRET_IN_PATH.sub(r"\1=***", parts.path)
-    return Address(f"{scheme}://{login}{place}", f"{scheme}://{parts.netloc}{path}{_shown_query(parts.query)}")
+    return Address(f"{scheme}://{login}{place}", f"{scheme}://{without_secrets(place)}")
 
 
-def _shown_query(query: str) -> str:
-    """Makers name their secrets freely, so only what is known to pick a stream is shown."""
-    pairs = query.split("&") if query else []
-    return "?" * bool(pairs) + "&".join(
-        pair if pair.partition("=")[0].lower() in _HARMLESS_KEYS else "***" for pair in pairs
-    )
+def without_secrets(text: str) -> str:
+    """For any text that may be a URL. Makers name secrets freely, so of a query only what picks a stream stays."""
+    path, mark, query = re.sub(r":.*@", ":***@", text).partition("?")
+    shown = (pair if _HARMLESS.fullmatch(pair) else "***" for pair in query.split("&") if pair)
+    return _SECRET_IN_PATH.sub(r"\1=***", path) + mark + "&".join(shown)

@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer
 
 from sightloop.errors import InputError, SightloopError
-from sightloop.stream.address import is_url
+from sightloop.stream.address import is_url, without_secrets
 from sightloop.stream.decode import Decoder
 from sightloop.types import Frame
 
@@ -46,7 +46,7 @@ def existing_path(name: str) -> Path:
     path = Path(name).expanduser()
     if not path.exists():
         # A URL with a mistyped scheme still holds its password.
-        raise InputError(f"no such file or folder: {re.sub(r':.*@', ':***@', name)}")
+        raise InputError(f"no such file or folder: {without_secrets(name)}")
     return path
 
 

@@ -41,6 +41,12 @@ def test_the_gate_gets_the_newest_video_and_none_that_was_trained_on(run, camera
     assert split(entries, entries[8].id) == (entries[:9], entries[9:])
 
 
+def test_the_gates_share_stays_small_on_a_camera_that_is_mostly_empty(run, camera):
+    entries = filled(run, camera, [batch(16, 4)] * 3 + [batch(1, 0)] * 600).entries()
+    training, trial = split(entries, 0)
+    assert (training, trial) == (entries[:2], [entries[2], *entries[-96:]])
+
+
 def test_rounds_fall_due_by_count_and_a_last_one_only_once(run, camera):
     due = []
     for keyframes, last in [*((n, False) for n in range(0, 250, 8)), (250, True), (250, True)]:

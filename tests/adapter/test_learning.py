@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -13,13 +14,13 @@ from sightloop.adapter.rounds import next_round, request_round
 from sightloop.adapter.serving import Server
 from sightloop.adapter.trainer import Trainer
 from sightloop.models.base import Base
-from sightloop.models.history import History
+from sightloop.models.history import History, Lineup
 from sightloop.models.store import ModelStore
 from sightloop.run import Run, own_run
 from sightloop.service.stored import load_adapted, wanted_lineups
 from sightloop.stream.simulated import Figure, SimulatedCamera
 from sightloop.tiers import Tier
-from tests.fakes import Fallible, ap50, covers, fallible_base, mine, with_image
+from tests.fakes import Fallible, ap50, covers, fallible_base, found, mine, with_image
 
 CAMERA = SimulatedCamera(1)
 BASE = fallible_base(CAMERA)
@@ -106,11 +107,47 @@ class Deserted(SimulatedCamera):
         return []
 
 
-def test_an_empty_night_changes_nothing(run):
-    before = History(run, run.camera("yard")).serving()
-    learn(run, range(1000, 9000, 81), lambda lesson, progress: lesson.previous, Deserted(1))
-    assert History(run, run.camera("yard")).serving().shares == before.shares
+class Night(SimulatedCamera):
+    def light(self, index):
+        return 0.6
+
+
+class EmptyNight(Night, Deserted):
+    pass
+
+
+def test_an_empty_night_neither_harms_the_day_nor_counts_as_learned(run):
+    learn(run, range(1000, 3000, 81), spoiled(np.copy), EmptyNight(1))
+    learn(run, range(4000, 4200), spoiled(np.copy))
+    assert History(run, run.camera("yard")).serving().version
     assert ap50(CAMERA, LATER, [answer.found for answer in serve(run, map(CAMERA.frame, LATER))]) > 88
+    assert {answer.model for answer in serve(run, map(Night(1).frame, LATER))} == {"base"}
+
+
+def test_nightfall_does_not_roll_the_day_model_back(run):
+    verdict = learn(run, range(1000, 1160), spoiled(np.negative), Night(1))
+    assert "v1 met too few objects in views that it knows" in verdict
+    assert History(run, run.camera("yard")).serving().version == 1
+
+
+def test_a_model_that_sees_things_in_an_empty_scene_is_rolled_back(run):
+    store = ModelStore(run, run.camera("yard"))
+    good = store.load(1)
+    newest = ReplayBuffer(run, run.camera("yard")).entries()[-1].id
+    weights = {**good.weights, "head.bias": good.weights["head.bias"] + np.float32([9, 0, 0, 0, 0])}
+    store.save(1, replace(good, weights=weights, settings={**good.settings, "trained_until": newest}))
+    assert "v1 rolled back" in learn(run, range(1000, 1800, 20), pytest.fail, Deserted(1))
+
+
+def test_a_class_that_has_not_earned_fast_is_left_to_the_base(run):
+    camera = run.camera("yard")
+    adapted = load_adapted(run, camera, wanted_lineups(run, camera, Tier.FAST), pytest.fail)
+    adapted = replace(adapted, lineup=Lineup(1, (1.0, 0.0), (True, False)))
+    cars = SimpleNamespace(detect=lambda frame: found((50, 50, 90, 70), (9, 9, 19, 39), class_id=[1, 0]))
+    server = Server(ReplayBuffer(run, camera).background(), adapted)
+    answer = server.answer(CAMERA.frame(5000), Tier.FAST, Base(cars, cars))
+    assert set(answer.found.above(0.5).classes) == {0, 1}
+    assert not covers(answer.found, (9, 9, 19, 39))
 
 
 def spoiled(change):

@@ -21,8 +21,11 @@ def test_a_watch_goes_on_from_a_replay(run):
     assert names(run, [None]) == names(run, ["rtsp://camera.example"]) == ["camera-1"]
 
 
-def test_sources_that_differ_only_in_their_secrets_are_two_cameras(run):
-    assert names(run, ["a?***"] * 2) == names(run, ["a?***"] * 2) == ["camera-1", "camera-2"]
+def test_sources_that_differ_only_in_their_secrets_need_names(run):
+    assert names(run, ["a?***"] * 2, ["front", "back"]) == ["front", "back"]
+    for sources in ["a?***"], ["b?***"] * 2:
+        with pytest.raises(InputError, match="name each"):
+            names(run, sources)
 
 
 @pytest.mark.parametrize("settings", [Settings(base="another/base"), Settings(classes="dog")])

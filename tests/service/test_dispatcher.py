@@ -5,7 +5,7 @@ import numpy as np
 from sightloop.adapter.keyframes import KeyframePicker
 from sightloop.adapter.serving import Server
 from sightloop.models.base import Base
-from sightloop.service.dispatcher import Channel, Dispatcher
+from sightloop.service.dispatcher import UNANSWERED, Channel, Dispatcher
 from sightloop.stream.simulated import SimulatedCamera
 from sightloop.tiers import Tier
 from tests.fakes import Fallible, ap50
@@ -39,19 +39,19 @@ def dispatch(cameras, every):
         if index % every == every - 1:
             executor.finish()
         frame = CAMERA.frame(index)
-        answers.append([dispatcher.answer(id, frame).found for id in channels][0])  # noqa: RUF015
+        answers.append([dispatcher.answer(id, frame) for id in channels][0])  # noqa: RUF015
     return answers, keyframes
 
 
 def test_the_tracker_carries_a_slow_bases_boxes_between_keyframes():
     answers, keyframes = dispatch(1, every=3)
     assert len(keyframes) <= 32
-    assert ap50(CAMERA, range(16, 96), answers[16:]) > 70
+    assert ap50(CAMERA, range(16, 96), [answer.found for answer in answers[16:]]) > 70
 
 
-def test_no_answer_waits_for_the_base():
+def test_no_frame_waits_for_the_base_or_is_called_empty_unseen():
     answers, keyframes = dispatch(1, every=1000)
-    assert (len(answers), keyframes) == (96, [])
+    assert (answers, keyframes) == ([UNANSWERED] * 96, [])
 
 
 def test_cameras_take_turns_with_the_base():

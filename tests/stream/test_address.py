@@ -15,6 +15,7 @@ from sightloop.stream.source import parse_source
         ("rtsp://me:s3cret@camera.example:554/live", "rtsp://camera.example:554/live"),
         (" RTSP://me:s3cret@[::1]/live\n", "rtsp://[::1]/live"),
         ("http://camera.example/v?channel=2&loginpas=s3cret", "http://camera.example/v?channel=2&***"),
+        ("http://camera.example/v?channel=1;password=s3cret", "http://camera.example/v?***"),
         ("http://camera.example/v?s3cret", "http://camera.example/v?***"),
         ("rtsp://camera.example/user=me_password=s3cret_channel=1", "rtsp://camera.example/user=me_password=***"),
     ],
@@ -34,7 +35,14 @@ def test_an_ambiguous_url_is_refused_without_being_repeated(password):
 
 
 @pytest.mark.parametrize(
-    "name", ["rtsp:/me:s3cret@camera.example", "ftp://me:s3cret@camera.example", "rtsp://me:s3cret", "me:s3cret@cam"]
+    "name",
+    [
+        "rtsp:/me:s3cret@camera.example",
+        "ftp://me:s3cret@camera.example",
+        "rtsp://me:s3cret",
+        "me:s3cret@cam",
+        "camera.example/v?user=me&pwd=s3cret",
+    ],
 )
 def test_a_mistyped_url_keeps_its_password(name):
     with pytest.raises(InputError) as refusal:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from sightloop.adapter import view
 from sightloop.adapter.methods import Lesson
 from sightloop.adapter.methods.crops import CropSampler
 from sightloop.adapter.methods.targets import detection_loss, make_targets
@@ -48,8 +47,7 @@ def train_specialist(lesson: Lesson, progress: Callable[[float], None]) -> Check
         progress((step + 1) / steps)
 
     weights = {name: value.cpu().contiguous().numpy() for name, value in network.state_dict().items()}
-    views = view.distinct(view.thumbnail(decompress(batch.background)) for batch in reversed(lesson.batches))
-    return Checkpoint("specialist", weights, {"classes": lesson.classes, "size": list(size)}, views)
+    return Checkpoint("specialist", weights, {"classes": lesson.classes, "size": list(size)})
 
 
 def _optimisers(network: SpecialistNetwork) -> list[torch.optim.Optimizer]:

@@ -68,7 +68,7 @@ def run_worker(name: str, work: str, plan: Plan, sockets: Path, *arguments: obje
 
 def _crash(context: Context, error: BaseException | None) -> None:
     if isinstance(error, SightloopError):
-        context.report(Failed(str(error), error.exit_status))
+        context.report(Failed(context.name, str(error), error.exit_status))
         time.sleep(5)
     elif error is not None:
         # A decoder's errors may quote its URL.

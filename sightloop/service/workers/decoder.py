@@ -1,6 +1,7 @@
 """One source's decoder."""
 
 import threading
+import time
 from collections import deque
 from pathlib import Path
 
@@ -34,8 +35,10 @@ def decode_live(context: Context, feed: Feed) -> None:
             arrived.clear()
             if newest:
                 detector.hand_over(Decoded(camera, newest.pop()))
-        context.deliver(detector, SourceEnded(camera))
         context.report(Linked(camera, "ended"))
+        while True:  # Again and again, for workers that restart.
+            detector.send(SourceEnded(camera))
+            time.sleep(1)
 
     threading.Thread(target=send, daemon=True).start()
     for frame in read_live(feed.source, context.plan.settings.fps, report, lambda e: context.report(Complaint(e, 1))):

@@ -14,7 +14,7 @@ from sightloop.adapter.serving import Answer, Server
 from sightloop.models.base import load_base
 from sightloop.models.history import Lineup
 from sightloop.run import Run
-from sightloop.service.dispatcher import Channel, Dispatcher
+from sightloop.service.dispatcher import UNANSWERED, Channel, Dispatcher
 from sightloop.service.messages import Answered, Complaint, Decoded, Picked, ToDetector
 from sightloop.service.stored import load_adapted, wanted_lineups
 from sightloop.service.workers.context import Context
@@ -60,16 +60,17 @@ def detect(context: Context) -> None:
             tally.dropped += max(frame.index - last.index - 1, 0) if last and last.take == frame.take else 0
             tally.age = time.time() - frame.time if plan.live else 0
             tally.serving = f"{answer.model} v{answer.version}" if answer.version else answer.model
-            if output:
+            if output and answer is not UNANSWERED:
                 output.write(_line(names[message.camera], frame, answer, classes))
         else:
-            dispatcher.collect(wait=message is not None)
+            dispatcher.collect()
         if context.beat() or (message and not isinstance(message, Decoded)):
             for camera, tally in tallies.items():
                 context.report(Answered(camera, tally.served, tally.dropped, tally.age, tally.serving))
             tallies = {}
-        if message and not isinstance(message, Decoded):
-            context.deliver(labeller, message)
+        # A live source repeats that it has ended, so the news can wait for its last keyframe.
+        if message and not isinstance(message, Decoded) and not dispatcher.is_looking_at(message.camera):
+            pass_on(message)
 
 
 def _swap(context: Context, channels: Mapping[int, Channel], loaded: threading.Event) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from dataclasses import replace
 
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.serving import Adapted, Server
@@ -39,11 +40,14 @@ def score(context: Context) -> None:
     while True:
         context.beat()
         scored = {id for (id,) in run.db.execute("SELECT history FROM scores")}
-        for swap in History(run, camera).swaps():
+        for position, swap in enumerate(History(run, camera).swaps()):
             if swap.id in scored:
                 continue
             adapted = load_adapted(run, camera, [swap.lineup], lambda e: context.report(Complaint(e)), plan.threads)
-            scores = ap50(adapted, Tier.BEST), ap50(adapted, Tier.FAST)
-            run.db.execute("REPLACE INTO scores VALUES (?, ?, ?, ?)", (swap.id, heldout.key, *scores))
-            write_atomically(run.folder / "ap.png", draw_curve(read_curve(run, camera), camera.name, run.seconds))
+            best, fast = ap50(adapted, Tier.BEST), ap50(adapted, Tier.FAST)
+            # The picture comes first, because the last score's arrival ends the run.
+            points = read_curve(run, camera)
+            points[position] = replace(points[position], ap50=best, ap50_fast=fast)
+            write_atomically(run.folder / "ap.png", draw_curve(points, camera.name, run.seconds))
+            run.db.execute("REPLACE INTO scores VALUES (?, ?, ?, ?)", (swap.id, heldout.key, best, fast))
         time.sleep(0.5)
