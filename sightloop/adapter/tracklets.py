@@ -15,7 +15,7 @@ SURE = 0.9
 """A score that only both of the base's looks together can give."""
 _ONE_LOOK = 0.6
 """A score that one look alone can't reach."""
-_STEADY_SECONDS = 0.4
+_LONGEST_STEP = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,8 @@ class Tracklet:
         seen = as_boxes(sighting.box for sighting in self.sightings)
         times, scores = np.array([(sighting.time, sighting.score) for sighting in self.sightings]).T
         # A straight line through each box's neighbours, which doesn't lag at the ends as their mean would.
-        lags = (times - times[:, None]) / _STEADY_SECONDS
+        # Over more than a few sightings, the path of something that approaches is no longer straight.
+        lags = (times - times[:, None]) / np.diff(times).min(initial=_LONGEST_STEP) / 1.4
         weights = np.exp(-(lags**2) / 2) * scores**2
         weights /= weights.sum(axis=1, keepdims=True)
         mean = (weights * lags).sum(axis=1, keepdims=True)
