@@ -19,7 +19,7 @@ def run(*command, **options):
 if not installed.exists() or installed.read_text() != project:
     print("Installing sightloop into .venv. This takes a few minutes, once.", file=sys.stderr)
     run(sys.executable, "-m", "venv", root / ".venv")
-    run(programs / "python", "-m", "pip", "install", "--editable", f"{root}[dev]", stdout=sys.stderr)
+    run(programs / "python", "-m", "pip", "install", "--quiet", "--editable", f"{root}[dev]", stdout=sys.stderr)
     installed.write_text(project)
 
 if sys.argv[1:2] != ["test"]:
