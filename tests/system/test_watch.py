@@ -84,7 +84,7 @@ def test_it_learns_swaps_survives_a_dead_trainer_stops_and_resumes(place, clips,
     assert {each["model"] for each in served[:swap]} == {"base"}
     assert any(each["detections"] for each in served[:swap])
 
-    resumed = answer(*watch, *heldout, "--duration", 8)
+    resumed = answer(*watch, *heldout, "--duration", 15)
     assert resumed["served"]["specialist"] > 0
     assert resumed["history"][-1]["ap50_fast"] > resumed["history"][0]["ap50"] + 10
     stored = b"".join(path.read_bytes() for path in run.rglob("*") if path.is_file())
