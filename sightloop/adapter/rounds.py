@@ -19,8 +19,9 @@ class Round:
 
 def request_round(run: Run, camera: Camera, keyframes: int, last: bool = False) -> None:
     """Ask for a round if the camera has yielded enough since the one before."""
-    row = run.db.execute("SELECT keyframes, last FROM rounds WHERE camera = ? ORDER BY id DESC", (camera.id,))
-    before, was_last = row.fetchone() or (0, True)
+    # A cursor with rows left would pin an old snapshot, and the insert would fail if another process had written since.
+    latest = "SELECT keyframes, last FROM rounds WHERE camera = ? ORDER BY id DESC LIMIT 1"
+    before, was_last = run.db.execute(latest, (camera.id,)).fetchone() or (0, True)
     enough = keyframes - before >= min(max(before / 2, _FEWEST_NEW), _MOST_NEW)
     if enough or (last and (keyframes > before or not was_last)):
         run.db.execute("INSERT INTO rounds (camera, keyframes, last) VALUES (?, ?, ?)", (camera.id, keyframes, last))

@@ -13,7 +13,7 @@ _CREDIT_SECONDS = 5.0
 
 def _socket(kind: int, depth: int) -> zmq.Socket:
     socket: zmq.Socket = zmq.Context.instance().socket(kind)
-    socket.linger = 2000
+    socket.linger = 0
     socket.hwm = depth
     socket.reconnect_ivl = 50
     return socket
@@ -37,7 +37,7 @@ class Inbox:
         return from_parts([part.buffer for part in parts], self._kind)
 
     def close(self) -> None:
-        self._socket.close(linger=0)
+        self._socket.close()
 
 
 class Outbox:
@@ -65,7 +65,7 @@ class Outbox:
                 self._socket.recv()
 
     def close(self) -> None:
-        self._socket.close(linger=0)
+        self._socket.close()
 
     def _queue(self, message: object, seconds: float, wants_credit: bytes) -> bool:
         if not self._socket.poll(int(seconds * 1000), zmq.POLLOUT):

@@ -26,11 +26,17 @@ def endpoint(sockets: Path, name: str) -> str:
 class Context:
     def __init__(self, name: str, plan: Plan, sockets: Path) -> None:
         self.name, self.plan, self._sockets = name, plan, sockets
-        self._supervisor = transport.Outbox(endpoint(sockets, "supervisor"), depth=1000)
+        self._outboxes: list[transport.Outbox] = []
+        self._supervisor = self.outbox("supervisor", depth=1000)
         self._last_beat = 0.0
 
-    def endpoint(self, worker: str) -> str:
-        return endpoint(self._sockets, worker)
+    def inbox(self, kind: object, depth: int) -> transport.Inbox:
+        return transport.Inbox(endpoint(self._sockets, self.name), kind, depth)
+
+    def outbox(self, worker: str, depth: int) -> transport.Outbox:
+        """Open for as long as the process lives, because closing one drops what its receiver has yet to take."""
+        self._outboxes.append(transport.Outbox(endpoint(self._sockets, worker), depth))
+        return self._outboxes[-1]
 
     def report(self, message: Report) -> None:
         self._supervisor.send(message, seconds=5)

@@ -14,7 +14,6 @@ from sightloop.service.workers.context import Context
 from sightloop.stream.camera import Link
 from sightloop.stream.recording import Recording
 from sightloop.stream.source import read_live
-from sightloop.stream.transport import Outbox
 from sightloop.types import Frame
 
 
@@ -29,7 +28,7 @@ def decode_live(context: Context, feed: Feed) -> None:
             context.report(Linked(camera, link.state, link.refused))
 
     def send() -> None:
-        detector = Outbox(context.endpoint("detector"), depth=2)
+        detector = context.outbox("detector", depth=2)
         while not ended.is_set() or newest:
             arrived.wait(0.5)
             arrived.clear()
@@ -50,7 +49,7 @@ def decode_live(context: Context, feed: Feed) -> None:
 def decode_replay(context: Context, feed: Feed) -> None:
     """Sends every frame that the run hasn't learned from yet, and goes on past a bad file."""
     assert isinstance(feed.source, list)
-    detector = Outbox(context.endpoint("detector"), depth=2)
+    detector = context.outbox("detector", depth=2)
     paths: list[Path] = feed.source
     seen = set()
     with Run(context.plan.folder) as run:

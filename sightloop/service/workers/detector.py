@@ -18,7 +18,6 @@ from sightloop.service.dispatcher import UNANSWERED, Channel, Dispatcher
 from sightloop.service.messages import Answered, Complaint, Decoded, Picked, ToDetector
 from sightloop.service.stored import load_adapted, wanted_lineups
 from sightloop.service.workers.context import Context
-from sightloop.stream.transport import Inbox, Outbox
 from sightloop.types import Frame
 
 _OUTPUT_THRESHOLD = 0.5
@@ -43,11 +42,11 @@ def detect(context: Context) -> None:
     threading.Thread(target=_swap, args=(context, channels, loaded), daemon=True).start()
     loaded.wait()
 
-    labeller = Outbox(context.endpoint("labeller"), depth=8 if plan.live else 1)
+    labeller = context.outbox("labeller", depth=8 if plan.live else 1)
     pass_on = labeller.send if plan.live else lambda message: context.deliver(labeller, message)
     executor = ThreadPoolExecutor(1) if plan.live else None
     dispatcher = Dispatcher(base, channels, plan.tier, lambda id, key: pass_on(Picked(id, key)), executor)
-    inbox = Inbox(context.endpoint("detector"), ToDetector, depth=2)
+    inbox = context.inbox(ToDetector, depth=2)
     output = plan.output.open("a", buffering=1) if plan.output else None
     tallies: dict[int, _Tally] = {}
     while True:

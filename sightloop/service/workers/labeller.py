@@ -11,7 +11,6 @@ from sightloop.run import Camera, Run
 from sightloop.service.bookmarks import Bookmarks
 from sightloop.service.messages import Finished, Picked, SourceEnded, TakeEnded, TakeStarted, ToLabeller
 from sightloop.service.workers.context import Context
-from sightloop.stream.transport import Inbox
 
 
 def label(context: Context) -> None:
@@ -24,7 +23,7 @@ def label(context: Context) -> None:
         id: Labeller(second_look, len(run.classes), settings.softness, ReplayBuffer(run, camera).background())
         for id, camera in cameras.items()
     }
-    inbox = Inbox(context.endpoint("labeller"), ToLabeller, depth=1)
+    inbox = context.inbox(ToLabeller, depth=1)
     recording: str | None = None
     while labellers:
         context.beat()
