@@ -1,54 +1,83 @@
-"""Replay each scene with default settings, and print held-out AP before and after. It resumes if stopped."""
+"""Replay each scene with default settings, and print held-out AP beside what can be had without learning."""
 
-import json
 import statistics
-from pathlib import Path
 
-from product import SCENES, parser, score, sightloop
+from benchmarks.loop import in_parallel, replay, scratch_run
+from benchmarks.scene import SCENES, Scene, parser
+from sightloop.adapter.tracker import Tracker
+from sightloop.models.fusion import fuse
+from sightloop.models.history import History, Seat, Term
+from sightloop.models.store import ModelStore
+from sightloop.stream.recording import Recording
+from sightloop.tiers import Tier
 
-
-def measure(arguments, scene, seed):
-    run = arguments.runs / f"{scene}-{seed}"
-    video = arguments.shared / "scenes" / scene / "adapt.mp4"
-    status = sightloop("replay", video, "--run", run, "--classes", SCENES[scene][0], "--seed", seed)
-    tiers = {tier: score(arguments.shared, scene, "--run", run, "--tier", tier) for tier in ("best", "fast")}
-    return {**tiers, "seconds": status["seconds"]}
-
-
-def remembered(path, work, *arguments):
-    if not path.exists():
-        path.write_text(json.dumps(work(*arguments)))
-    return json.loads(path.read_text())
+NOISE = 1.0
 
 
-def spread(results, key):
-    values = [result[key] for result in results if key in result]
-    if not values:
-        return "-"
+def without_learning(arguments, name):
+    scene = Scene(arguments, name, threads=1)
+    found, smaller = (
+        list(map(d.detect, scene.heldout)) for d in (scene.base("heldout").published, scene.smaller_base())
+    )
+    tracker, tracked = Tracker(), []
+    for frame, each in zip(scene.heldout, found, strict=True):
+        tracked.append(fuse(each, tracker.predict(frame.time), 0.3))
+        tracker.update(each.above(0.1), frame.time)
+    return {"base": scene.score(found), "smaller": scene.score(smaller), "tracked": scene.score(tracked)}
+
+
+def with_learning(arguments, name, seed):
+    """The gate agrees with the true labels if its choice for `best` is within noise of the best that it had."""
+    scene, agreed = Scene(arguments, name, threads=1), []
+    with scratch_run(scene.classes) as run:
+        camera = run.cameras()[0]
+        store, before = ModelStore(run, camera), Seat()
+
+        def ap50(seat):
+            return scene.score([answer.found for answer in scene.serve(run, {Tier.BEST: [seat]}, Tier.BEST)])["ap50"]
+
+        for verdict in replay(run, Recording(scene.folder / "adapt.mp4"), scene.base("adapt"), seed):
+            if verdict.startswith("not trained"):
+                continue
+            chosen, newest = History(run, camera).serving().best, store.versions()[-1]
+            offered = Seat(newest, ((Term(0.5),),) * len(store.load(newest).views))
+            scores = {
+                seat: ap50(seat) for seat in {Seat(), before, chosen, chosen if chosen.version == newest else offered}
+            }
+            agreed.append(scores[chosen] >= max(scores.values()) - NOISE)
+            before = chosen
+        return {"best": scene.score_tier(run, Tier.BEST), "fast": scene.score_tier(run, Tier.FAST), "agreed": agreed}
+
+
+def spread(values):
     return f"{statistics.mean(values):.1f}" + (f" ± {statistics.stdev(values):.1f}" if len(values) > 1 else "")
 
 
 def main():
     options = parser(__doc__)
-    options.add_argument("--runs", type=Path, default=Path("runs/accuracy"), help="empty it to measure afresh")
     options.add_argument("--scenes", nargs="+", default=list(SCENES), choices=SCENES)
     options.add_argument("--seeds", type=int, default=3)
     arguments = options.parse_args()
-    arguments.runs.mkdir(parents=True, exist_ok=True)
+    names, seeds = arguments.scenes, range(arguments.seeds)
+    jobs = {name: (without_learning, arguments, name) for name in names}
+    jobs |= {f"{name}-{seed}": (with_learning, arguments, name, seed) for seed in seeds for name in names}
+    results = in_parallel(arguments.runs / "accuracy", jobs)
 
-    print("| scene | base | `best` | `fast` | base AP | `best` AP | `fast` is the specialist | seconds |")
-    print("| --- " * 8 + "|")
-    for scene in arguments.scenes:
-        base = [remembered(arguments.runs / f"{scene}.json", score, arguments.shared, scene, "--tier", "base")]
-        seeds = [
-            remembered(arguments.runs / f"{scene}-{seed}.json", measure, arguments, scene, seed)
-            for seed in range(arguments.seeds)
+    print("| scene | base | base, best size | base and tracker | `best` | `fast` | `fast` is the specialist", end="")
+    print(" | gate agreed | AP: base, `best`, `fast` |\n" + "| --- " * 9 + "|")
+    for name in names:
+        base, smaller, tracked = (results[name][key] for key in ("base", "smaller", "tracked"))
+        runs = [results[f"{name}-{seed}"] for seed in seeds]
+        agreed = [each for run in runs for each in run["agreed"]]
+        strict = [[base["ap"]], *([run[tier]["ap"] for run in runs] for tier in ("best", "fast"))]
+        cells = [
+            *(f"{ap50:.1f}" for ap50 in (base["ap50"], max(base["ap50"], smaller["ap50"]), tracked["ap50"])),
+            *(spread([run[tier]["ap50"] for run in runs]) for tier in ("best", "fast")),
+            f"{statistics.mean(run['fast']['alone'] for run in runs):.0%}",
+            f"{sum(agreed)} of {len(agreed)}",
+            ", ".join(f"{statistics.mean(values):.1f}" for values in strict if None not in values) or "-",
         ]
-        best, fast = ([seed[tier] for seed in seeds] for tier in ("best", "fast"))
-        alone = statistics.mean(each["served"].get("specialist", 0) / sum(each["served"].values()) for each in fast)
-        cells = [*(spread(tier, "ap50") for tier in (base, best, fast)), spread(base, "ap"), spread(best, "ap")]
-        longest = max(seed["seconds"] for seed in seeds)
-        print(f"| {scene} | {' | '.join(cells)} | {alone:.0%} | {longest:.0f} |", flush=True)
+        print(f"| {name} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,11 @@
-"""AP50 of a learned run's `fast` tier on its scene's held-out clip, disturbed as real cameras are."""
+"""AP50 of the `fast` tier on a disturbed held-out clip. It uses the run that `benchmarks.commands` leaves."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import cv2
 import numpy as np
-from product import parser
 
+from benchmarks.scene import parser
 from sightloop.config import Settings
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.evaluation.labels import read_labels
@@ -47,7 +46,6 @@ def detect_after_standing(detector, frames, seconds=300):
 def main():
     options = parser(__doc__)
     options.add_argument("--scene", default="campus-day")
-    options.add_argument("--run", type=Path, default=Path("runs/accuracy/campus-day-0"))
     arguments = options.parse_args()
     scene = arguments.shared / "scenes" / arguments.scene
     heldout = HeldOut(scene / "heldout.mp4", scene / "heldout.json", ["person"])
@@ -64,7 +62,9 @@ def main():
     }
     print("| disturbance | AP50 | answered by the base |\n| --- | --- | --- |")
     for name, (scored, detect) in cases.items():
-        detector = OfflineDetector(heldout.recording, arguments.run, Settings(), Tier.FAST, None, print)
+        detector = OfflineDetector(
+            heldout.recording, arguments.runs / arguments.scene, Settings(), Tier.FAST, None, print
+        )
         ap50 = average_precision([regions[frame.index] for frame in scored], list(detect(detector)), 1).ap50[0]
         print(f"| {name} | {ap50:.1f} | {detector.served['base'] / detector.served.total():.0%} |", flush=True)
 

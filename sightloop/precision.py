@@ -17,12 +17,22 @@ _MOST_DETECTIONS = 100
 
 
 @dataclass(frozen=True)
+class Curve:
+    """At IoU 0.5, after each detection that counts, in order of falling score."""
+
+    scores: np.ndarray
+    precision: np.ndarray
+    recall: np.ndarray
+
+
+@dataclass(frozen=True)
 class Precision:
     """In percent, one entry a class; NaN for a class with no labelled object."""
 
     ap50: np.ndarray
     ap: np.ndarray
     """Averaged over IoU 0.5 to 0.95."""
+    curves: list[Curve]
 
 
 def average_precision(truth: Sequence[Sequence[Region]], found: Sequence[Detections], classes: int) -> Precision:
@@ -49,7 +59,21 @@ def average_precision(truth: Sequence[Sequence[Region]], found: Sequence[Detecti
         run.accumulate()
     by_overlap = run.eval["precision"][..., 0, 0].mean(axis=1)
     by_overlap = np.where(by_overlap < 0, np.nan, 100 * by_overlap)
-    return Precision(by_overlap[0], by_overlap.mean(axis=0))
+    matched = [frame for frame in run.evalImgs if frame]
+    curves = [_curve([frame for frame in matched if frame["category_id"] == each]) for each in range(classes)]
+    return Precision(by_overlap[0], by_overlap.mean(axis=0), curves)
+
+
+def _curve(frames: list[dict[str, Any]]) -> Curve:
+    counted = [
+        (score, match > 0)
+        for frame in frames
+        for score, match, ignored in zip(frame["dtScores"], frame["dtMatches"][0], frame["dtIgnore"][0], strict=True)
+        if not ignored
+    ]
+    scores, right = np.array(sorted(counted, key=lambda pair: -pair[0])).reshape(-1, 2).T
+    objects = sum(int((frame["gtIgnore"] == 0).sum()) for frame in frames)
+    return Curve(scores, right.cumsum() / np.arange(1, len(right) + 1), right.cumsum() / max(objects, 1))
 
 
 def _coco(annotations: list[dict[str, Any]], frames: int, classes: int) -> COCO:

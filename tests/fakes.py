@@ -27,7 +27,10 @@ def batch(keyframes=4, objects=1, shade=0):
 
 @dataclass
 class Fallible:
-    """A detector that misses some walkers, misplaces the rest a little, and may take a fixture for one."""
+    """A detector that misses some walkers, misplaces the rest a little, and may take a fixture for one.
+
+    It is sure of whatever stands in one of the camera's `plain` boxes.
+    """
 
     camera: SimulatedCamera
     look: int = 0
@@ -35,12 +38,15 @@ class Fallible:
     fixture: bool = False
 
     def detect(self, frame, background=None):
-        truth = found(*(region.box for region in self.camera.regions(frame.index)))
+        regions = self.camera.regions(frame.index)
+        truth = found(*(region.box for region in regions), class_id=[region.class_id for region in regions])
         truth = truth[sides(truth.boxes)[:, 0] > 4]
         random = np.random.default_rng([self.look, frame.index])
         boxes = truth.boxes + random.normal(0, 0.5, truth.boxes.shape)
         seen = Detections.of(boxes, random.uniform(0.85, 0.99, len(truth)), truth.classes)
-        seen = seen[random.random(len(seen)) >= self.misses]
+        plain = (iou(truth.boxes, as_boxes(getattr(self.camera, "plain", ()))) > 0.9).any(axis=1)
+        seen.scores[plain] = 0.99
+        seen = seen[(random.random(len(seen)) >= self.misses) | plain]
         return Detections.join([seen, found(self.camera.statue.box(), score=0.99)]) if self.fixture else seen
 
 

@@ -7,13 +7,16 @@ import cv2
 import numpy as np
 
 from sightloop.adapter import view
-from sightloop.boxes import as_boxes, rescale, window
+from sightloop.boxes import as_boxes, iou, rescale, sides, window
 from sightloop.pictures import resize, size_of, within
 from sightloop.types import Size
 
 LONGEST_SIDE = 960
 NOVEL = 0.15
 """The share of a box that must differ from the background for its content to have arrived."""
+
+_PATIENCE = 16
+"""Observations for which something that stands is kept out after it was last detected."""
 
 # Moving each pixel towards every observation by a step that shrinks as 1/n converges on its median.
 _STEPS = np.array([255, *(max(round(96 / count), 1) for count in range(1, 256))], np.uint8)
@@ -42,6 +45,19 @@ class Foreground:
         patches = (self.difference[window(box)] for box in rescale(boxes, self.size, size_of(self.difference)))
         return np.array([(patch > self.threshold).mean() if patch.size else 0 for patch in patches])
 
+    def trim(self, box: np.ndarray) -> np.ndarray:
+        """Shrink a box that has room to spare both ways, as a detector's has around something small and blurred.
+
+        Room one way only is more often a part that is the colour of its background, so that is left.
+        """
+        own_size = size_of(self.difference)
+        patch = self.difference[window(rescale(box, self.size, own_size))] > self.threshold
+        if not patch.size or patch.mean() <= NOVEL:
+            return box
+        spans = [np.ptp(np.flatnonzero(patch.mean(axis=axis) > 0.1)) + 1 for axis in (0, 1)]
+        room = (sides(box) - np.array(spans) * self.size / own_size).min()
+        return box + max(room, 0) / 2 * np.array([1, 1, -1, -1], np.float32)
+
     def blobs(self, explained: np.ndarray) -> np.ndarray:
         """Boxes around the connected changes that lie outside the explained boxes."""
         difference, own_size = self.difference.copy(), size_of(self.difference)
@@ -66,6 +82,8 @@ class Background:
         self.observations = observations
         self._set(resize(image, within(size_of(image), LONGEST_SIDE)))
         self._counts: np.ndarray = np.full(self.image.shape, min(observations, 255), np.uint8)
+        self._before = self._standing = as_boxes([])
+        self._unseen = np.zeros(0, np.int64)
 
     def fits(self, image: np.ndarray) -> bool:
         """False if the camera has been disturbed since this background was learned."""
@@ -83,7 +101,7 @@ class Background:
         lit = cv2.convertScaleAbs(self.image, alpha=gain) if abs(gain - 1) > 0.03 else self.image
 
         steps, counts = cv2.LUT(self._counts, _STEPS), cv2.add(self._counts, np.ones_like(self._counts))
-        if len(objects):
+        if len(objects := self._with_standing(objects)):
             arrived = Foreground.of(image, size, lit).novelty(objects) > NOVEL
             places = rescale(objects, size, size_of(lit))
             # A fixture that is taken for an object must still follow the light, or one day it would look new.
@@ -97,6 +115,15 @@ class Background:
     def loosen(self, observations: int) -> None:
         """Trust it no more than this many observations would warrant, after a time in which it saw nothing."""
         self._counts = np.minimum(self._counts, observations)
+
+    def _with_standing(self, objects: np.ndarray) -> np.ndarray:
+        """Adds what stood and was missed this time. A detector's odd misses would let it in over the hours."""
+        stands = (iou(objects, np.concatenate([self._before, self._standing])) > 0.7).any(axis=1)
+        missed = ~(iou(self._standing, objects) > 0.7).any(axis=1) & (self._unseen < _PATIENCE)
+        kept_out = np.concatenate([objects, self._standing[missed]])
+        self._standing = np.concatenate([objects[stands], self._standing[missed]])
+        self._before, self._unseen = objects, np.r_[np.zeros(stands.sum(), np.int64), self._unseen[missed] + 1]
+        return kept_out
 
     def _set(self, image: np.ndarray) -> None:
         self.image, self.thumbnail = image, view.thumbnail(image)

@@ -13,33 +13,35 @@ class Round:
     number: int
     """Also the number of the version that it makes."""
     camera: Camera
+    method: str
     last: bool
     """No more video is coming, so it is worth training for longer."""
 
 
-def request_round(run: Run, camera: Camera, keyframes: int, last: bool = False) -> None:
+def request_round(run: Run, camera: Camera, method: str, keyframes: int, last: bool = False) -> None:
     """Ask for a round if the camera has yielded enough since the one before."""
     # A cursor with rows left would pin an old snapshot, and the insert would fail if another process had written since.
-    latest = "SELECT keyframes, last FROM rounds WHERE camera = ? ORDER BY id DESC LIMIT 1"
-    before, was_last = run.db.execute(latest, (camera.id,)).fetchone() or (0, True)
+    latest = "SELECT keyframes, last FROM rounds WHERE camera = ? AND method = ? ORDER BY id DESC LIMIT 1"
+    before, was_last = run.db.execute(latest, (camera.id, method)).fetchone() or (0, True)
     enough = keyframes - before >= min(max(before / 2, _FEWEST_NEW), _MOST_NEW)
     if enough or (last and (keyframes > before or not was_last)):
-        run.db.execute("INSERT INTO rounds (camera, keyframes, last) VALUES (?, ?, ?)", (camera.id, keyframes, last))
+        row = camera.id, method, keyframes, last
+        run.db.execute("INSERT INTO rounds (camera, method, keyframes, last) VALUES (?, ?, ?, ?)", row)
 
 
 def next_round(run: Run) -> Round | None:
-    """The camera that has waited longest goes first, and its waiting rounds become one."""
+    """Whichever camera and method have waited longest go first, and their waiting rounds become one."""
     row = run.db.execute(
-        "SELECT max(rounds.id), name, max(last) FROM rounds JOIN cameras ON cameras.id = camera "
-        "WHERE verdict IS NULL GROUP BY camera ORDER BY min(rounds.id)"
+        "SELECT max(rounds.id), name, method, max(last) FROM rounds JOIN cameras ON cameras.id = camera "
+        "WHERE verdict IS NULL GROUP BY camera, method ORDER BY min(rounds.id)"
     ).fetchone()
-    return Round(row[0], run.camera(row[1]), bool(row[2])) if row else None
+    return Round(row[0], run.camera(row[1]), row[2], bool(row[3])) if row else None
 
 
 def finish_round(run: Run, round: Round, verdict: str) -> None:
     run.db.execute(
-        "UPDATE rounds SET verdict = ? WHERE camera = ? AND id <= ? AND verdict IS NULL",
-        (verdict, round.camera.id, round.number),
+        "UPDATE rounds SET verdict = ? WHERE camera = ? AND method = ? AND id <= ? AND verdict IS NULL",
+        (verdict, round.camera.id, round.method, round.number),
     )
 
 

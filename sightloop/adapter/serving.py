@@ -1,28 +1,32 @@
 """Answering one camera's frames with what a tier allows, and handing over to the base on a disturbance."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sightloop.adapter import view
 from sightloop.adapter.background import Background
+from sightloop.adapter.calibration import calibrate
 from sightloop.models.base import Base
 from sightloop.models.detector import Detector
 from sightloop.models.fusion import fuse
-from sightloop.models.history import Lineup
+from sightloop.models.history import Seat
 from sightloop.tiers import Tier
 from sightloop.types import Detections, Frame
 
 _SETTLED = 8
 """Observations that a new background needs before a model may lean on it."""
 _UPKEEP_SECONDS = 0.5
+_KEPT_OUT = 0.3
+"""The score from which a box is kept out of the background."""
 
 
 @dataclass(frozen=True, eq=False)
 class Adapted:
     """A trained version, ready to run."""
 
-    lineup: Lineup
+    seat: Seat
     method: str
     detector: Detector
     views: np.ndarray
@@ -37,14 +41,14 @@ class Answer:
 
 
 class Server:
-    """To swap models, assign to `adapted`, from any thread. Each frame uses the old one or the new."""
+    """To swap models, assign to `adapted`, from any thread. Each frame uses the old ones or the new."""
 
-    def __init__(self, background: Background | None, adapted: Adapted | None) -> None:
+    def __init__(self, background: Background | None, adapted: Mapping[Tier, Adapted]) -> None:
         self.adapted = adapted
         self._background = background
         self._former: Background | None = None
         self._upkept: Frame | None = None
-        self._known: tuple[Adapted, bool] | None = None
+        self._places: dict[Adapted, int | None] = {}
 
     def answer(self, frame: Frame, tier: Tier, base: Base) -> Answer:
         if tier is Tier.BASE:
@@ -55,46 +59,52 @@ class Server:
         last = self._upkept
         young = self._background.observations < _SETTLED
         if not frame.damaged and (young or last is None or not 0 <= frame.time - last.time < _UPKEEP_SECONDS):
-            self._background.update(frame.image, frame.size, answer.found.above(0.4).boxes)
+            self._background.update(frame.image, frame.size, answer.found.above(_KEPT_OUT).boxes)
             self._upkept = frame
             if self._background.observations % _SETTLED == 0:
-                self._known = None
+                self._places = {}
         return answer
 
     def _background_for(self, frame: Frame) -> Background:
-        current = self._background
+        current, former = self._background, self._former
         settled = current is not None and current.observations >= _SETTLED
-        if current and settled and current.fits(frame.image):
-            return current
-        self._known = None
+        fitting = current if current and current.fits(frame.image) else None
+        if fitting and settled:
+            return fitting
+        self._places = {}
         # Most disturbances pass, like headlights or a lorry, and what had been learned before them is still true.
-        former, self._former = self._former, current if settled else self._former
+        if settled:
+            self._former = current
         if former and former.fits(frame.image):
             return former
-        return current if current and not settled and current.fits(frame.image) else Background(frame.image)
+        return fitting or Background(frame.image)
 
     def _detect(self, frame: Frame, tier: Tier, base: Base, background: Background) -> Answer:
-        adapted = self.adapted
-        if adapted is None or not self._may_serve(adapted, tier, background):
+        adapted = self.adapted.get(tier)
+        if adapted and tier is Tier.CANDIDATE:
+            found = adapted.detector.detect(frame, background.image)
+            return Answer(_doubt_cut_boxes(found, frame), adapted.method, adapted.seat.version)
+        if adapted is None or (place := self._place(adapted, background)) is None:
             return Answer(base.published.detect(frame), "base")
-        found, lineup = adapted.detector.detect(frame, background.image), adapted.lineup
-        shares = np.array(lineup.shares if tier is Tier.BEST else lineup.fast, np.float32)
-        if tier is Tier.CANDIDATE or shares.min() == 1:
-            return Answer(_doubt_cut_boxes(found, frame), adapted.method, lineup.version)
-        generic = base.published.detect(frame)
-        if tier is Tier.BEST:
-            generic = fuse(generic, base.second_look.detect(frame))
-        fused = fuse(generic, found, shares)
-        return Answer(_doubt_cut_boxes(fused, frame), "fused", lineup.version)
 
-    def _may_serve(self, adapted: Adapted, tier: Tier, background: Background) -> bool:
-        if tier is Tier.CANDIDATE:
-            return True
-        if (tier is Tier.FAST and not any(adapted.lineup.fast)) or background.observations < _SETTLED:
-            return False
-        if self._known is None or self._known[0] is not adapted:
-            self._known = adapted, view.is_known(background.thumbnail, adapted.views)
-        return self._known[1]
+        shares, thresholds = np.array([(term.share, term.threshold) for term in adapted.seat.terms[place]], "f4").T
+        if not shares.any():
+            return Answer(calibrate(base.published.detect(frame), thresholds), "base")
+        found, model = adapted.detector.detect(frame, background.image), adapted.method
+        if shares.min() < 1:
+            generic = base.published.detect(frame)
+            if (shares % 1).any():
+                generic = fuse(generic, base.second_look.detect(frame), 0.5 * (shares > 0))
+            found, model = fuse(generic, found, shares), "fused"
+        return Answer(calibrate(_doubt_cut_boxes(found, frame), thresholds), model, adapted.seat.version)
+
+    def _place(self, adapted: Adapted, background: Background) -> int | None:
+        """Which of its views the camera shows, if any."""
+        if background.observations < _SETTLED:
+            return None
+        if adapted not in self._places:
+            self._places[adapted] = view.which(background.thumbnail, adapted.views)
+        return self._places[adapted]
 
 
 def _doubt_cut_boxes(found: Detections, frame: Frame) -> Detections:

@@ -1,6 +1,7 @@
 """One round: split the buffer, train a candidate, store it, and let the gate decide."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,8 +10,9 @@ from sightloop.adapter import gate, view
 from sightloop.adapter.buffer import Batch, Entry, ReplayBuffer
 from sightloop.adapter.methods import Lesson, Method
 from sightloop.adapter.rounds import Round, finish_round
-from sightloop.models.history import History, Lineup
-from sightloop.models.store import DamagedCheckpoint, ModelStore, load_detector
+from sightloop.adapter.trial import LEAST_OBJECTS, try_out
+from sightloop.models.history import History
+from sightloop.models.store import CHEAP, DamagedCheckpoint, ModelStore, load_detector
 from sightloop.pictures import decompress
 from sightloop.run import Run
 from sightloop.types import Checkpoint
@@ -19,13 +21,18 @@ _MOST_FRAMES = 900
 """In one round, since a method holds them decoded."""
 _MOST_TRIAL_KEYFRAMES = 96
 _LAST_ROUND_EFFORT = 3
-_ENOUGH_OBJECTS = 2 * gate.LEAST_OBJECTS
+_ENOUGH_OBJECTS = 2 * LEAST_OBJECTS
+
+
+class _NoCandidate(Exception):
+    """Says why."""
 
 
 @dataclass(frozen=True)
 class Trainer:
     run: Run
-    method: Method
+    methods: Callable[[str], Method]
+    """By name."""
     seed: int = 0
     effort: float = 1
     threads: int = 0
@@ -34,45 +41,55 @@ class Trainer:
         """Returns the verdict. A kill before the end leaves the round to be done again."""
         history, store = History(self.run, round.camera), ModelStore(self.run, round.camera)
         store.discard(round.number)
-        serving = history.serving()
-        lineup, verdict = self._train_and_judge(round, store, serving, progress)
+        buffer, serving, latest = ReplayBuffer(self.run, round.camera), history.serving(), store.latest_of_each()
+        trained_until = max((each.settings["trained_until"] for each in latest.values()), default=0)
+        training, trial = split(buffer.entries(), trained_until)
+        unseen = buffer.read(trial)
+
+        def contend(version: int) -> gate.Contender:
+            checkpoint, classes = store.load(version), len(self.run.classes)
+            detector = load_detector(checkpoint, self.threads)
+            tried = try_out(detector, checkpoint.views, unseen, classes, lambda: progress(1))
+            return gate.Contender(version, checkpoint.method in CHEAP, checkpoint.views, classes, tried)
+
+        candidate, excuse, incumbents = None, "", []
+        try:
+            store.save(round.number, self._train(round, training, unseen, latest.get(round.method), progress))
+            candidate = contend(round.number)
+        except _NoCandidate as error:
+            excuse = str(error)
+        for version in sorted({serving.best.version, serving.fast.version} - {0}):
+            with suppress(DamagedCheckpoint):
+                incumbents.append(contend(version))
+        lineup = gate.decide(candidate, serving, incumbents)
+        verdict = gate.explain(round.number, serving, lineup, [*filter(None, [candidate]), *incumbents]) or excuse
+
         with self.run.transaction():
             if lineup != serving:
                 history.record(self.run.seconds, lineup, verdict)
             finish_round(self.run, round, verdict)
-        promoted = {swap.lineup.version for swap in history.swaps()}
-        for version in set(store.versions()[:-1]) - promoted:
-            store.discard(version)
+        store.prune({seat.version for swap in history.swaps() for seat in (swap.lineup.best, swap.lineup.fast)})
         return verdict
 
-    def _train_and_judge(
-        self, round: Round, store: ModelStore, serving: Lineup, progress: Callable[[float], None]
-    ) -> tuple[Lineup, str]:
-        buffer, previous, classes = ReplayBuffer(self.run, round.camera), store.latest(), len(self.run.classes)
-        training, trial = split(buffer.entries(), previous.settings["trained_until"] if previous else 0)
-        unseen = buffer.read(trial)
-
-        def try_out(checkpoint: Checkpoint) -> gate.Trial:
-            detector = load_detector(checkpoint, self.threads)
-            return gate.try_out(detector, checkpoint.views, unseen, classes, lambda: progress(1))
-
-        tried = None
-        if sum(batch.objects for batch in unseen) >= _ENOUGH_OBJECTS:
-            random = np.random.default_rng([self.seed, round.number])
-            batches = buffer.read(_some(training, random))
-            if len(views := _views(batches)):
-                effort = self.effort * (_LAST_ROUND_EFFORT if round.last else 1)
-                trained = self.method(Lesson(batches, classes, previous, effort, int(random.integers(2**31))), progress)
-                if not all(np.isfinite(weights).all() for weights in trained.weights.values()):
-                    return serving, f"v{round.number} refused: its weights are not finite"
-                trained = replace(trained, views=views, settings={**trained.settings, "trained_until": training[-1].id})
-                store.save(round.number, trained)
-                tried = try_out(trained)
-        try:
-            incumbent = try_out(store.load(serving.version)) if serving.version else None
-        except DamagedCheckpoint:
-            incumbent = None
-        return gate.decide(round.number, tried, serving, incumbent)
+    def _train(
+        self,
+        round: Round,
+        training: list[Entry],
+        unseen: list[Batch],
+        previous: Checkpoint | None,
+        progress: Callable[[float], None],
+    ) -> Checkpoint:
+        random = np.random.default_rng([self.seed, round.number])
+        judgeable = sum(batch.objects for batch in unseen) >= _ENOUGH_OBJECTS
+        batches = ReplayBuffer(self.run, round.camera).read(some(training, random)) if judgeable else []
+        if not len(views := _views(batches)):
+            raise _NoCandidate("not trained: too few objects have been seen")
+        effort = self.effort * (_LAST_ROUND_EFFORT if round.last else 1)
+        lesson = Lesson(batches, len(self.run.classes), previous, effort, int(random.integers(2**31)))
+        trained = self.methods(round.method)(lesson, progress)
+        if not all(np.isfinite(weights).all() for weights in trained.weights.values()):
+            raise _NoCandidate(f"v{round.number} refused: its weights are not finite")
+        return replace(trained, views=views, settings={**trained.settings, "trained_until": training[-1].id})
 
 
 def split(entries: list[Entry], trained_until: int) -> tuple[list[Entry], list[Entry]]:
@@ -88,7 +105,7 @@ def split(entries: list[Entry], trained_until: int) -> tuple[list[Entry], list[E
     return entries[:cut], trial
 
 
-def _some(entries: list[Entry], random: np.random.Generator) -> list[Entry]:
+def some(entries: list[Entry], random: np.random.Generator) -> list[Entry]:
     """As many as fit in a round, in their order. Empty ones, however many there are, can't crowd out the rest."""
     shuffled = [entries[position] for position in random.permutation(len(entries))]
     empty = _fitting([entry for entry in shuffled if not entry.objects], _MOST_FRAMES // 4)
@@ -105,7 +122,7 @@ def _views(batches: list[Batch]) -> np.ndarray:
     thumbnails = [(view.thumbnail(decompress(batch.background)), batch.objects) for batch in batches if batch.objects]
     views: list[np.ndarray] = []
     for thumbnail, _ in reversed(thumbnails):
-        if not view.is_known(thumbnail, views):
-            objects = sum(count for other, count in thumbnails if view.is_known(other, [thumbnail]))
+        if view.which(thumbnail, views) is None:
+            objects = sum(count for other, count in thumbnails if view.which(other, [thumbnail]) is not None)
             views += [thumbnail] * (objects >= _ENOUGH_OBJECTS)
     return np.array(views, np.uint8)

@@ -50,10 +50,15 @@ def is_steady(picture: np.ndarray, background: np.ndarray) -> bool:
     return bool(np.median(undone - likeness) < 0.04)
 
 
-def is_known(background: np.ndarray, views: Iterable[np.ndarray]) -> bool:
-    """Whether this is one of the views, give or take a small shift."""
+def which(background: np.ndarray, views: Iterable[np.ndarray]) -> int | None:
+    """The position of the view that this is, give or take a small shift. Of several, the nearest in light."""
     seen = _detail(background)[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
-    return any(_same_light(background, view) and _correlation(seen, _detail(view)) > 0.5 for view in views)
+    alike = {
+        position: abs(math.log(gain(background, view)))
+        for position, view in enumerate(views)
+        if _same_light(background, view) and _correlation(seen, _detail(view)) > 0.5
+    }
+    return min(alike, key=alike.__getitem__, default=None)
 
 
 def _correlation(seen: np.ndarray, expected: np.ndarray) -> float:

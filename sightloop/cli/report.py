@@ -10,7 +10,7 @@ from rich.text import Text
 
 from sightloop.cli.terminal import results
 from sightloop.evaluation.curve import Point
-from sightloop.models.history import Lineup
+from sightloop.models.history import Seat
 from sightloop.run import Camera, Run
 from sightloop.service.status import CameraStatus, camera_status
 
@@ -41,7 +41,7 @@ def describe(status: CameraStatus, points: int) -> RenderableType:
     rows = Table.grid(padding=(0, 2))
     rows.add_column(style="dim")
     rows.add_row("  buffer", Text(buffer_size(status)))
-    rows.add_row("  tiers", Text(_tiers(status.serving)))
+    rows.add_row("  tiers", Text(f"best: {_seat(status.serving.best)}; fast: {_seat(status.serving.fast)}"))
     if status.verdict:
         rows.add_row("  gate", Text(status.verdict))
     if any(point.ap50 is not None for point in status.history):
@@ -59,12 +59,11 @@ def clock(seconds: float) -> str:
     return (f"{hours}:{rest // 60:02d}" if hours else f"{rest // 60}") + f":{rest % 60:02d}"
 
 
-def _tiers(lineup: Lineup) -> str:
-    if not lineup.version:
-        return "best and fast: the base"
-    best = f"v{lineup.version}" + ("" if min(lineup.shares) == 1 else " fused with the base")
-    fast = f"v{lineup.version}" + ("" if all(lineup.fast) else " for some classes, the base for the rest")
-    return f"best: {best}; fast: {fast if any(lineup.fast) else 'the base'}"
+def _seat(seat: Seat) -> str:
+    if not seat.used:
+        return "the base"
+    fused = " fused with the base" if any(0 < share < 1 for share in seat.shares) else ""
+    return f"v{seat.version}{fused}" + ("" if all(seat.shares) else ", for some classes or views")
 
 
 def _curve(points: list[Point]) -> Table:

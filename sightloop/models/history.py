@@ -5,17 +5,51 @@ from dataclasses import dataclass
 import msgspec
 
 from sightloop.run import Camera, Run
+from sightloop.tiers import Tier
+
+THRESHOLD = 0.5
+"""The calibrated score at which a detection is worth acting on."""
+
+
+@dataclass(frozen=True)
+class Term:
+    """How one class is served in one view. With no arguments, by the base as published."""
+
+    share: float = 0.0
+    """The version's weight. The base has the rest."""
+    threshold: float = THRESHOLD
+    """The score that parts objects from false alarms there. Scores are stretched to bring it to `THRESHOLD`."""
+
+
+@dataclass(frozen=True)
+class Seat:
+    """What serves one tier. With no arguments, the base alone."""
+
+    version: int = 0
+    terms: tuple[tuple[Term, ...], ...] = ()
+    """For each of the version's views, one a class."""
+
+    @property
+    def shares(self) -> list[float]:
+        return [term.share for terms in self.terms for term in terms]
+
+    @property
+    def used(self) -> bool:
+        """False if the version only lends its views, in which the base's scores are calibrated."""
+        return any(self.shares)
 
 
 @dataclass(frozen=True)
 class Lineup:
-    """What the gate allows each tier to use. With no arguments, the base alone."""
+    best: Seat = Seat()
+    fast: Seat = Seat()
 
-    version: int = 0
-    shares: tuple[float, ...] = ()
-    """For each class, the version's weight in `best`. The base's two looks have the rest."""
-    fast: tuple[bool, ...] = ()
-    """For each class, whether the version serves `fast` by itself."""
+    @property
+    def version(self) -> int:
+        return self.best.version or self.fast.version
+
+    def seat(self, tier: Tier) -> Seat:
+        return self.best if tier is Tier.BEST else self.fast
 
 
 @dataclass(frozen=True)

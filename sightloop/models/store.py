@@ -2,8 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors
@@ -17,7 +19,10 @@ from sightloop.run import Camera, Run
 from sightloop.types import Checkpoint
 
 _ARCHITECTURES: dict[str, Callable[[Checkpoint, int], Detector]] = {"specialist": Specialist}
+CHEAP = ("specialist",)
+"""The methods whose models cost far less to run than the base."""
 _VIEWS = "sightloop.views"
+_DAMAGE = (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError)
 
 
 class DamagedCheckpoint(SightloopError):
@@ -42,33 +47,42 @@ class ModelStore:
         write_atomically(self._path(version), safetensors.numpy.save(tensors, {"sightloop": json.dumps(about)}))
 
     def load(self, version: int) -> Checkpoint:
-        try:
-            with safetensors.safe_open(self._path(version), "numpy") as file:
-                about, tensors = (
-                    json.loads(file.metadata()["sightloop"]),
-                    {
-                        name: file.get_tensor(name)
-                        for name in file.keys()  # noqa: SIM118
-                    },
-                )
+        with suppress(*_DAMAGE):
+            about, tensors = self._about(version), safetensors.numpy.load_file(self._path(version))
             if about["sha256"] == _digest(tensors):
                 views = tensors.pop(_VIEWS)
                 return Checkpoint(about["method"], tensors, about["settings"], views)
-        except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError):
-            pass
         raise DamagedCheckpoint(f"{self._path(version)} is missing or damaged")
 
-    def latest(self) -> Checkpoint | None:
-        """The newest version that is whole, promoted or not."""
-        for version in reversed(self.versions()):
-            try:
-                return self.load(version)
-            except DamagedCheckpoint:
-                continue
-        return None
+    def latest_of_each(self) -> dict[str, Checkpoint]:
+        """By method, the newest version that is whole, promoted or not."""
+        latest: dict[str, Checkpoint] = {}
+        for version, method in reversed(self._methods().items()):
+            if method not in latest:
+                with suppress(DamagedCheckpoint):
+                    latest[method] = self.load(version)
+        return latest
+
+    def prune(self, wanted: Collection[int]) -> None:
+        """Keep only these, and each method's newest."""
+        newest = {method: version for version, method in self._methods().items()}
+        for version in set(self.versions()) - {*wanted, *newest.values()}:
+            self.discard(version)
 
     def discard(self, version: int) -> None:
         self._path(version).unlink(missing_ok=True)
+
+    def _methods(self) -> dict[int, str]:
+        """By version, oldest first."""
+        methods = {}
+        for version in self.versions():
+            with suppress(*_DAMAGE):
+                methods[version] = self._about(version)["method"]
+        return methods
+
+    def _about(self, version: int) -> dict[str, Any]:
+        with safetensors.safe_open(self._path(version), "numpy") as file:
+            return json.loads(file.metadata()["sightloop"])
 
     def _path(self, version: int) -> Path:
         return self._folder / f"{version:06d}.safetensors"

@@ -12,7 +12,7 @@ from sightloop.errors import InputError
 from sightloop.models.base import load_base
 from sightloop.run import Camera, Run, read_manifest
 from sightloop.service.choices import choose_model, parse_classes
-from sightloop.service.stored import load_adapted, wanted_lineups
+from sightloop.service.stored import load_adapted, wanted_seats
 from sightloop.stream.recording import Recording
 from sightloop.tiers import Tier
 from sightloop.types import Detections, Frame
@@ -29,7 +29,7 @@ class OfflineDetector:
         complain: Callable[[str], None],
     ) -> None:
         self.served: Counter[str] = Counter()
-        self._tier, self._server = tier, Server(None, None)
+        self._tier, self._server = tier, Server(None, {})
         asked = parse_classes(settings.classes)
         with Run(folder) if folder else nullcontext() as run:
             # Some of a run's classes may be asked for.
@@ -38,9 +38,9 @@ class OfflineDetector:
             base, self.classes = choose_model(settings, read_manifest(folder) if folder else None)
             if run and run.cameras():
                 chosen = run.camera(camera) if camera else _camera_of(recording, run)
-                adapted = load_adapted(run, chosen, wanted_lineups(run, chosen, tier), complain)
+                adapted = load_adapted(run, chosen, wanted_seats(run, chosen, tier), complain)
                 self._server = Server(ReplayBuffer(run, chosen).background(), adapted)
-        if tier is Tier.CANDIDATE and self._server.adapted is None:
+        if tier is Tier.CANDIDATE and not self._server.adapted:
             raise InputError("--tier candidate needs a --run in which a model has been trained")
         self.wanted = asked or self.classes
         self._base = load_base(base, self.classes)

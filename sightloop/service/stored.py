@@ -1,32 +1,41 @@
 """Getting what a run has stored ready to serve."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from sightloop.adapter.serving import Adapted
-from sightloop.models.history import History, Lineup
+from sightloop.models.history import History, Seat
 from sightloop.models.store import DamagedCheckpoint, ModelStore, load_detector
 from sightloop.run import Camera, Run
 from sightloop.tiers import Tier
 
 
-def wanted_lineups(run: Run, camera: Camera, tier: Tier) -> list[Lineup]:
-    """What should serve the tier, then what to fall back on if that is damaged."""
-    if tier is Tier.CANDIDATE:
-        return [Lineup(version) for version in reversed(ModelStore(run, camera).versions())]
-    return [] if tier is Tier.BASE else [swap.lineup for swap in reversed(History(run, camera).swaps())]
+def wanted_seats(run: Run, camera: Camera, *tiers: Tier) -> dict[Tier, list[Seat]]:
+    """What should serve each tier, then what to fall back on if that is damaged."""
+
+    def oldest_first(tier: Tier) -> list[Seat]:
+        if tier is Tier.CANDIDATE:
+            return [Seat(version) for version in ModelStore(run, camera).versions()]
+        return [swap.lineup.seat(tier) for swap in History(run, camera).swaps()]
+
+    return {tier: oldest_first(tier)[::-1] for tier in tiers if tier is not Tier.BASE}
 
 
 def load_adapted(
-    run: Run, camera: Camera, lineups: list[Lineup], complain: Callable[[str], None], threads: int = 0
-) -> Adapted | None:
-    """The first of the lineups that is whole. None means the base."""
-    for lineup in lineups:
-        if not lineup.version:
+    run: Run, camera: Camera, wanted: Mapping[Tier, list[Seat]], complain: Callable[[str], None], threads: int = 0
+) -> dict[Tier, Adapted]:
+    """For each tier, the first of its seats that is whole. A tier that is left out is the base's."""
+    adapted: dict[Tier, Adapted] = {}
+    for tier, seats in wanted.items():
+        for seat in seats:
+            if not seat.version:
+                break
+            try:
+                checkpoint = ModelStore(run, camera).load(seat.version)
+            except DamagedCheckpoint as error:
+                complain(f"{error}; what came before it serves")
+                continue
+            loaded = {each.seat.version: each.detector for each in adapted.values()}
+            detector = loaded.get(seat.version) or load_detector(checkpoint, threads)
+            adapted[tier] = Adapted(seat, checkpoint.method, detector, checkpoint.views)
             break
-        try:
-            checkpoint = ModelStore(run, camera).load(lineup.version)
-        except DamagedCheckpoint as error:
-            complain(f"{error}; what came before it serves")
-            continue
-        return Adapted(lineup, checkpoint.method, load_detector(checkpoint, threads), checkpoint.views)
-    return None
+    return adapted

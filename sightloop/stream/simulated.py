@@ -28,6 +28,7 @@ class Figure:
     colours: np.ndarray
     """Legs, body and head."""
     swing: float = 0.0
+    class_id: int = 0
 
     def strokes(self) -> list[tuple[np.ndarray, float, list[float]]]:
         """The two ends, thickness and colour of each line that it is drawn with."""
@@ -101,11 +102,12 @@ class SimulatedCamera:
 
     def regions(self, index: int) -> list[Region]:
         """Exact labels. A walker who is partly out of the picture is an area to ignore."""
-        whole = as_boxes(figure.box() for figure in self.figures(index))
+        figures = self.figures(index)
+        whole = as_boxes(figure.box() for figure in figures)
         boxes = rescale(whole, SIZE, SIZE)
         return [
-            Region(tuple(box), 0, 1.0 if visible > 0.9 else None)
-            for box, visible in zip(boxes.tolist(), areas(boxes) / areas(whole), strict=True)
+            Region(tuple(box), figure.class_id, 1.0 if visible > 0.9 else None)
+            for figure, box, visible in zip(figures, boxes.tolist(), areas(boxes) / areas(whole), strict=True)
             if visible > 0
         ]
 

@@ -50,7 +50,7 @@ def test_the_gates_share_stays_small_on_a_camera_that_is_mostly_empty(run, camer
 def test_rounds_fall_due_by_count_and_a_last_one_only_once(run, camera):
     due = []
     for keyframes, last in [*((n, False) for n in range(0, 250, 8)), (250, True), (250, True)]:
-        request_round(run, camera, keyframes, last)
+        request_round(run, camera, "specialist", keyframes, last)
         if round := next_round(run):
             due.append(keyframes)
             finish_round(run, round, "done")

@@ -1,42 +1,68 @@
 import numpy as np
 import pytest
 
-from sightloop.adapter.gate import Trial, decide
-from sightloop.models.history import Lineup
+from sightloop.adapter import view
+from sightloop.adapter.gate import Contender, decide, explain
+from sightloop.adapter.trial import SHARES, Evidence, Measure, Trial
+from sightloop.models.history import Lineup, Seat, Term
+from sightloop.stream.simulated import SimulatedCamera
+from tests.scripted import Night
 
-SERVING = Lineup(1, (0.5,), (True,))
+DAY, NIGHT = (view.thumbnail(camera(0).frame(0).image) for camera in (SimulatedCamera, Night))
 
 
-def trial(base, alone, fused, jumpy=False):
-    return Trial(np.atleast_1d(base), np.atleast_1d(alone), np.reshape(fused, (3, -1)), np.full(np.size(base), jumpy))
+def evidence(base, *mixes):
+    return Evidence(Measure(base), dict(zip(SHARES, map(Measure, mixes), strict=True)))
 
 
-GOOD, WORSE, BAD = trial(90, 91, [94, 95, 94]), trial(90, 87, [93, 94, 92]), trial(90, 10, [88, 70, 30])
-EMPTY, JUMPY = (trial(np.nan, np.nan, [np.nan] * 3, jumpy) for jumpy in (False, True))
+def contender(version, found, cheap=True, views=(DAY,), classes=1):
+    trial = found if isinstance(found, Trial) else Trial({(0, 0): found})
+    return Contender(version, cheap, np.array(views), classes, trial)
+
+
+def lineup(version, best, fast):
+    return Lineup(Seat(version, ((Term(best),),)), Seat(version, ((Term(fast),),)))
+
+
+SERVING = lineup(1, 0.5, 1)
+GOOD, WORSE, BAD = evidence(90, 94, 95, 94, 91), evidence(90, 93, 94, 92, 87), evidence(90, 88, 70, 30, 10)
+EMPTY, JUMPY = Trial({}), Trial({}, frozenset({(0, 0)}))
 
 
 @pytest.mark.parametrize(
-    ("candidate", "serving", "incumbent", "lineup", "verdict"),
+    ("candidate", "incumbent", "decided", "verdict"),
     [
-        (GOOD, Lineup(), None, Lineup(2, (0.5,), (True,)), "v2 promoted"),
-        (trial(30, 96, [70, 95, 96]), Lineup(), None, Lineup(2, (1.0,), (True,)), "v2 promoted"),
-        (trial(93, 70, [96, 92, 85]), Lineup(), None, Lineup(2, (0.25,), (False,)), "v2 promoted"),
-        (BAD, Lineup(), None, Lineup(), "v2 refused"),
-        (GOOD, SERVING, GOOD, Lineup(2, (0.5,), (True,)), "v2 promoted"),
-        (WORSE, SERVING, GOOD, SERVING, "v2 refused"),
-        (BAD, SERVING, BAD, Lineup(), "v1 rolled back"),
-        (EMPTY, SERVING, EMPTY, SERVING, "v2 refused"),
-        (BAD, SERVING, EMPTY, SERVING, "v2 refused"),
-        (None, SERVING, EMPTY, SERVING, "not trained"),
-        (None, SERVING, JUMPY, Lineup(), "v1 rolled back"),
+        (GOOD, None, lineup(2, 0.5, 1), "v2 promoted"),
+        (evidence(30, 70, 95, 96, 96), None, lineup(2, 1, 1), "v2 promoted"),
+        (evidence(93, 96, 92, 85, 70), None, lineup(2, 0.25, 0), "v2 promoted"),
+        (BAD, None, Lineup(), "v2 refused"),
+        (GOOD, GOOD, lineup(2, 0.5, 1), "v2 promoted"),
+        (WORSE, GOOD, SERVING, "v2 refused"),
+        (BAD, BAD, Lineup(), "v1 rolled back"),
+        (EMPTY, EMPTY, SERVING, "v2 refused"),
+        (BAD, EMPTY, SERVING, "v2 refused"),
+        (None, EMPTY, SERVING, ""),
+        (None, JUMPY, Lineup(), "v1 rolled back"),
     ],
 )
-def test_decisions(candidate, serving, incumbent, lineup, verdict):
-    decided, why = decide(2, candidate, serving, incumbent)
-    assert decided == lineup
-    assert why.startswith(verdict)
+def test_decisions(candidate, incumbent, decided, verdict):
+    candidate = candidate and contender(2, candidate)
+    serving, incumbents = (SERVING, [contender(1, incumbent)]) if incumbent else (Lineup(), [])
+    assert decide(candidate, serving, incumbents) == decided
+    assert explain(2, serving, decided, [*filter(None, [candidate]), *incumbents]).partition(".")[0] == verdict
 
 
-def test_a_class_without_evidence_stays_with_the_base():
-    unseen = trial([90, np.nan], [91, np.nan], [[94, np.nan], [95, np.nan], [94, np.nan]])
-    assert unseen.lineup(1) == Lineup(1, (0.5, 0.0), (True, False))
+def test_each_class_is_judged_by_itself_and_one_without_evidence_stays_with_the_base():
+    decided = decide(contender(1, Trial({(0, 0): GOOD, (0, 1): BAD}), classes=3), Lineup(), [])
+    assert (decided.best.shares, decided.fast.shares) == ([0.5, 0, 0], [1, 0, 0])
+
+
+def test_a_candidate_tried_at_night_keeps_what_the_day_had_earned():
+    decided = decide(contender(2, GOOD, views=(NIGHT, DAY)), lineup(1, 0.75, 1), [contender(1, EMPTY)])
+    assert (decided.best.version, decided.best.shares, decided.fast.shares) == (2, [0.5, 0.75], [1, 1])
+
+
+def test_a_dear_model_can_take_best_but_not_fast_from_a_cheap_one():
+    decided = decide(contender(2, evidence(90, 95, 97, 98, 98), cheap=False), SERVING, [contender(1, GOOD)])
+    assert (decided.best.version, decided.fast.version) == (2, 1)
+    assert decide(contender(2, GOOD, cheap=False), SERVING, [contender(1, GOOD)]) == SERVING

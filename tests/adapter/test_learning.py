@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import replace
-from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -14,13 +13,15 @@ from sightloop.adapter.rounds import next_round, request_round
 from sightloop.adapter.serving import Server
 from sightloop.adapter.trainer import Trainer
 from sightloop.models.base import Base
-from sightloop.models.history import History, Lineup
+from sightloop.models.history import History
 from sightloop.models.store import ModelStore
+from sightloop.precision import average_precision
 from sightloop.run import Run, own_run
-from sightloop.service.stored import load_adapted, wanted_lineups
-from sightloop.stream.simulated import Figure, SimulatedCamera
+from sightloop.service.stored import load_adapted, wanted_seats
+from sightloop.stream.simulated import SimulatedCamera
 from sightloop.tiers import Tier
-from tests.fakes import Fallible, ap50, covers, fallible_base, found, mine, with_image
+from tests.fakes import Fallible, ap50, covers, fallible_base, mine, with_image
+from tests.scripted import CLASSES, Arrivals, Deserted, EmptyNight, Night, Only, Street, dog, person
 
 CAMERA = SimulatedCamera(1)
 BASE = fallible_base(CAMERA)
@@ -31,10 +32,10 @@ def learn(run, indices, method, source=CAMERA, base=None):
     camera = run.register("yard", None)
     buffer = ReplayBuffer(run, camera)
     with run.transaction():
-        for batch in mine(map(source.frame, indices), base or fallible_base(source)):
+        for batch in mine(map(source.frame, indices), base or fallible_base(source), len(run.classes)):
             buffer.add(batch, 10**9)
-    request_round(run, camera, buffer.keyframes, last=True)
-    return Trainer(run, method, effort=0.35).do(next_round(run), lambda share: None)
+    request_round(run, camera, "specialist", buffer.keyframes, last=True)
+    return Trainer(run, lambda name: method, effort=0.35).do(next_round(run), lambda share: None)
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +53,7 @@ def run(learned, tmp_path):
 
 def serve(run, frames, tier=Tier.FAST, base=BASE, complain=pytest.fail):
     camera = run.camera("yard")
-    adapted = load_adapted(run, camera, wanted_lineups(run, camera, tier), complain)
+    adapted = load_adapted(run, camera, wanted_seats(run, camera, tier), complain)
     server = Server(ReplayBuffer(run, camera).background(), adapted)
     return [server.answer(frame, tier, base) for frame in frames]
 
@@ -90,38 +91,15 @@ def test_after_a_knock_the_base_serves_only_until_the_background_is_relearned(ru
     assert [answer.model for answer in serve(run, frames)] == ["base"] * 8 + ["specialist"] * 32
 
 
-class Loiterer(SimulatedCamera):
-    def figures(self, index):
-        return [Figure(np.array([min(2.0 * index, 150), 230]), 1.0, np.full((3, 3), 35.0), 0.5)]
-
-
-def test_someone_who_arrives_and_stands_stays_detected(run):
-    source = Loiterer(1)
-    answers = serve(run, map(source.frame, range(0, 2400, 4)))
-    assert answers[-1].model == "specialist"
-    assert all(covers(answer.found, source.figures(100)[0].box()) for answer in answers[30:])
-
-
-class Deserted(SimulatedCamera):
-    def figures(self, index):
-        return []
-
-
-class Night(SimulatedCamera):
-    def light(self, index):
-        return 0.6
-
-
-class EmptyNight(Night, Deserted):
-    pass
-
-
 def test_an_empty_night_neither_harms_the_day_nor_counts_as_learned(run):
     learn(run, range(1000, 3000, 81), spoiled(np.copy), EmptyNight(1))
     learn(run, range(4000, 4200), spoiled(np.copy))
     assert History(run, run.camera("yard")).serving().version
     assert ap50(CAMERA, LATER, [answer.found for answer in serve(run, map(CAMERA.frame, LATER))]) > 88
     assert {answer.model for answer in serve(run, map(Night(1).frame, LATER))} == {"base"}
+    newcomer = Only(1, person(25, 100))
+    answers = serve(run, map(newcomer.frame, LATER), base=fallible_base(newcomer))
+    assert np.mean([covers(answer.found, newcomer.figure.box()) for answer in answers]) > 0.9
 
 
 def test_nightfall_does_not_roll_the_day_model_back(run):
@@ -139,15 +117,32 @@ def test_a_model_that_sees_things_in_an_empty_scene_is_rolled_back(run):
     assert "v1 rolled back" in learn(run, range(1000, 1800, 20), pytest.fail, Deserted(1))
 
 
-def test_a_class_that_has_not_earned_fast_is_left_to_the_base(run):
-    camera = run.camera("yard")
-    adapted = load_adapted(run, camera, wanted_lineups(run, camera, Tier.FAST), pytest.fail)
-    adapted = replace(adapted, lineup=Lineup(1, (1.0, 0.0), (True, False)))
-    cars = SimpleNamespace(detect=lambda frame: found((50, 50, 90, 70), (9, 9, 19, 39), class_id=[1, 0]))
-    server = Server(ReplayBuffer(run, camera).background(), adapted)
-    answer = server.answer(CAMERA.frame(5000), Tier.FAST, Base(cars, cars))
-    assert set(answer.found.above(0.5).classes) == {0, 1}
-    assert not covers(answer.found, (9, 9, 19, 39))
+@pytest.fixture(scope="module")
+def street(tmp_path_factory):
+    with own_run(tmp_path_factory.mktemp("street") / "run", "a/base", CLASSES) as run:
+        assert "v1 promoted" in learn(run, range(400), load_method("specialist"), Street(1))
+        yield run
+
+
+def test_each_class_gains_and_a_car_that_was_always_there_is_kept(street):
+    source = Street(1)
+    found = [answer.found for answer in serve(street, map(source.frame, LATER), base=fallible_base(source))]
+    assert average_precision([source.regions(index) for index in LATER], found, 3).ap50[:2].min() > 85
+    assert all(covers(each, source.parked.box()) for each in found)
+
+
+def test_what_arrives_and_stands_stays_detected(street):
+    source = Arrivals(1)
+    answers = serve(street, map(source.frame, range(2000, 4400, 4)), base=fallible_base(source))
+    for figure in source.stayers(4400):
+        assert np.mean([covers(answer.found, figure.box()) for answer in answers[-100:]]) > 0.8
+
+
+def test_a_class_that_never_appeared_in_training_is_still_found(street):
+    source = Only(1, dog(150, 200))
+    (answer,) = serve(street, [source.frame(5000)], base=Base(Fallible(source, 0, 0), Fallible(source, 1, 0)))
+    assert answer.version == 1
+    assert covers(answer.found[answer.found.classes == 2], source.figure.box())
 
 
 def spoiled(change):

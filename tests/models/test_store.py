@@ -25,4 +25,12 @@ def test_damage_is_noticed_and_the_last_whole_version_stands(run, camera, damage
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(DamagedCheckpoint):
         store.load(2)
-    assert store.latest().weights["w"][0] == 1
+    assert store.latest_of_each()["specialist"].weights["w"][0] == 1
+
+
+def test_pruning_keeps_what_is_wanted_and_the_newest(run, camera):
+    store = ModelStore(run, camera)
+    for version in 1, 2, 3, 4:
+        store.save(version, checkpoint(version))
+    store.prune({2})
+    assert store.versions() == [2, 4]

@@ -33,7 +33,7 @@ class SlowExecutor:
 def dispatch(cameras, every):
     """The answers of camera 0, and whose keyframes were passed on, when the base ends a frame in every so many."""
     executor, keyframes, answers = SlowExecutor(), [], []
-    channels = {id: Channel(Server(None, None), KeyframePicker()) for id in range(cameras)}
+    channels = {id: Channel(Server(None, {}), KeyframePicker()) for id in range(cameras)}
     dispatcher = Dispatcher(Base(EXACT, EXACT), channels, Tier.BEST, lambda id, _: keyframes.append(id), executor)
     for index in range(96):
         if index % every == every - 1:

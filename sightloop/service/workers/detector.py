@@ -12,15 +12,14 @@ from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.keyframes import KeyframePicker
 from sightloop.adapter.serving import Answer, Server
 from sightloop.models.base import load_base
-from sightloop.models.history import Lineup
+from sightloop.models.history import THRESHOLD
 from sightloop.run import Run
 from sightloop.service.dispatcher import UNANSWERED, Channel, Dispatcher
 from sightloop.service.messages import Answered, Complaint, Decoded, Picked, ToDetector
-from sightloop.service.stored import load_adapted, wanted_lineups
+from sightloop.service.stored import load_adapted, wanted_seats
 from sightloop.service.workers.context import Context
+from sightloop.tiers import Tier
 from sightloop.types import Frame
-
-_OUTPUT_THRESHOLD = 0.5
 
 
 @dataclass
@@ -37,7 +36,7 @@ def detect(context: Context) -> None:
     with Run(plan.folder) as run:
         base, classes = load_base(run.base, run.classes, plan.threads), run.classes
         buffers = {feed.camera.id: ReplayBuffer(run, feed.camera) for feed in plan.feeds}
-        channels = {id: Channel(Server(b.background(), None), KeyframePicker(b.keyframes)) for id, b in buffers.items()}
+        channels = {id: Channel(Server(b.background(), {}), KeyframePicker(b.keyframes)) for id, b in buffers.items()}
     loaded = threading.Event()
     threading.Thread(target=_swap, args=(context, channels, loaded), daemon=True).start()
     loaded.wait()
@@ -75,22 +74,24 @@ def detect(context: Context) -> None:
 def _swap(context: Context, channels: Mapping[int, Channel], loaded: threading.Event) -> None:
     """Loads each new version off the detection thread, so that a swap costs it one assignment."""
     plan = context.plan
-    current: dict[int, list[Lineup]] = {}
+    current: dict[int, object] = {}
+    # A base that can't keep pace can't be fused, and then `fast` stands in for `best`.
+    tiers = (Tier.BEST, Tier.FAST) if plan.tier is Tier.BEST else (plan.tier,)
     with Run(plan.folder) as run:
         while True:
             for feed in plan.feeds:
-                lineups = wanted_lineups(run, feed.camera, plan.tier)
-                if lineups[:1] != current.get(feed.camera.id):
-                    current[feed.camera.id] = lineups[:1]
+                wanted = wanted_seats(run, feed.camera, *tiers)
+                if (first := [seats[:1] for seats in wanted.values()]) != current.get(feed.camera.id):
+                    current[feed.camera.id] = first
                     channels[feed.camera.id].server.adapted = load_adapted(
-                        run, feed.camera, lineups, lambda text: context.report(Complaint(text)), plan.threads
+                        run, feed.camera, wanted, lambda text: context.report(Complaint(text)), plan.threads
                     )
             loaded.set()
             time.sleep(1)
 
 
 def _line(camera: str, frame: Frame, answer: Answer, classes: list[str]) -> str:
-    found = answer.found.above(_OUTPUT_THRESHOLD)
+    found = answer.found.above(THRESHOLD)
     detections = [
         {"class": classes[class_id], "score": round(score, 3), "box": [round(side, 1) for side in box]}
         for class_id, score, box in zip(found.classes, found.scores.tolist(), found.boxes.tolist(), strict=True)

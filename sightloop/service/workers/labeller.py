@@ -43,7 +43,7 @@ def label(context: Context) -> None:
             case SourceEnded() if message.camera in labellers:
                 camera = cameras[message.camera]
                 _store(context, run, camera, labellers.pop(camera.id).flush(), None, None)
-                request_round(run, camera, ReplayBuffer(run, camera).keyframes, last=True)
+                request_round(run, camera, settings.method, ReplayBuffer(run, camera).keyframes, last=True)
     context.report(Finished())
 
 
@@ -57,4 +57,4 @@ def _store(
             buffer.add(batch, int(context.plan.settings.buffer_megabytes * 1e6))
         if recording:
             Bookmarks(run, camera).move(recording, next_frame)
-        request_round(run, camera, buffer.keyframes)
+        request_round(run, camera, context.plan.settings.method, buffer.keyframes)

@@ -5,12 +5,12 @@ import time
 from dataclasses import replace
 
 from sightloop.adapter.buffer import ReplayBuffer
-from sightloop.adapter.serving import Adapted, Server
+from sightloop.adapter.serving import Server
 from sightloop.evaluation.curve import draw_curve, read_curve
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.files import write_atomically
 from sightloop.models.base import Base, Remembered, load_base
-from sightloop.models.history import History
+from sightloop.models.history import History, Lineup
 from sightloop.run import Run
 from sightloop.service.messages import Complaint
 from sightloop.service.stored import load_adapted
@@ -28,11 +28,13 @@ def score(context: Context) -> None:
     looks = load_base(run.base, run.classes, plan.threads)
     base = Base(Remembered(looks.published, len(heldout)), Remembered(looks.second_look, len(heldout)))
 
-    def ap50(adapted: Adapted | None, tier: Tier) -> float:
+    def ap50(lineup: Lineup, tier: Tier) -> float:
+        wanted = {tier: [lineup.seat(tier)]}
+        adapted = load_adapted(run, camera, wanted, lambda text: context.report(Complaint(text)), plan.threads)
         server = Server(ReplayBuffer(run, camera).background(), adapted)
 
         def detect(frame: Frame) -> Detections:
-            context.beat(f"scoring {f'v{adapted.lineup.version}' if adapted else 'the base'} on the held-out clip")
+            context.beat(f"scoring {f'v{lineup.version}' if lineup.version else 'the base'} on the held-out clip")
             return server.answer(frame, tier, base).found
 
         return heldout.score(detect).ap50
@@ -43,8 +45,7 @@ def score(context: Context) -> None:
         for position, swap in enumerate(History(run, camera).swaps()):
             if swap.id in scored:
                 continue
-            adapted = load_adapted(run, camera, [swap.lineup], lambda e: context.report(Complaint(e)), plan.threads)
-            best, fast = ap50(adapted, Tier.BEST), ap50(adapted, Tier.FAST)
+            best, fast = ap50(swap.lineup, Tier.BEST), ap50(swap.lineup, Tier.FAST)
             # The picture comes first, because the last score's arrival ends the run.
             points = read_curve(run, camera)
             points[position] = replace(points[position], ap50=best, ap50_fast=fast)

@@ -19,7 +19,7 @@ def train(context: Context) -> None:
     if plan.threads:
         torch.set_num_threads(plan.threads)
     run = Run(plan.folder)
-    trainer = Trainer(run, load_method(plan.settings.method), plan.seed, plan.settings.effort, plan.threads)
+    trainer = Trainer(run, load_method, plan.seed, plan.settings.effort, plan.threads)
 
     def progress(round: Round, share: float) -> None:
         context.beat(f"training v{round.number} for {round.camera.name}: {share:.0%}")

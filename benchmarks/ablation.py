@@ -1,0 +1,73 @@
+"""Held-out AP50 of one round with each ingredient taken out: of `best`, and of the specialist alone."""
+
+import contextlib
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+
+from benchmarks.loop import in_parallel, replay, scratch_run
+from benchmarks.scene import SCENES, Scene, parser
+from sightloop.adapter import serving
+from sightloop.adapter.background import Foreground
+from sightloop.adapter.methods import crops
+from sightloop.adapter.regions import Rules
+from sightloop.adapter.tracklets import Tracklet
+from sightloop.boxes import as_boxes
+from sightloop.models.base import Base
+from sightloop.models.specialist import Specialist
+from sightloop.models.store import ModelStore
+from sightloop.stream.recording import Recording
+from sightloop.tiers import Tier
+
+_locate, _regions, _detect, _base = Tracklet.locate, Rules.regions, Specialist.detect, Scene.base
+
+
+def _only_sighted(self, time, looked, threshold):
+    place = _locate(self, time, looked, threshold)
+    return place if not looked or (place and place[2] >= threshold) else None
+
+
+INGREDIENTS = {
+    "nothing": (),
+    "the second look": [(Scene, "base", lambda self, clip: Base(*[_base(self, clip).published] * 2))],
+    "boxes that only the tracker has": [(Tracklet, "locate", _only_sighted)],
+    "smoothing along tracklets": [(Tracklet, "boxes", property(lambda self: as_boxes(s.box for s in self.sightings)))],
+    "trimming loose boxes": [(Foreground, "trim", lambda self, box: box)],
+    "ignored areas": [(Rules, "regions", lambda *a: tuple(r for r in _regions(*a) if r.label is not None))],
+    "soft labels": [(Rules, "regions", lambda *a: tuple(replace(r, label=r.label and 1.0) for r in _regions(*a)))],
+    "pasted objects": [(crops.CropSampler, "_paste", lambda self, crop, centre, scale: crop)],
+    "the background input": [
+        (crops.CropSampler, "_background", lambda self, position, image, centre, scale: image.copy()),
+        (Specialist, "detect", lambda self, frame, background: _detect(self, frame)),
+    ],
+    "doubting boxes that the edge cuts": [(serving, "_doubt_cut_boxes", lambda found, frame: found)],
+}
+"""What to patch in order to take each out."""
+
+
+def measure(arguments, name, ingredient):
+    scene = Scene(arguments, name, threads=1)
+    with scratch_run(scene.classes) as run, contextlib.ExitStack() as patches:
+        for patch in INGREDIENTS[ingredient]:
+            patches.enter_context(mock.patch.object(*patch))
+        list(replay(run, Recording(scene.folder / "adapt.mp4"), scene.base("adapt"), only_last=True, effort=0.5))
+        trained = ModelStore(run, run.cameras()[0]).versions()
+        return [scene.score_tier(run, tier)["ap50"] if trained else 0 for tier in (Tier.BEST, Tier.CANDIDATE)]
+
+
+def main():
+    options = parser(__doc__)
+    options.add_argument("--scenes", nargs="+", default=["highway", "mall", "campus-night"], choices=SCENES)
+    arguments = options.parse_args()
+    jobs = {f"{name} {out}": (measure, arguments, name, out) for out in INGREDIENTS for name in arguments.scenes}
+    results = in_parallel(arguments.runs / "ablation", jobs)
+    print(f"| without | {' | '.join(arguments.scenes)} | mean |\n" + "| --- " * (len(arguments.scenes) + 2) + "|")
+    for out in INGREDIENTS:
+        pairs = [results[f"{name} {out}"] for name in arguments.scenes]
+        cells = [f"{best:.1f}, {alone:.1f}" for best, alone in (*pairs, np.mean(pairs, axis=0))]
+        print(f"| {out} | {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,95 @@
+"""A scene replayed in this process, with the base's answers kept on disk so that each frame costs them once."""
+
+import argparse
+import functools
+import os
+import runpy
+import statistics
+import sys
+from pathlib import Path
+
+from sightloop.adapter.buffer import ReplayBuffer
+from sightloop.adapter.serving import Server
+from sightloop.boxes import xywh
+from sightloop.codec import from_bytes, to_bytes
+from sightloop.config import DEFAULT_BASE
+from sightloop.files import write_atomically
+from sightloop.models import hub
+from sightloop.models.base import Base, load_base
+from sightloop.models.huggingface import HuggingFaceDetector
+from sightloop.service.stored import load_adapted, wanted_seats
+from sightloop.stream.recording import Recording
+from sightloop.types import Detections
+
+SCENES = {
+    "courtyard-thermal": ("person", 3),
+    "highway": ("vehicle", 2),
+    "mall": ("person", 5),
+    "campus-night": ("person", 3),
+    "campus-day": ("person", 3),
+    "street": ("person", 4),
+}
+"""Each scene's class, and the spacing of its labelled frames."""
+
+
+def parser(description):
+    options = argparse.ArgumentParser(description=description)
+    default = os.environ.get("SIGHTLOOP_SHARED", "../shared")
+    options.add_argument("--shared", type=Path, default=Path(default), help="holds scenes/ and tools/score.py")
+    options.add_argument("--runs", type=Path, default=Path("runs/benchmarks"), help="empty it to measure afresh")
+    return options
+
+
+class Kept:
+    """A detector's answers on one video."""
+
+    def __init__(self, detector, folder):
+        self._detector, self._folder = detector, folder
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def detect(self, frame, background=None):
+        path = self._folder / str(frame.index)
+        if not path.exists():
+            write_atomically(path, to_bytes(self._detector.detect(frame)))
+        return from_bytes(path.read_bytes(), Detections)
+
+
+class Scene:
+    def __init__(self, arguments, name, threads=0):
+        self.name, self.classes, self.threads = name, [SCENES[name][0]], threads
+        self.folder, self._kept = arguments.shared / "scenes" / name, arguments.runs / "base" / name
+        self._score = runpy.run_path(str(arguments.shared / "tools" / "score.py"))["score"]
+
+    def base(self, clip):
+        base, folder = load_base(DEFAULT_BASE, self.classes, self.threads), self._kept / clip
+        return Base(Kept(base.published, folder / "published"), Kept(base.second_look, folder / "second"))
+
+    def smaller_base(self):
+        """At 480 px, on the held-out clip."""
+        detector = HuggingFaceDetector(hub.locate(DEFAULT_BASE), self.classes, zoom=0.6, threads=self.threads)
+        return Kept(detector, self._kept / "heldout" / "smaller")
+
+    @functools.cached_property
+    def heldout(self):
+        return [frame for frame in Recording(self.folder / "heldout.mp4") if frame.index % SCENES[self.name][1] == 0]
+
+    def score(self, detections, threshold=0.01):
+        """By the scenes' own scorer, of what `detect` would write for each held-out frame."""
+        results = [
+            {"image_id": frame.index, "bbox": box, "score": score}
+            for frame, found in zip(self.heldout, (each.above(threshold) for each in detections), strict=True)
+            for box, score in zip(xywh(found.boxes).tolist(), found.scores.tolist(), strict=True)
+        ]
+        return {"ap": None, **self._score(self.folder, results)}
+
+    def serve(self, run, seats, tier):
+        """The answers that `detect` would give on the held-out clip."""
+        camera, base = run.cameras()[0], self.base("heldout")
+        adapted = load_adapted(run, camera, seats, sys.exit, self.threads)
+        server = Server(ReplayBuffer(run, camera).background(), adapted)
+        return [server.answer(frame, tier, base) for frame in self.heldout]
+
+    def score_tier(self, run, tier):
+        answers = self.serve(run, wanted_seats(run, run.cameras()[0], tier), tier)
+        alone = statistics.mean(answer.model == "specialist" for answer in answers)
+        return {**self.score([answer.found for answer in answers]), "alone": alone}

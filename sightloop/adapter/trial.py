@@ -1,0 +1,103 @@
+"""Measuring a version against mined labels, for each view and class by itself."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sightloop.adapter import view
+from sightloop.adapter.buffer import Batch
+from sightloop.adapter.calibration import parting_score
+from sightloop.boxes import as_boxes, intersections
+from sightloop.models.detector import Detector
+from sightloop.models.fusion import fuse
+from sightloop.models.history import THRESHOLD
+from sightloop.pictures import decompress
+from sightloop.precision import average_precision
+from sightloop.types import Detections, Frame, Region
+
+LEAST_OBJECTS = 15
+"""Boxes of a class that a view must hold before AP is measured there."""
+SHARES = (0.25, 0.5, 0.75, 1.0)
+
+Case = tuple[int, int]
+"""The position of a view among a version's, and a class."""
+
+
+@dataclass(frozen=True)
+class Measure:
+    ap50: float
+    threshold: float = THRESHOLD
+
+
+@dataclass(frozen=True)
+class Evidence:
+    base: Measure
+    mixes: Mapping[float, Measure]
+    """By the version's share in a fusion with the base's two looks."""
+
+    @property
+    def alone(self) -> Measure:
+        return self.mixes[1]
+
+
+@dataclass(frozen=True)
+class Trial:
+    evidence: Mapping[Case, Evidence]
+    """Where there were enough objects."""
+    jumpy: frozenset[Case] = frozenset()
+    """Where it raised many more false alarms than the base. That can be seen even in an empty scene."""
+
+    def __str__(self) -> str:
+        if not self.evidence:
+            return "raises false alarms" if self.jumpy else "met too few objects in views that it knows"
+        rows = [(e.alone.ap50, max(m.ap50 for m in e.mixes.values()), e.base.ap50) for e in self.evidence.values()]
+        return "{:.1f} alone, {:.1f} at best, against the base's {:.1f}".format(*np.mean(rows, axis=0))
+
+
+def try_out(
+    detector: Detector, views: np.ndarray, batches: Sequence[Batch], classes: int, beat: Callable[[], object]
+) -> Trial:
+    """Only on the views that the model knows, since it serves no other."""
+    rows = defaultdict(list)
+    for batch in batches:
+        background = decompress(batch.background)
+        place = view.which(view.thumbnail(background), views)
+        for example in batch.examples:
+            if place is not None and example.base is not None and example.both_looks is not None:
+                beat()
+                found = detector.detect(Frame(decompress(example.jpeg), example.size), background)
+                rows[place].append((example.regions, example.base, example.both_looks, found))
+
+    evidence, jumpy = {}, set()
+    for place, frames in rows.items():
+        truth, base, both_looks, alone = zip(*frames, strict=True)
+        excess = _false_alarms(alone, truth, classes) - _false_alarms(base, truth, classes)
+        jumpy |= {(place, int(class_id)) for class_id in np.flatnonzero(excess > max(len(truth) / 10, 5))}
+        mixes = {
+            share: _measure([fuse(*pair, share) for pair in zip(both_looks, alone, strict=True)], truth, classes)
+            for share in SHARES
+        }
+        for class_id, measure in _measure(base, truth, classes).items():
+            evidence[place, class_id] = Evidence(measure, {share: mixes[share][class_id] for share in SHARES})
+    return Trial(evidence, frozenset(jumpy))
+
+
+def _measure(found: Sequence[Detections], truth: Sequence[Sequence[Region]], classes: int) -> dict[int, Measure]:
+    """For the classes that have enough objects."""
+    objects = [region.class_id for regions in truth for region in regions if region.label is not None]
+    enough = np.flatnonzero(np.bincount(objects, minlength=classes) >= LEAST_OBJECTS).tolist()
+    if not enough:
+        return {}
+    precision = average_precision(truth, found, classes)
+    return {each: Measure(float(precision.ap50[each]), parting_score(precision.curves[each])) for each in enough}
+
+
+def _false_alarms(found: Sequence[Detections], truth: Sequence[Sequence[Region]], classes: int) -> np.ndarray:
+    counts = np.zeros(classes, np.int64)
+    for detections, regions in zip(found, truth, strict=True):
+        sure = detections.above(THRESHOLD)
+        stray = intersections(sure.boxes, as_boxes(region.box for region in regions)).sum(axis=1) == 0
+        counts += np.bincount(sure.classes[stray], minlength=classes)
+    return counts
