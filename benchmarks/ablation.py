@@ -9,7 +9,6 @@ import numpy as np
 from benchmarks.loop import in_parallel, replay, scratch_run
 from benchmarks.scene import SCENES, Scene, parser
 from sightloop.adapter import serving
-from sightloop.adapter.background import Foreground
 from sightloop.adapter.methods import crops
 from sightloop.adapter.regions import Rules
 from sightloop.adapter.tracklets import Tracklet
@@ -33,7 +32,6 @@ INGREDIENTS = {
     "the second look": [(Scene, "base", lambda self, clip: Base(*[_base(self, clip).published] * 2))],
     "boxes that only the tracker has": [(Tracklet, "locate", _only_sighted)],
     "smoothing along tracklets": [(Tracklet, "boxes", property(lambda self: as_boxes(s.box for s in self.sightings)))],
-    "trimming loose boxes": [(Foreground, "trim", lambda self, box: box)],
     "ignored areas": [(Rules, "regions", lambda *a: tuple(r for r in _regions(*a) if r.label is not None))],
     "soft labels": [(Rules, "regions", lambda *a: tuple(replace(r, label=r.label and 1.0) for r in _regions(*a)))],
     "pasted objects": [(crops.CropSampler, "_paste", lambda self, crop, centre, scale: crop)],

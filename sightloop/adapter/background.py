@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from sightloop.adapter import view
-from sightloop.boxes import as_boxes, iou, rescale, sides, window
+from sightloop.boxes import as_boxes, iou, rescale, window
 from sightloop.pictures import resize, size_of, within
 from sightloop.types import Size
 
@@ -44,19 +44,6 @@ class Foreground:
         """The share of each box that differs."""
         patches = (self.difference[window(box)] for box in rescale(boxes, self.size, size_of(self.difference)))
         return np.array([(patch > self.threshold).mean() if patch.size else 0 for patch in patches])
-
-    def trim(self, box: np.ndarray) -> np.ndarray:
-        """Shrink a box that has room to spare both ways, as a detector's has around something small and blurred.
-
-        Room one way only is more often a part that is the colour of its background, so that is left.
-        """
-        own_size = size_of(self.difference)
-        patch = self.difference[window(rescale(box, self.size, own_size))] > self.threshold
-        if not patch.size or patch.mean() <= NOVEL:
-            return box
-        spans = [np.ptp(np.flatnonzero(patch.mean(axis=axis) > 0.1)) + 1 for axis in (0, 1)]
-        room = (sides(box) - np.array(spans) * self.size / own_size).min()
-        return box + max(room, 0) / 2 * np.array([1, 1, -1, -1], np.float32)
 
     def blobs(self, explained: np.ndarray) -> np.ndarray:
         """Boxes around the connected changes that lie outside the explained boxes."""

@@ -51,7 +51,6 @@ class Rules:
             # A box that only the tracker has must at least cover something.
             covers = origin is Origin.DETECTED or not tracklet.arrived or foreground.novelty(box[None])[0] > NOVEL
             label = soft_label(origin, score, threshold, self._softness) if kind is Kind.OBJECT and covers else None
-            box = foreground.trim(box) if tracklet.arrived else box
             regions.append(Region(tuple(box.tolist()), tracklet.class_id, label, origin, score))
         regions = _without_doubles(regions)
         for region in regions:

@@ -1,7 +1,6 @@
 import numpy as np
-import pytest
 
-from sightloop.adapter.background import Background, Foreground
+from sightloop.adapter.background import Background
 from sightloop.boxes import as_boxes
 
 SIZE, EMPTY, BOX = (96, 64), np.full((64, 96, 3), 100, np.uint8), (30, 20, 60, 40)
@@ -21,10 +20,3 @@ def test_what_is_no_longer_detected_joins_the_background():
     for look in range(100):
         background.update(PARKED, SIZE, as_boxes([BOX] if look < 5 else []))
     assert (background.image == PARKED).all()
-
-
-def test_only_a_box_with_room_both_ways_is_trimmed():
-    foreground = Foreground.of(PARKED, SIZE, EMPTY)
-    loose, tall = np.float32([24, 14, 66, 46]), np.float32([30, 14, 60, 46])
-    assert 25 < foreground.trim(loose)[0] <= 30
-    assert foreground.trim(tall) == pytest.approx(tall)
