@@ -106,7 +106,7 @@ def staying():
 
         camera.now, dusk = EmptyNight(6), camera.index
         next(_ for _ in learning if camera.index > dusk + 6 * HOUR)
-        newcomers = Only(6, person(25, 100)), Only(6, dog(150, 200))
+        newcomers = Only(6, person(25, 85, shade=120.0)), Only(6, dog(150, 200))
         results["Found after an empty night: a person in a new place, a new class"] = ", ".join(
             share_covered(serve(run, each, HELD_OUT), each.figure) for each in newcomers
         )

@@ -33,8 +33,8 @@ def dog(x, y):
     return Car(np.array([x, y], float), 0.45, DARK, class_id=2)
 
 
-def person(x, y):
-    return Figure(np.array([x, y], float), 1.0, DARK, 0.5)
+def person(x, y, shade=35.0):
+    return Figure(np.array([x, y], float), 1.0, np.full((3, 3), shade), 0.5)
 
 
 class Street(SimulatedCamera):

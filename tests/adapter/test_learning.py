@@ -97,7 +97,7 @@ def test_an_empty_night_neither_harms_the_day_nor_counts_as_learned(run):
     assert History(run, run.camera("yard")).serving().version
     assert ap50(CAMERA, LATER, [answer.found for answer in serve(run, map(CAMERA.frame, LATER))]) > 88
     assert {answer.model for answer in serve(run, map(Night(1).frame, LATER))} == {"base"}
-    newcomer = Only(1, person(25, 100))
+    newcomer = Only(1, person(25, 85, shade=120.0))
     answers = serve(run, map(newcomer.frame, LATER), base=fallible_base(newcomer))
     assert np.mean([covers(answer.found, newcomer.figure.box()) for answer in answers]) > 0.9
 
