@@ -12,7 +12,6 @@ from sightloop.adapter import serving
 from sightloop.adapter.methods import crops
 from sightloop.adapter.regions import Rules
 from sightloop.adapter.tracklets import Tracklet
-from sightloop.boxes import as_boxes
 from sightloop.models.base import Base
 from sightloop.models.specialist import Specialist
 from sightloop.models.store import ModelStore
@@ -31,7 +30,6 @@ INGREDIENTS = {
     "nothing": (),
     "the second look": [(Scene, "base", lambda self, clip: Base(*[_base(self, clip).published] * 2))],
     "boxes that only the tracker has": [(Tracklet, "locate", _only_sighted)],
-    "smoothing along tracklets": [(Tracklet, "boxes", property(lambda self: as_boxes(s.box for s in self.sightings)))],
     "ignored areas": [(Rules, "regions", lambda *a: tuple(r for r in _regions(*a) if r.label is not None))],
     "soft labels": [(Rules, "regions", lambda *a: tuple(replace(r, label=r.label and 1.0) for r in _regions(*a)))],
     "pasted objects": [(crops.CropSampler, "_paste", lambda self, crop, centre, scale: crop)],

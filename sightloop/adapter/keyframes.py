@@ -56,7 +56,7 @@ class KeyframePicker:
         self._skipped.clear()
         self._taken += 1
         if self._taken % BURST == 0:
-            self._rest = min(self._burst_seconds * max(self._taken // BURST - _EAGER_BURSTS + 1, 0), _LONGEST_REST)
+            self._rest = min(4 * self._burst_seconds * max(self._taken // BURST - _EAGER_BURSTS + 1, 0), _LONGEST_REST)
             self._burst_seconds = 0
         return True, between
 

@@ -23,7 +23,7 @@ def request_round(run: Run, camera: Camera, method: str, keyframes: int, last: b
     # A cursor with rows left would pin an old snapshot, and the insert would fail if another process had written since.
     latest = "SELECT keyframes, last FROM rounds WHERE camera = ? AND method = ? ORDER BY id DESC LIMIT 1"
     before, was_last = run.db.execute(latest, (camera.id, method)).fetchone() or (0, True)
-    enough = keyframes - before >= min(max(before / 2, _FEWEST_NEW), _MOST_NEW)
+    enough = keyframes - before >= min(max(before, _FEWEST_NEW), _MOST_NEW)
     if enough or (last and (keyframes > before or not was_last)):
         row = camera.id, method, keyframes, last
         run.db.execute("INSERT INTO rounds (camera, method, keyframes, last) VALUES (?, ?, ?, ?)", row)

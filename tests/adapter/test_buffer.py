@@ -54,4 +54,4 @@ def test_rounds_fall_due_by_count_and_a_last_one_only_once(run, camera):
         if round := next_round(run):
             due.append(keyframes)
             finish_round(run, round, "done")
-    assert due == [48, 96, 144, 216, 250]
+    assert due == [48, 96, 192, 250]
