@@ -1,14 +1,13 @@
 """Held-out AP50 of one round with each ingredient taken out: of `best`, and of the specialist alone."""
 
 import contextlib
-from dataclasses import replace
 from unittest import mock
 
 import numpy as np
 
 from benchmarks.loop import in_parallel, replay, scratch_run
 from benchmarks.scene import SCENES, Scene, parser
-from sightloop.adapter import serving
+from sightloop.adapter import serving, soft_labels
 from sightloop.adapter.methods import crops
 from sightloop.adapter.regions import Rules
 from sightloop.adapter.tracklets import Tracklet
@@ -31,7 +30,7 @@ INGREDIENTS = {
     "the second look": [(Scene, "base", lambda self, clip: Base(*[_base(self, clip).published] * 2))],
     "boxes that only the tracker has": [(Tracklet, "locate", _only_sighted)],
     "ignored areas": [(Rules, "regions", lambda *a: tuple(r for r in _regions(*a) if r.label is not None))],
-    "soft labels": [(Rules, "regions", lambda *a: tuple(replace(r, label=r.label and 1.0) for r in _regions(*a)))],
+    "soft labels": [(soft_labels, "soft_label", lambda *given: 1.0)],
     "pasted objects": [(crops.CropSampler, "_paste", lambda self, crop, centre, scale: crop)],
     "the background input": [
         (crops.CropSampler, "_background", lambda self, position, image, centre, scale: image.copy()),

@@ -12,10 +12,10 @@ import cv2
 import torch
 
 from sightloop.adapter.buffer import ReplayBuffer
-from sightloop.adapter.keyframes import Keyframe, KeyframePicker
+from sightloop.adapter.keyframes import Keyframe
 from sightloop.adapter.labeller import Labeller
-from sightloop.adapter.methods import load_method
 from sightloop.adapter.rounds import next_round, request_round
+from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trainer import Trainer
 from sightloop.config import DEFAULT_BASE, Settings
 from sightloop.run import own_run
@@ -31,16 +31,17 @@ def scratch_run(classes):
 def replay(run, frames, base, seed=0, only_last=False, **settings):
     """Yields each round's verdict. `only_last` skips the rounds before the video ends."""
     settings, camera = Settings(**settings), run.cameras()[0]
-    buffer, trainer = ReplayBuffer(run, camera), Trainer(run, load_method, seed, settings.effort, threads=1)
-    picker = KeyframePicker(buffer.keyframes)
-    labeller = Labeller(base.second_look, len(run.classes), settings.softness, buffer.background())
+    syllabus = Syllabus(run.base, run.classes, settings, threads=1)
+    buffer, trainer = ReplayBuffer(run, camera), Trainer(run, syllabus, seed)
+    picker = syllabus.picker(buffer.keyframes)
+    labeller = Labeller(base.second_look, syllabus.rules(), buffer.background())
 
     def store(batches, last=False):
         with run.transaction():
             for batch in batches:
                 buffer.add(batch, int(settings.buffer_megabytes * 1e6))
         if last or not only_last:
-            request_round(run, camera, "specialist", buffer.keyframes, last)
+            request_round(run, camera, (settings.method or ["specialist"])[0], buffer.keyframes, last)
         while round := next_round(run):
             yield trainer.do(round, lambda share: None)
 

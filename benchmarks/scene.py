@@ -11,15 +11,11 @@ from pathlib import Path
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.serving import Server
 from sightloop.boxes import xywh
-from sightloop.codec import from_bytes, to_bytes
 from sightloop.config import DEFAULT_BASE
-from sightloop.files import write_atomically
-from sightloop.models import hub
-from sightloop.models.base import Base, load_base
-from sightloop.models.huggingface import HuggingFaceDetector
+from sightloop.models.base import Base, load_base, open_base
+from sightloop.models.remembered import Kept
 from sightloop.service.stored import load_adapted, wanted_seats
 from sightloop.stream.recording import Recording
-from sightloop.types import Detections
 
 SCENES = {
     "courtyard-thermal": ("person", 3),
@@ -40,20 +36,6 @@ def parser(description):
     return options
 
 
-class Kept:
-    """A detector's answers on one video."""
-
-    def __init__(self, detector, folder):
-        self._detector, self._folder = detector, folder
-        folder.mkdir(parents=True, exist_ok=True)
-
-    def detect(self, frame, background=None):
-        path = self._folder / str(frame.index)
-        if not path.exists():
-            write_atomically(path, to_bytes(self._detector.detect(frame)))
-        return from_bytes(path.read_bytes(), Detections)
-
-
 class Scene:
     def __init__(self, arguments, name, threads=0):
         self.name, self.classes, self.threads = name, [SCENES[name][0]], threads
@@ -66,7 +48,7 @@ class Scene:
 
     def smaller_base(self):
         """At 480 px, on the held-out clip."""
-        detector = HuggingFaceDetector(hub.locate(DEFAULT_BASE), self.classes, zoom=0.6, threads=self.threads)
+        detector = open_base(DEFAULT_BASE).detector(self.classes, 0.6, self.threads)
         return Kept(detector, self._kept / "heldout" / "smaller")
 
     @functools.cached_property

@@ -11,10 +11,11 @@ cameras:
 # Any of the base's classes, or "vehicle" for car, bus and truck together.
 classes: [person]
 
-# A Hugging Face object-detection model: a hub id or a folder.
+# The generic detector: a hub id, a folder or a file.
 base: facebook/detr-resnet-50
 
-method: specialist
+# By default the specialist, and with a GPU the base too.
+# method: [specialist, finetune]
 
 # The most that the replay buffer holds for each camera.
 buffer_megabytes: 500

@@ -2,18 +2,24 @@
 
 import difflib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from string import Template
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from sightloop.errors import InputError
 
 DEFAULT_BASE = "facebook/detr-resnet-50"
 DEFAULT_CLASSES = ("person",)
 _MOST_BYTES = 1_000_000
+
+
+def split_names(given: Sequence[str] | str | None) -> list[str]:
+    names = given.split(",") if isinstance(given, str) else given or ()
+    return list(dict.fromkeys(name for each in names if (name := str(each).strip().lower())))
 
 
 class _Section(BaseModel):
@@ -31,13 +37,21 @@ class Settings(_Section):
     cameras: tuple[CameraSettings, ...] = ()
     classes: tuple[str, ...] | str | None = None
     base: str | None = None
-    method: Literal["specialist"] = "specialist"
+    method: Annotated[tuple[Literal["specialist", "finetune"], ...], BeforeValidator(split_names)] = ()
+    """By default the specialist, and with a GPU the base too."""
     fps: float | None = Field(default=None, gt=0)
     """Overrides the timestamps of recordings."""
     buffer_megabytes: float = Field(default=500, ge=20)
     """For each camera."""
+    labels: Literal["mined", "det", "track", "hp"] = "mined"
+    threshold: Annotated[float, Field(gt=0, le=1)] | Literal["auto"] = 0.8
+    """The θ of any labels but mined ones, which find their own."""
+    soft_labels: Literal["hard", "smooth", "constrained", "remap"] = "smooth"
     softness: float = Field(default=0.3, ge=0, le=1)
-    """The λ of soft labels."""
+    """The λ of smooth labels."""
+    source: Path | None = None
+    """Labelled images, in COCO format."""
+    adversary: Literal["da-im", "da-im-roi"] | None = None
     effort: float = Field(default=1, gt=0, le=100)
     """Scales the training steps of every round."""
 
@@ -52,6 +66,8 @@ def load_settings(path: Path | None, **overrides: Any) -> Settings:
         # Pydantic's own text repeats the value, which may be a password.
         error = errors.errors()[0]
         key = ".".join(map(str, error["loc"]))
+        if error["loc"][0] != "cameras":
+            key = str(error["loc"][0])
         where = f"--{key}" if key in given else f"{path}: {key}"
         if error["type"] != "extra_forbidden":
             raise InputError(f"{where}: {error['msg']}") from None

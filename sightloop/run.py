@@ -34,7 +34,7 @@ CREATE TABLE IF NOT EXISTS history (
     id INTEGER PRIMARY KEY, camera INTEGER NOT NULL, seconds REAL NOT NULL, lineup TEXT NOT NULL,
     reason TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS scores (
-    history INTEGER PRIMARY KEY, heldout TEXT NOT NULL, ap50 REAL NOT NULL, ap50_fast REAL NOT NULL);
+    history INTEGER PRIMARY KEY, heldout TEXT NOT NULL, ap50 REAL, ap50_fast REAL);
 """
 
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sightloop.adapter.buffer import Batch, Example
-from sightloop.adapter.keyframes import Keyframe, KeyframePicker
+from sightloop.adapter.keyframes import Keyframe
 from sightloop.adapter.labeller import Labeller
+from sightloop.adapter.syllabus import Syllabus
 from sightloop.boxes import as_boxes, iou, sides
+from sightloop.config import Settings
 from sightloop.models.base import Base
 from sightloop.pictures import compress
 from sightloop.precision import average_precision
@@ -22,7 +24,7 @@ def found(*boxes, score=0.9, class_id=0):
 def batch(keyframes=4, objects=1, shade=0):
     jpeg = compress(np.full((32, 32, 3), shade, np.uint8))
     regions = tuple(Region((0, 0, 8, 8), 0, 1.0) for _ in range(objects))
-    return Batch(jpeg, tuple(Example(jpeg, (32, 32), regions, found(), found()) for _ in range(keyframes)))
+    return Batch(jpeg, tuple(Example(jpeg, (32, 32), regions, found(), found()) for _ in range(keyframes)), (0.5,))
 
 
 @dataclass
@@ -54,9 +56,10 @@ def fallible_base(camera):
     return Base(Fallible(camera, 0, fixture=True), Fallible(camera, 1))
 
 
-def mine(frames, base, classes=1):
+def mine(frames, base, classes=1, **settings):
     """The batches that the pipeline makes of these frames."""
-    picker, labeller = KeyframePicker(), Labeller(base.second_look, classes, 0.3, None)
+    syllabus = Syllabus("a/base", ["class"] * classes, Settings(**settings))
+    picker, labeller = syllabus.picker(0), Labeller(base.second_look, syllabus.rules(), None)
     for frame in frames:
         picked, between = picker.pick(frame)
         if picked:

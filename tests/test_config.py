@@ -14,7 +14,9 @@ def settings(tmp_path, text, encoding="utf-8", **overrides):
 @pytest.mark.parametrize("path", sorted(Path(__file__).parents[1].glob("configs/*.yaml")), ids=lambda path: path.name)
 def test_the_examples_load(path, monkeypatch):
     monkeypatch.setenv("CAMERA_PASSWORD", "s3cret")
-    assert load_settings(path).cameras[0].password == "s3cret"
+    loaded = load_settings(path)
+    assert loaded.classes
+    assert [camera.password for camera in loaded.cameras[:1]] == ["s3cret"] * ("camera" in path.name)
 
 
 @pytest.mark.parametrize("password", ["0123", "no", "1.50", "a$b$$c"])
@@ -38,6 +40,7 @@ def test_options_override_the_file(tmp_path):
         ("cameras:\n- {password: s3cret}", "cameras.0.source"),
         ("effort: 1\npassword: 's3cret", "not valid YAML at line 2"),
         ("base: ${NOT_SET_ANYWHERE}", "not set in the environment"),
+        ("method: specialist, finetuen", "method: Input should be 'specialist' or 'finetune'"),
         ("effort: -1", "greater than 0"),
         ("- s3cret", "name: value"),
     ],

@@ -31,6 +31,8 @@ class Batch:
 
     background: bytes
     examples: tuple[Example, ...]
+    thresholds: tuple[float, ...]
+    """For each class, the score from which a box counted as detected."""
     next_frame: int = 0
     """The index in its take of the first frame that it doesn't cover."""
 

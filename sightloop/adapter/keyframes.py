@@ -28,8 +28,8 @@ class Keyframe:
 class KeyframePicker:
     """Takes all it can from a new camera, then rests longer and longer between bursts. A still scene costs little."""
 
-    def __init__(self, taken: int = 0) -> None:
-        self._taken = taken
+    def __init__(self, taken: int = 0, every_frame: bool = False) -> None:
+        self._taken, self._every_frame = taken, every_frame
         self._last: tuple[Frame, np.ndarray] | None = None
         self._skipped: deque[Frame] = deque(maxlen=8)
         self._burst_seconds = 0.0
@@ -38,6 +38,8 @@ class KeyframePicker:
 
     def pick(self, frame: Frame, base_is_free: bool = True) -> tuple[bool, Frame | None]:
         """Call with every frame. Says whether it is a keyframe and, if so, gives the frame that goes between."""
+        if self._every_frame:
+            return base_is_free and not frame.damaged, None
         step = frame.time - self._before.time if self._before and self._before.take == frame.take else 0.0
         self._before = frame
         self._rest -= step

@@ -1,4 +1,4 @@
-"""What one frame teaches: which boxes are objects, how surely, and which areas say nothing either way."""
+"""What one frame teaches: which boxes are objects, and which areas say nothing either way."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from sightloop.adapter.background import NOVEL, Foreground
-from sightloop.adapter.soft_labels import soft_label
 from sightloop.adapter.tracklets import Kind, Tracklet
 from sightloop.boxes import as_boxes, iou, sides
 from sightloop.types import Detections, Origin, Region
@@ -17,10 +16,15 @@ _LOWEST_THRESHOLD = 0.35
 class Rules:
     """Holds what the rules have learned of the camera: how the base scores each class there, and its sizes."""
 
-    def __init__(self, classes: int, softness: float) -> None:
-        self._softness = softness
+    lookahead = 8
+    """Keyframes that must follow a frame before it is labelled."""
+
+    def __init__(self, classes: int) -> None:
         self._top_scores: list[deque[float]] = [deque(maxlen=128) for _ in range(classes)]
         self._sides: list[deque[np.ndarray]] = [deque(maxlen=1024) for _ in range(classes)]
+
+    def followed(self, published: Detections, both_looks: Detections) -> Detections:
+        return both_looks
 
     def observe(self, found: Detections, novelty: np.ndarray) -> None:
         for class_id, scores in enumerate(self._top_scores):
@@ -28,20 +32,21 @@ class Rules:
             if len(moving):
                 scores.append(float(moving.max()))
 
-    def threshold(self, class_id: int) -> float:
+    def thresholds(self) -> tuple[float, ...]:
         """No fixed score carries over between detectors or scenes, so it follows what clear objects score here."""
-        return max(0.75 * float(np.median(self._top_scores[class_id] or [1])), _LOWEST_THRESHOLD)
+        return tuple(max(0.75 * float(np.median(scores or [1])), _LOWEST_THRESHOLD) for scores in self._top_scores)
 
     def judge(self, tracklets: Sequence[Tracklet]) -> list[tuple[Tracklet, Kind]]:
         """The tracklets that aren't scenery, the strongest first."""
-        judged = [(tracklet, tracklet.kind(self.threshold(tracklet.class_id))) for tracklet in tracklets]
+        thresholds = self.thresholds()
+        judged = [(tracklet, tracklet.kind(thresholds[tracklet.class_id])) for tracklet in tracklets]
         judged.sort(key=lambda pair: -sum(sighting.score for sighting in pair[0].sightings))
         return [pair for pair in judged if pair[1] is not Kind.SCENERY]
 
     def regions(
         self, judged: Sequence[tuple[Tracklet, Kind]], time: float, looked: bool, foreground: Foreground
     ) -> tuple[Region, ...]:
-        thresholds = [self.threshold(class_id) for class_id in range(len(self._sides))]
+        thresholds = self.thresholds()
         regions = []
         for tracklet, kind in judged:
             threshold = thresholds[tracklet.class_id]
@@ -50,9 +55,9 @@ class Rules:
             box, origin, score = place
             # A box that only the tracker has must at least cover something.
             covers = origin is Origin.DETECTED or not tracklet.arrived or foreground.novelty(box[None])[0] > NOVEL
-            label = soft_label(origin, score, threshold, self._softness) if kind is Kind.OBJECT and covers else None
+            label = 1.0 if kind is Kind.OBJECT and covers else None
             regions.append(Region(tuple(box.tolist()), tracklet.class_id, label, origin, score))
-        regions = _without_doubles(regions)
+        regions = without_doubles(regions)
         for region in regions:
             if region.label is not None and region.origin is Origin.DETECTED:
                 self._sides[region.class_id].append(sides(np.array(region.box)))
@@ -69,7 +74,7 @@ class Rules:
         return regions
 
 
-def _without_doubles(regions: list[Region]) -> list[Region]:
+def without_doubles(regions: list[Region]) -> list[Region]:
     """Two tracks on one object leave one box: a detected one if there is one."""
     regions = sorted(regions, key=lambda region: (region.label is None, region.origin is not Origin.DETECTED))
     boxes = as_boxes(region.box for region in regions)

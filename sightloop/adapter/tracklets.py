@@ -23,6 +23,8 @@ class Sighting:
     score: float
     novelty: float
     """The share of the box that differs from the background."""
+    index: int = 0
+    """Its frame's."""
 
 
 class Kind(Enum):

@@ -1,6 +1,6 @@
 """One round: split the buffer, train a candidate, store it, and let the gate decide."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -8,8 +8,9 @@ import numpy as np
 
 from sightloop.adapter import gate, view
 from sightloop.adapter.buffer import Batch, Entry, ReplayBuffer
-from sightloop.adapter.methods import Lesson, Method
+from sightloop.adapter.methods import Method, load_method
 from sightloop.adapter.rounds import Round, finish_round
+from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trial import LEAST_OBJECTS, try_out
 from sightloop.models.history import History
 from sightloop.models.store import CHEAP, DamagedCheckpoint, ModelStore, load_detector
@@ -20,7 +21,6 @@ from sightloop.types import Checkpoint
 _MOST_FRAMES = 900
 """In one round, since a method holds them decoded."""
 _MOST_TRIAL_KEYFRAMES = 96
-_LAST_ROUND_EFFORT = 3
 _ENOUGH_OBJECTS = 2 * LEAST_OBJECTS
 
 
@@ -31,11 +31,9 @@ class _NoCandidate(Exception):
 @dataclass(frozen=True)
 class Trainer:
     run: Run
-    methods: Callable[[str], Method]
-    """By name."""
+    syllabus: Syllabus
     seed: int = 0
-    effort: float = 1
-    threads: int = 0
+    methods: Callable[[str], Method] = load_method
 
     def do(self, round: Round, progress: Callable[[float], None]) -> str:
         """Returns the verdict. A kill before the end leaves the round to be done again."""
@@ -48,7 +46,7 @@ class Trainer:
 
         def contend(version: int) -> gate.Contender:
             checkpoint, classes = store.load(version), len(self.run.classes)
-            detector = load_detector(checkpoint, self.threads)
+            detector = load_detector(checkpoint, self.syllabus.threads)
             tried = try_out(detector, checkpoint.views, unseen, classes, lambda: progress(1))
             return gate.Contender(version, checkpoint.method in CHEAP, checkpoint.views, classes, tried)
 
@@ -68,7 +66,7 @@ class Trainer:
             if lineup != serving:
                 history.record(self.run.seconds, lineup, verdict)
             finish_round(self.run, round, verdict)
-        store.prune({seat.version for swap in history.swaps() for seat in (swap.lineup.best, swap.lineup.fast)})
+        store.prune([seat.version for swap in history.swaps() for seat in (swap.lineup.best, swap.lineup.fast)])
         return verdict
 
     def _train(
@@ -82,10 +80,9 @@ class Trainer:
         random = np.random.default_rng([self.seed, round.number])
         judgeable = sum(batch.objects for batch in unseen) >= _ENOUGH_OBJECTS
         batches = ReplayBuffer(self.run, round.camera).read(some(training, random)) if judgeable else []
-        if not len(views := _views(batches)):
+        lesson = self.syllabus.lesson(batches, previous, round.last, int(random.integers(2**31)))
+        if not len(views := _views(lesson.batches)):
             raise _NoCandidate("not trained: too few objects have been seen")
-        effort = self.effort * (_LAST_ROUND_EFFORT if round.last else 1)
-        lesson = Lesson(batches, len(self.run.classes), previous, effort, int(random.integers(2**31)))
         trained = self.methods(round.method)(lesson, progress)
         if not all(np.isfinite(weights).all() for weights in trained.weights.values()):
             raise _NoCandidate(f"v{round.number} refused: its weights are not finite")
@@ -117,7 +114,7 @@ def _fitting(entries: list[Entry], frames: int) -> list[Entry]:
     return entries[: int((np.cumsum([entry.frames for entry in entries]) <= frames).sum())]
 
 
-def _views(batches: list[Batch]) -> np.ndarray:
+def _views(batches: Sequence[Batch]) -> np.ndarray:
     """The views in which there are enough objects to learn from. An empty night is not one."""
     thumbnails = [(view.thumbnail(decompress(batch.background)), batch.objects) for batch in batches if batch.objects]
     views: list[np.ndarray] = []

@@ -26,8 +26,9 @@ Classes = Annotated[str | None, Option(help="Names, with commas between. By defa
 HeldOut = Annotated[str | None, Option(metavar="CLIP", help="A clip to measure AP on. It is never learned from.")]
 Labels = Annotated[str | None, Option(metavar="FILE", help="The held-out clip's labels, in COCO format.")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in YAML. Options override them.")]
-Method = Annotated[str | None, Option(help="What to train: specialist.")]
-BaseName = Annotated[str | None, Option("--base", help="A Hugging Face detector's hub id or folder.")]
+Method = Annotated[str | None, Option(help="What to train: specialist, finetune, or both with a comma between.")]
+BaseName = Annotated[str | None, Option("--base", help="The generic detector: a hub id, a folder or a file.")]
+Source = Annotated[str | None, Option(metavar="LABELS.json", help="Labelled images to train on beside the camera's.")]
 TierName = Annotated[Tier, Option("--tier", help="The trade of cost against accuracy.")]
 CameraName = Annotated[str | None, Option("--camera", metavar="NAME", help="Which of the run's cameras is meant.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
@@ -63,6 +64,7 @@ def watch(
     config: Config = None,
     method: Method = None,
     base: BaseName = None,
+    source: Source = None,
     as_json: Json = False,
 ) -> None:
     """Detect on live cameras, learn them, and swap better detectors in. An existing run resumes."""
@@ -70,7 +72,7 @@ def watch(
     from sightloop.config import load_settings
     from sightloop.service.launch import Request
 
-    settings = load_settings(config, classes=classes, method=method, base=base)
+    settings = load_settings(config, classes=classes, method=method, base=base, source=source)
     request = Request(run, settings, True, sources or (), camera, heldout, labels, tier, output=output)
     raise typer.Exit(learn(request, duration, as_json))
 
@@ -87,6 +89,7 @@ def replay(
     config: Config = None,
     method: Method = None,
     base: BaseName = None,
+    source: Source = None,
     as_json: Json = False,
 ) -> None:
     """Learn a camera from its recordings. An existing run resumes."""
@@ -94,8 +97,10 @@ def replay(
     from sightloop.config import load_settings
     from sightloop.service.launch import Request
 
-    settings = load_settings(config, classes=classes, method=method, base=base)
-    raise typer.Exit(learn(Request(run, settings, False, videos, camera, heldout, labels, seed=seed), None, as_json))
+    settings = load_settings(config, classes=classes, method=method, base=base, source=source)
+    # A replay's answers go nowhere, so no trained model need be run for them.
+    request = Request(run, settings, False, videos, camera, heldout, labels, Tier.BASE, seed)
+    raise typer.Exit(learn(request, None, as_json))
 
 
 @app.command()
@@ -132,6 +137,29 @@ def evaluate(
     from sightloop.cli.measure import Choice, evaluate_clip
 
     evaluate_clip(clip, labels, Choice(run, tier, classes, base, camera), as_json)
+
+
+@app.command()
+def compare(
+    videos: Annotated[list[str], Argument(help="Videos or folders: one camera's recordings, in order.")],
+    heldout: Annotated[str, Option(metavar="CLIP", help="A clip to measure AP on. It is never learned from.")],
+    labels: Annotated[str, Option(metavar="FILE", help="The held-out clip's labels, in COCO format.")],
+    output: Annotated[Path, Option(metavar="DIR", help="For the results, and for what resuming needs.")],
+    method: Method = None,
+    schemes: Annotated[str, Option(help="Label schemes, with commas between, such as det,hp,hp-cons.")] = "mined",
+    seeds: Annotated[int, Option(min=1, max=100, help="How many times to train each.")] = 3,
+    classes: Classes = None,
+    config: Config = None,
+    base: BaseName = None,
+    source: Source = None,
+    as_json: Json = False,
+) -> None:
+    """Train each method with each label scheme, and score every model by itself. It resumes if stopped."""
+    from sightloop.cli.compare import run_comparison
+    from sightloop.config import load_settings
+
+    settings = load_settings(config, classes=classes, method=method, base=base, source=source)
+    raise typer.Exit(run_comparison(videos, heldout, labels, output, settings, schemes, seeds, as_json))
 
 
 @app.command()

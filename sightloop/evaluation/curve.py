@@ -4,7 +4,7 @@ import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sightloop.models.history import History
+from sightloop.models.history import History, Swap
 from sightloop.run import Camera, Run
 
 
@@ -13,7 +13,7 @@ class Point:
     seconds: float
     version: int
     ap50: float | None
-    """Of the `best` tier. None until it has been scored."""
+    """Of the `best` tier. None until it has been scored, or if its version is no longer stored."""
     ap50_fast: float | None
     reason: str
 
@@ -25,6 +25,12 @@ def read_curve(run: Run, camera: Camera) -> list[Point]:
         ap50, ap50_fast = scores.get(swap.id, (None, None))
         points.append(Point(round(swap.seconds, 1), swap.lineup.version, ap50, ap50_fast, swap.reason))
     return points
+
+
+def unscored(run: Run, camera: Camera) -> list[tuple[int, Swap]]:
+    """Each with its position in the curve."""
+    scored = {id for (id,) in run.db.execute("SELECT history FROM scores")}
+    return [(position, swap) for position, swap in enumerate(History(run, camera).swaps()) if swap.id not in scored]
 
 
 def draw_curve(points: Sequence[Point], title: str, until: float) -> bytes:

@@ -9,7 +9,7 @@ import numpy as np
 
 from sightloop.errors import InputError
 from sightloop.evaluation.labels import read_labels
-from sightloop.precision import average_precision
+from sightloop.precision import Precision, average_precision
 from sightloop.stream.recording import Recording
 from sightloop.types import Detections, Frame
 
@@ -55,7 +55,10 @@ class HeldOut:
         for _ in self.frames():
             pass
 
-    def score(self, detect: Callable[[Frame], Detections]) -> Score:
+    def precision(self, detect: Callable[[Frame], Detections]) -> Precision:
         truth = [self._labels.regions[index] for index in sorted(self._labels.regions)]
-        precision = average_precision(truth, [detect(frame) for frame in self.frames()], self._classes)
+        return average_precision(truth, [detect(frame) for frame in self.frames()], self._classes)
+
+    def score(self, detect: Callable[[Frame], Detections]) -> Score:
+        precision = self.precision(detect)
         return Score(round(float(np.nanmean(precision.ap50)), 1), round(float(np.nanmean(precision.ap)), 1))

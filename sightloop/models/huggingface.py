@@ -1,18 +1,20 @@
 """Any Hugging Face object-detection model as a detector."""
 
 import functools
+import json
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import cv2
 import numpy as np
 
 from sightloop.boxes import areas, corners, rescale
-from sightloop.models import hub, runtime
-from sightloop.pictures import resize
+from sightloop.classes import class_members
+from sightloop.errors import InputError
+from sightloop.models import runtime
+from sightloop.pictures import resize, size_of
 from sightloop.types import Detections, Frame, Size
 
 if TYPE_CHECKING:
@@ -21,27 +23,39 @@ if TYPE_CHECKING:
 _LOWEST_SCORE = 0.01
 
 
-class HuggingFaceDetector:
-    """`zoom` scales the model's published input size, and `mirror` shows it the frame flipped."""
+class HuggingFace:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.labels = folder, _read_labels(folder)
 
+    def input_size(self, frame: Size) -> Size:
+        from sightloop.models.huggingface_network import input_size
+
+        return input_size(self.folder, proportions_of(frame), 1)
+
+    def detector(
+        self, classes: Sequence[str], zoom: float, threads: int, weights: Mapping[str, np.ndarray] | None = None
+    ) -> "_Detector":
+        return _Detector(self, classes, zoom, threads, weights or {})
+
+
+def proportions_of(size: Size) -> Fraction:
+    """Rounded, so that nearly equal ones share a network."""
+    return Fraction(*size).limit_denominator(16)
+
+
+class _Detector:
     def __init__(
-        self, folder: Path, classes: Sequence[str], *, zoom: float = 1.0, mirror: bool = False, threads: int = 0
+        self, model: HuggingFace, classes: Sequence[str], zoom: float, threads: int, weights: Mapping[str, np.ndarray]
     ) -> None:
-        self._labels = hub.read_labels(folder)
-        self._members = hub.class_members(self._labels, classes)
-        self._folder, self._zoom, self._mirror, self._threads = folder, zoom, mirror, threads
+        self._labels, self._members = model.labels, class_members(model.labels, classes)
+        self._folder, self._zoom, self._threads, self._weights = model.folder, zoom, threads, weights
         self._network = functools.lru_cache(maxsize=4)(self._load)
         self._loading = threading.Lock()
 
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
-        height, width, _ = frame.image.shape
         with self._loading:
-            # Nearly equal proportions share one network.
-            network = self._network(Fraction(width, height).limit_denominator(16))
-        image = resize(frame.image, network.size)
-        logits, placed = (output[0] for output in network(cv2.flip(image, 1) if self._mirror else image))
-        if self._mirror:
-            placed[:, 0] = 1 - placed[:, 0]
+            network = self._network(proportions_of(size_of(frame.image)))
+        logits, placed = (output[0] for output in network(resize(frame.image, network.size)))
         boxes = rescale(corners(placed[:, :2], placed[:, 2:]), (1, 1), frame.size)
         scores = self._class_scores(logits)
         queries, classes = np.nonzero((scores >= _LOWEST_SCORE) & (areas(boxes) > 0)[:, None])
@@ -63,5 +77,17 @@ class HuggingFaceDetector:
             return build_network(self._folder, proportions, self._zoom)
 
         files = sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in self._folder.iterdir())
-        key = f"huggingface-1 {self._folder} {files} {proportions} {self._zoom}"
-        return runtime.load(runtime.Graph(key, build), self._threads)
+        key = f"huggingface-1 {self._folder} {files} {proportions} {self._zoom}{''.join(sorted(self._weights))}"
+        return runtime.load(runtime.Graph(key, build, weights=self._weights), self._threads)
+
+
+def _read_labels(folder: Path) -> list[str]:
+    """The model's class names in lower case, in the order of its outputs."""
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+        if not all(name.endswith("ForObjectDetection") for name in config.get("architectures") or ()):
+            raise InputError(f"the base is a {config['architectures'][0]}, not an object-detection model")
+        names = {int(position): name.lower() for position, name in config["id2label"].items()}
+    except (ValueError, KeyError, AttributeError):
+        raise InputError(f"{folder / 'config.json'} doesn't list the model's classes under id2label") from None
+    return [names.get(position, "n/a") for position in range(len(names))]

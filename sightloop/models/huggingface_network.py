@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -28,22 +29,29 @@ class _Preprocessed(torch.nn.Module):
 
 
 def build_network(folder: Path, proportions: Fraction, zoom: float) -> tuple[torch.nn.Module, Size]:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    options = {"local_files_only": True, "trust_remote_code": False}
-    try:
-        processor = transformers.AutoImageProcessor.from_pretrained(folder, **options)
-        model = transformers.AutoModelForObjectDetection.from_pretrained(folder, dtype=torch.float32, **options)
-    except Exception as error:  # Each weights format has its own errors.
-        raise InputError(f"can't load the base from {folder}: {str(error).splitlines()[0]}") from None
+    processor = _load(transformers.AutoImageProcessor, folder)
+    model = _load(transformers.AutoModelForObjectDetection, folder, dtype=torch.float32)
+    mean, deviation = (processor.image_mean, processor.image_std) if processor.do_normalize else (0, 1)
+    scale = processor.rescale_factor if processor.do_rescale else 1
+    network = _Preprocessed(model, scale / np.array(deviation), -np.array(mean) / deviation)
+    return network.eval(), input_size(folder, proportions, zoom)
 
+
+def input_size(folder: Path, proportions: Fraction, zoom: float) -> Size:
+    processor = _load(transformers.AutoImageProcessor, folder)
     size = {name: length for name, length in dict(processor.size).items() if length}
     if zoom != 1:
         size = {name: max(round(length * zoom / 32), 1) * 32 for name, length in size.items()}
     # Every family has its own rule for resizing, so ask the processor what it would do.
     blank = np.zeros((480, round(480 * proportions), 3), np.uint8)
     height, width = processor(images=blank, size=size, do_pad=False, return_tensors="pt")["pixel_values"].shape[2:]
+    return width, height
 
-    mean, deviation = (processor.image_mean, processor.image_std) if processor.do_normalize else (0, 1)
-    scale = processor.rescale_factor if processor.do_rescale else 1
-    return _Preprocessed(model, scale / np.array(deviation), -np.array(mean) / deviation).eval(), (width, height)
+
+def _load(kind: Any, folder: Path, **options: Any) -> Any:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        return kind.from_pretrained(folder, local_files_only=True, trust_remote_code=False, **options)
+    except Exception as error:  # Each weights format has its own errors.
+        raise InputError(f"can't load the base from {folder}: {str(error).splitlines()[0]}") from None

@@ -12,7 +12,7 @@ class TorchNetwork:
     def __init__(self, graph: Graph, device: str) -> None:
         module, self.size = graph.build()
         if graph.weights:
-            module.load_state_dict({name: torch.tensor(value) for name, value in graph.weights.items()})
+            module.load_state_dict({name: torch.tensor(value) for name, value in graph.weights.items()}, strict=False)
         self._module = module.eval().to(device)
         self._device = device
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,19 @@ import safetensors.numpy
 
 from sightloop.errors import SightloopError
 from sightloop.files import write_atomically
+from sightloop.models.base import load_finetuned
 from sightloop.models.detector import Detector
 from sightloop.models.specialist import Specialist
 from sightloop.run import Camera, Run
 from sightloop.types import Checkpoint
 
-_ARCHITECTURES: dict[str, Callable[[Checkpoint, int], Detector]] = {"specialist": Specialist}
+_ARCHITECTURES: dict[str, Callable[[Checkpoint, int], Detector]] = {
+    "specialist": Specialist,
+    "finetune": load_finetuned,
+}
 CHEAP = ("specialist",)
 """The methods whose models cost far less to run than the base."""
+_MOST_LARGE = 3
 _VIEWS = "sightloop.views"
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError)
 
@@ -63,10 +68,12 @@ class ModelStore:
                     latest[method] = self.load(version)
         return latest
 
-    def prune(self, wanted: Collection[int]) -> None:
-        """Keep only these, and each method's newest."""
-        newest = {method: version for version, method in self._methods().items()}
-        for version in set(self.versions()) - {*wanted, *newest.values()}:
+    def prune(self, served: Sequence[int]) -> None:
+        """`served` is in order of time. Keep those, but only the last few large ones, and each method's newest."""
+        methods = self._methods()
+        newest = {method: version for version, method in methods.items()}
+        large = [version for version in dict.fromkeys(reversed(served)) if methods.get(version, CHEAP[0]) not in CHEAP]
+        for version in set(self.versions()) - (set(served) - set(large[_MOST_LARGE:])) - set(newest.values()):
             self.discard(version)
 
     def discard(self, version: int) -> None:

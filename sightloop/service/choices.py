@@ -1,19 +1,24 @@
-"""Settling which base, classes and cameras a command means, from what it says and what the run holds."""
+"""Settling which base, classes, methods and cameras a command means, from what it says and what the run holds."""
 
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
-from sightloop.config import DEFAULT_BASE, DEFAULT_CLASSES, Settings
+from sightloop.adapter.stills import Stills
+from sightloop.classes import class_members
+from sightloop.config import DEFAULT_BASE, DEFAULT_CLASSES, Settings, split_names
 from sightloop.errors import InputError
-from sightloop.models import hub
+from sightloop.models.base import open_base
+from sightloop.models.huggingface import HuggingFace
+from sightloop.models.runtime import device
+from sightloop.models.yunet import YuNet
 from sightloop.run import Camera, Manifest, Run
 
 
 def choose_model(settings: Settings, manifest: Manifest | None) -> tuple[str, list[str]]:
     """The base and the class names, checked against each other. Downloads the base if need be."""
-    base, classes = settings.base, parse_classes(settings.classes)
-    if base and Path(base).expanduser().is_dir():
+    base, classes = settings.base, split_names(settings.classes)
+    if base and Path(base).expanduser().exists():
         base = str(Path(base).expanduser().resolve())
     if manifest:
         if base not in (None, manifest.base):
@@ -24,13 +29,28 @@ def choose_model(settings: Settings, manifest: Manifest | None) -> tuple[str, li
             )
         base, classes = manifest.base, manifest.classes
     base, classes = base or DEFAULT_BASE, classes or list(DEFAULT_CLASSES)
-    hub.class_members(hub.read_labels(hub.locate(base)), classes)
+    class_members(open_base(base).labels, classes)
     return base, classes
 
 
-def parse_classes(given: Sequence[str] | str | None) -> list[str]:
-    names = given.split(",") if isinstance(given, str) else given or ()
-    return list(dict.fromkeys(name.strip().lower() for name in names if name.strip()))
+def choose_learning(settings: Settings, base: str, classes: Sequence[str]) -> Settings:
+    """The settings with their methods filled in, checked against the base and the source images."""
+    model = open_base(base)
+    trainable = not isinstance(model, YuNet)
+    methods = settings.method or (("specialist", "finetune") if trainable and device() == "cuda" else ("specialist",))
+    if "finetune" in methods and not trainable:
+        raise InputError(f"the base {base} can't be fine-tuned, but it can teach --method specialist")
+    if settings.adversary and ("finetune" not in methods or isinstance(model, HuggingFace)):
+        raise InputError(f"{settings.adversary} needs --method finetune, and a Faster R-CNN as the base")
+    if settings.adversary and not settings.source:
+        raise InputError(f"{settings.adversary} needs labelled source images: give --source")
+    automatic = settings.labels != "mined" and settings.threshold == "auto"
+    if (automatic or settings.soft_labels == "remap") and not settings.source:
+        raise InputError("score remapping and the automatic threshold need labelled source images: give --source")
+    source = settings.source and settings.source.expanduser().absolute()
+    if source:
+        Stills(source, classes).check()
+    return settings.model_copy(update={"method": methods, "source": source})
 
 
 def choose_cameras(run: Run, names: Sequence[str | None], sources: Sequence[str | None]) -> list[Camera]:

@@ -11,8 +11,9 @@ from sightloop.adapter.keyframes import Keyframe, KeyframePicker
 from sightloop.adapter.serving import Answer, Server
 from sightloop.adapter.tracker import LONGEST_GAP, Tracker
 from sightloop.boxes import areas, rescale
-from sightloop.models.base import Base, Remembered
+from sightloop.models.base import Base
 from sightloop.models.detector import Detector
+from sightloop.models.remembered import Remembered
 from sightloop.tiers import Tier
 from sightloop.types import Detections, Frame
 

@@ -13,7 +13,7 @@ from sightloop.errors import InputError
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.models.history import History, Lineup
 from sightloop.run import Run, own_run, read_manifest
-from sightloop.service.choices import choose_cameras, choose_model
+from sightloop.service.choices import choose_cameras, choose_learning, choose_model
 from sightloop.service.plan import Feed, HeldOutFiles, Plan
 from sightloop.stream.recording import Recording, existing_path, find_recordings
 from sightloop.stream.source import Source, parse_source
@@ -44,10 +44,11 @@ def launch(request: Request) -> Iterator[tuple[Run, Plan]]:
         raise InputError("with several cameras, say with --camera which one the held-out clip shows")
     files = (existing_path(request.heldout), existing_path(request.labels or "")) if request.heldout else None
     base, classes = choose_model(request.settings, read_manifest(request.folder))
+    settings = choose_learning(request.settings, base, classes)
     heldout = HeldOut(*files, classes) if files else None
     if heldout:
         heldout.check()
-        _check_held_out(heldout.recording, sources)
+        check_held_out(heldout.recording, sources)
 
     with own_run(request.folder, base, classes) as run:
         if request.output:
@@ -73,7 +74,7 @@ def launch(request: Request) -> Iterator[tuple[Run, Plan]]:
             Plan(
                 run.folder,
                 feeds,
-                request.settings,
+                settings,
                 request.live,
                 request.tier,
                 request.seed,
@@ -100,7 +101,7 @@ def _recordings(request: Request) -> tuple[list[str | None], list[Source]]:
     return [request.camera], [paths]
 
 
-def _check_held_out(clip: Recording, sources: Sequence[Source]) -> None:
+def check_held_out(clip: Recording, sources: Sequence[Source]) -> None:
     paths = (path for source in sources if isinstance(source, list) for path in source)
     if any(path.exists() and path.samefile(clip.path) for path in paths):
         raise InputError(f"{clip.path} is both the held-out clip and something to learn from; keep it apart")

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.serving import Server
-from sightloop.config import Settings
+from sightloop.config import Settings, split_names
 from sightloop.errors import InputError
 from sightloop.models.base import load_base
 from sightloop.run import Camera, Run, read_manifest
-from sightloop.service.choices import choose_model, parse_classes
+from sightloop.service.choices import choose_model
 from sightloop.service.stored import load_adapted, wanted_seats
 from sightloop.stream.recording import Recording
 from sightloop.tiers import Tier
@@ -30,7 +30,7 @@ class OfflineDetector:
     ) -> None:
         self.served: Counter[str] = Counter()
         self._tier, self._server = tier, Server(None, {})
-        asked = parse_classes(settings.classes)
+        asked = split_names(settings.classes)
         with Run(folder) if folder else nullcontext() as run:
             # Some of a run's classes may be asked for.
             if run and set(asked) <= set(run.classes):

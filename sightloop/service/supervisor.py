@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sightloop.adapter.rounds import next_round
 from sightloop.errors import InputError, SightloopError
-from sightloop.evaluation.curve import read_curve
+from sightloop.evaluation.curve import unscored
 from sightloop.run import Run
 from sightloop.service.messages import Answered, Beat, Complaint, Failed, Finished, Linked, Read, Report
 from sightloop.service.plan import Plan
@@ -88,7 +88,7 @@ class Supervisor:
         if set(self._workers) - {"scorer"}:
             return False
         heldout = self.plan.heldout
-        return not (heldout and self._workers) or all(p.ap50 is not None for p in read_curve(self.run, heldout.camera))
+        return not (heldout and self._workers) or not unscored(self.run, heldout.camera)
 
     def _keep_only(self, *names: str) -> None:
         for name in set(self._workers) - set(names):

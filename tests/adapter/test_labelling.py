@@ -4,7 +4,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sightloop.adapter.soft_labels import soft_label
 from sightloop.adapter.tracklets import Kind, Sighting, Tracklet
 from sightloop.boxes import as_boxes, centres, iou
 from sightloop.models.base import Base
@@ -22,13 +21,6 @@ def examples(base, frames=120):
 @pytest.fixture(scope="module")
 def mined():
     return examples(fallible_base(CAMERA))
-
-
-def test_the_papers_worked_example():
-    boxes = [(Origin.DETECTED, 0.78), (Origin.DETECTED, 0.83), (Origin.MISSED, 0.32)]
-    assert [soft_label(*box, threshold=0.5, softness=1) for box in boxes] == [0.78, 0.83, 0.5]
-    assert [soft_label(*box, threshold=0.5, softness=0) for box in boxes] == [1, 1, 1]
-    assert [soft_label(*box, threshold=0.5, softness=0.3) for box in boxes] == pytest.approx([0.934, 0.949, 0.85])
 
 
 @pytest.mark.parametrize(

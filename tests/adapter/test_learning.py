@@ -11,7 +11,9 @@ from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.methods import load_method
 from sightloop.adapter.rounds import next_round, request_round
 from sightloop.adapter.serving import Server
+from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trainer import Trainer
+from sightloop.config import Settings
 from sightloop.models.base import Base
 from sightloop.models.history import History
 from sightloop.models.store import ModelStore
@@ -35,7 +37,9 @@ def learn(run, indices, method, source=CAMERA, base=None):
         for batch in mine(map(source.frame, indices), base or fallible_base(source), len(run.classes)):
             buffer.add(batch, 10**9)
     request_round(run, camera, "specialist", buffer.keyframes, last=True)
-    return Trainer(run, lambda name: method, effort=0.35).do(next_round(run), lambda share: None)
+    return Trainer(run, Syllabus(run.base, run.classes, Settings(effort=0.35)), methods=lambda name: method).do(
+        next_round(run), lambda share: None
+    )
 
 
 @pytest.fixture(scope="module")

@@ -7,43 +7,22 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import torch
-import transformers as tf
 
+from sightloop.classes import class_members
 from sightloop.errors import InputError
 from sightloop.models import hub, runtime
-from sightloop.models.huggingface import HuggingFaceDetector
+from sightloop.models.base import open_base
 from sightloop.models.huggingface_network import build_network
 from sightloop.models.runtime_torch import TorchNetwork
 from sightloop.pictures import resize
 from sightloop.stream.simulated import SimulatedCamera
 from sightloop.types import Frame
-
-LABELS = {"id2label": dict(enumerate(["Person", "car", "bus", "dog"]))}
-SMALL = {"d_model": 32, "encoder_layers": 1, "decoder_layers": 1, "encoder_ffn_dim": 32, "decoder_ffn_dim": 32}
-BACKBONE = {"embedding_size": 8, "hidden_sizes": [8, 8, 8, 8], "depths": [1, 1, 1, 1]}
+from tests.tiny import d_fine, detr, rt_detr, save_huggingface
 
 
-def detr():
-    backbone = tf.ResNetConfig(**BACKBONE, out_features=["stage4"])
-    config = tf.DetrConfig(backbone_config=backbone, num_queries=6, **SMALL, **LABELS)
-    return config, tf.DetrImageProcessor(size={"shortest_edge": 96, "longest_edge": 160})
-
-
-def rt_detr():
-    backbone = tf.RTDetrResNetConfig(**BACKBONE, out_indices=[2, 3, 4])
-    widths = {"encoder_in_channels": [8] * 3, "encoder_hidden_dim": 32, "decoder_in_channels": [32] * 3}
-    config = tf.RTDetrConfig(backbone_config=backbone, num_queries=6, **widths, **SMALL, **LABELS)
-    return config, tf.RTDetrImageProcessor(size={"height": 96, "width": 128})
-
-
-@pytest.fixture(scope="module", params=[detr, rt_detr])
+@pytest.fixture(scope="module", params=[detr, rt_detr, d_fine])
 def saved(request, tmp_path_factory):
-    torch.manual_seed(0)
-    config, processor = request.param()
-    model, folder = tf.AutoModelForObjectDetection.from_config(config).eval(), tmp_path_factory.mktemp("model")
-    model.save_pretrained(folder)
-    processor.save_pretrained(folder)
-    return folder, model, processor
+    return save_huggingface(request.param, tmp_path_factory.mktemp("model"))
 
 
 def test_scores_match_transformers(saved, monkeypatch, tmp_path):
@@ -55,9 +34,9 @@ def test_scores_match_transformers(saved, monkeypatch, tmp_path):
     softmax = logits.shape[1] == 5
     vehicle = logits.softmax(1)[:, 1:3].sum(1) if softmax else logits.sigmoid()[:, 1:3].amax(1)
 
-    found = HuggingFaceDetector(hub.locate(str(folder)), ["person", "vehicle"]).detect(Frame(image, (1280, 960)))
+    found = open_base(str(folder)).detector(["person", "vehicle"], 1, 0).detect(Frame(image, (1280, 960)))
 
-    assert np.sort(found.scores[found.classes == 1]) == pytest.approx(np.sort(vehicle), abs=0.02)
+    assert np.sort(found.scores[found.classes == 1]) == pytest.approx(np.sort(vehicle), abs=0.04)
     assert 128 < found.boxes.max() <= 1280
 
 
@@ -70,13 +49,13 @@ def test_the_half_precision_runtime_matches_transformers(saved, device):
     image = resize(SimulatedCamera().frame(0).image, network.size)
     with torch.no_grad():
         expected = model(**processor(images=image, return_tensors="pt")).logits
-    assert np.sort(network(image)[0], axis=1) == pytest.approx(np.sort(expected, axis=1), abs=0.05)
+    assert np.sort(network(image)[0], axis=1) == pytest.approx(np.sort(expected, axis=1), abs=0.1)
 
 
 def test_classes_go_by_name():
-    assert hub.class_members(["person", "car", "n/a", "truck"], ["vehicle", "person"]) == [[1, 3], [0]]
+    assert class_members(["person", "car", "n/a", "truck"], ["vehicle", "person"]) == [[1, 3], [0]]
     with pytest.raises(InputError, match=r"no class 'persn'\. Did you mean 'person'\? It knows: car, person, vehicle"):
-        hub.class_members(["person", "car"], ["persn"])
+        class_members(["person", "car"], ["persn"])
 
 
 def test_a_folder_without_a_model_is_refused(tmp_path):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -32,5 +34,13 @@ def test_pruning_keeps_what_is_wanted_and_the_newest(run, camera):
     store = ModelStore(run, camera)
     for version in 1, 2, 3, 4:
         store.save(version, checkpoint(version))
-    store.prune({2})
+    store.prune([0, 2])
     assert store.versions() == [2, 4]
+
+
+def test_only_the_last_few_large_versions_to_have_served_are_kept(run, camera):
+    store = ModelStore(run, camera)
+    for version in range(1, 8):
+        store.save(version, replace(checkpoint(version), method="finetune"))
+    store.prune([1, 2, 3, 4, 1, 5])
+    assert store.versions() == [1, 4, 5, 7]

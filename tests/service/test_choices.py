@@ -3,7 +3,9 @@ import pytest
 from sightloop.config import Settings
 from sightloop.errors import InputError
 from sightloop.run import Manifest
-from sightloop.service.choices import choose_cameras, choose_model
+from sightloop.service import choices
+from sightloop.service.choices import choose_cameras, choose_learning, choose_model
+from tests import tiny
 
 
 def names(run, sources, given=None):
@@ -32,3 +34,31 @@ def test_sources_that_differ_only_in_their_secrets_need_names(run):
 def test_a_run_keeps_its_base_and_classes(settings):
     with pytest.raises(InputError, match="use a new run folder"):
         choose_model(settings, Manifest(1, "a/base", ["person"]))
+
+
+@pytest.fixture(scope="module")
+def detr(tmp_path_factory):
+    return str(tiny.save_huggingface(tiny.detr, tmp_path_factory.mktemp("model"))[0])
+
+
+@pytest.mark.parametrize(("device", "methods"), [("cpu", ("specialist",)), ("cuda", ("specialist", "finetune"))])
+def test_a_gpu_fine_tunes_too_if_the_base_can_be_trained(detr, yunet, monkeypatch, device, methods):
+    monkeypatch.setattr(choices, "device", lambda: device)
+    assert choose_learning(Settings(), detr, ["person"]).method == methods
+    assert choose_learning(Settings(), str(yunet), ["face"]).method == ("specialist",)
+    with pytest.raises(InputError, match="can't be fine-tuned"):
+        choose_learning(Settings(method="finetune"), str(yunet), ["face"])
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (Settings(soft_labels="remap"), "give --source"),
+        (Settings(labels="hp", threshold="auto"), "give --source"),
+        (Settings(method="finetune", adversary="da-im"), "Faster R-CNN"),
+        (Settings(source="nowhere.json"), "can't read .*nowhere.json"),
+    ],
+)
+def test_what_a_scheme_lacks_is_named(detr, settings, message):
+    with pytest.raises(InputError, match=message):
+        choose_learning(settings, detr, ["person"])

@@ -1,11 +1,15 @@
 """What the trainer makes of regions. Every method has this interface."""
 
+import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from sightloop.adapter.buffer import Batch
+from sightloop.adapter.stills import Stills
 from sightloop.types import Checkpoint
+
+_METHODS = {"specialist": "specialist:train_specialist", "finetune": "finetune.training:train_finetune"}
 
 
 @dataclass(frozen=True)
@@ -13,12 +17,15 @@ class Lesson:
     """One round's work. The same lesson gives the same checkpoint on the same CPU."""
 
     batches: Sequence[Batch]
-    classes: int
+    base: str
+    classes: Sequence[str]
     previous: Checkpoint | None
     """The method's last result, to go on from."""
     effort: float
     """1 is an ordinary round."""
     seed: int
+    source: Stills | None = None
+    adversary: str | None = None
 
 
 class Method(Protocol):
@@ -28,7 +35,5 @@ class Method(Protocol):
 
 
 def load_method(name: str) -> Method:
-    # Imported here because only the trainer's process should pay for torch.
-    from sightloop.adapter.methods.specialist import train_specialist
-
-    return {"specialist": train_specialist}[name]
+    # Imported by name because only the trainer's process should pay for torch.
+    return pkgutil.resolve_name(f"{__name__}.{_METHODS[name]}")

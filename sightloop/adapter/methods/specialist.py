@@ -9,6 +9,7 @@ from sightloop.adapter.methods import Lesson
 from sightloop.adapter.methods.crops import CropSampler
 from sightloop.adapter.methods.targets import detection_loss, make_targets
 from sightloop.boxes import areas, as_boxes, rescale
+from sightloop.models.mixed_precision import autocast, quick_dtype
 from sightloop.models.runtime import device
 from sightloop.models.specialist_network import SpecialistNetwork
 from sightloop.pictures import decompress, size_of, within
@@ -23,7 +24,8 @@ _LONGEST_SIDE = 960
 
 def train_specialist(lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
     torch.manual_seed(lesson.seed)
-    network = SpecialistNetwork(lesson.classes)
+    classes = len(lesson.classes)
+    network = SpecialistNetwork(classes)
     if lesson.previous:
         network.load_state_dict({name: torch.tensor(value) for name, value in lesson.previous.weights.items()})
     network.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -37,17 +39,17 @@ def train_specialist(lesson: Lesson, progress: Callable[[float], None]) -> Check
     ]
     for step in range(steps):
         crops = [sampler.sample() for _ in range(_CROPS)]
-        with torch.autocast(device(), torch.bfloat16, enabled=_has_bfloat16()):
+        with autocast(_dtype() == torch.bfloat16):
             outputs = network(_tensor([c.image for c in crops]), _tensor([c.background for c in crops]))
         network.zero_grad(set_to_none=False)
-        detection_loss(outputs[0], outputs[1], make_targets(crops, lesson.classes, device())).backward()
+        detection_loss(outputs[0], outputs[1], make_targets(crops, classes, device())).backward()
         for schedule in schedules:
             schedule.optimizer.step()
             schedule.step()
         progress((step + 1) / steps)
 
     weights = {name: value.cpu().contiguous().numpy() for name, value in network.state_dict().items()}
-    return Checkpoint("specialist", weights, {"classes": lesson.classes, "size": list(size)})
+    return Checkpoint("specialist", weights, {"classes": classes, "size": list(size)})
 
 
 def _optimisers(network: SpecialistNetwork) -> list[torch.optim.Optimizer]:
@@ -84,10 +86,11 @@ def _input_size(lesson: Lesson) -> Size:
     return width, height
 
 
-def _has_bfloat16() -> bool:
-    return torch.cuda.is_bf16_supported() if device() == "cuda" else torch.cpu._is_avx512_bf16_supported()
+def _dtype() -> torch.dtype:
+    """Never float16, whose gradients would need scaling."""
+    return torch.bfloat16 if quick_dtype() == torch.bfloat16 else torch.float32
 
 
 def _tensor(images: list[np.ndarray]) -> torch.Tensor:
     pixels = torch.from_numpy(np.stack(images)).to(device()).permute(0, 3, 1, 2)
-    return pixels.to(torch.bfloat16 if _has_bfloat16() else torch.float32)
+    return pixels.to(_dtype())

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from sightloop.adapter.buffer import ReplayBuffer
-from sightloop.adapter.keyframes import KeyframePicker
 from sightloop.adapter.serving import Answer, Server
+from sightloop.adapter.syllabus import Syllabus
 from sightloop.models.base import load_base
 from sightloop.models.history import THRESHOLD
 from sightloop.run import Run
@@ -36,7 +36,8 @@ def detect(context: Context) -> None:
     with Run(plan.folder) as run:
         base, classes = load_base(run.base, run.classes, plan.threads), run.classes
         buffers = {feed.camera.id: ReplayBuffer(run, feed.camera) for feed in plan.feeds}
-        channels = {id: Channel(Server(b.background(), {}), KeyframePicker(b.keyframes)) for id, b in buffers.items()}
+        picker = Syllabus(run.base, classes, plan.settings).picker
+        channels = {id: Channel(Server(b.background(), {}), picker(b.keyframes)) for id, b in buffers.items()}
     loaded = threading.Event()
     threading.Thread(target=_swap, args=(context, channels, loaded), daemon=True).start()
     loaded.wait()

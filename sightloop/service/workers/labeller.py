@@ -6,6 +6,7 @@ import time
 from sightloop.adapter.buffer import Batch, ReplayBuffer
 from sightloop.adapter.labeller import Labeller
 from sightloop.adapter.rounds import next_round, request_round
+from sightloop.adapter.syllabus import Syllabus
 from sightloop.models.base import load_base
 from sightloop.run import Camera, Run
 from sightloop.service.bookmarks import Bookmarks
@@ -19,8 +20,9 @@ def label(context: Context) -> None:
     run = Run(plan.folder)
     second_look = load_base(run.base, run.classes, plan.threads).second_look
     cameras = {feed.camera.id: feed.camera for feed in plan.feeds}
+    syllabus = Syllabus(run.base, run.classes, settings, plan.threads, context.beat)
     labellers = {
-        id: Labeller(second_look, len(run.classes), settings.softness, ReplayBuffer(run, camera).background())
+        id: Labeller(second_look, syllabus.rules(), ReplayBuffer(run, camera).background())
         for id, camera in cameras.items()
     }
     inbox = context.inbox(ToLabeller, depth=1)
@@ -43,7 +45,8 @@ def label(context: Context) -> None:
             case SourceEnded() if message.camera in labellers:
                 camera = cameras[message.camera]
                 _store(context, run, camera, labellers.pop(camera.id).flush(), None, None)
-                request_round(run, camera, settings.method, ReplayBuffer(run, camera).keyframes, last=True)
+                for method in settings.method:
+                    request_round(run, camera, method, ReplayBuffer(run, camera).keyframes, last=True)
     context.report(Finished())
 
 
@@ -57,4 +60,5 @@ def _store(
             buffer.add(batch, int(context.plan.settings.buffer_megabytes * 1e6))
         if recording:
             Bookmarks(run, camera).move(recording, next_frame)
-        request_round(run, camera, context.plan.settings.method, buffer.keyframes)
+        for method in context.plan.settings.method:
+            request_round(run, camera, method, buffer.keyframes)

@@ -6,11 +6,13 @@ from dataclasses import replace
 
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.serving import Server
-from sightloop.evaluation.curve import draw_curve, read_curve
+from sightloop.evaluation.curve import draw_curve, read_curve, unscored
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.files import write_atomically
-from sightloop.models.base import Base, Remembered, load_base
-from sightloop.models.history import History, Lineup
+from sightloop.models.base import Base, load_base
+from sightloop.models.history import Lineup
+from sightloop.models.remembered import Remembered
+from sightloop.models.store import ModelStore
 from sightloop.run import Run
 from sightloop.service.messages import Complaint
 from sightloop.service.stored import load_adapted
@@ -41,11 +43,10 @@ def score(context: Context) -> None:
 
     while True:
         context.beat()
-        scored = {id for (id,) in run.db.execute("SELECT history FROM scores")}
-        for position, swap in enumerate(History(run, camera).swaps()):
-            if swap.id in scored:
-                continue
-            best, fast = ap50(swap.lineup, Tier.BEST), ap50(swap.lineup, Tier.FAST)
+        for position, swap in unscored(run, camera):
+            best = fast = None
+            if {swap.lineup.best.version, swap.lineup.fast.version} <= {0, *ModelStore(run, camera).versions()}:
+                best, fast = ap50(swap.lineup, Tier.BEST), ap50(swap.lineup, Tier.FAST)
             # The picture comes first, because the last score's arrival ends the run.
             points = read_curve(run, camera)
             points[position] = replace(points[position], ap50=best, ap50_fast=fast)

@@ -4,8 +4,8 @@ import os
 import time
 from functools import partial
 
-from sightloop.adapter.methods import load_method
 from sightloop.adapter.rounds import Round, next_round
+from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trainer import Trainer
 from sightloop.run import Run
 from sightloop.service.workers.context import Context
@@ -19,7 +19,7 @@ def train(context: Context) -> None:
     if plan.threads:
         torch.set_num_threads(plan.threads)
     run = Run(plan.folder)
-    trainer = Trainer(run, load_method, plan.seed, plan.settings.effort, plan.threads)
+    trainer = Trainer(run, Syllabus(run.base, run.classes, plan.settings, plan.threads, context.beat), plan.seed)
 
     def progress(round: Round, share: float) -> None:
         context.beat(f"training v{round.number} for {round.camera.name}: {share:.0%}")

@@ -1,0 +1,1 @@
+"""Fine-tuning a copy of the base itself."""

@@ -1,0 +1,56 @@
+"""Whole pictures for fine-tuning, each zoomed, moved and perhaps flipped onto a canvas of one size."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch
+
+from sightloop.adapter.buffer import Example
+from sightloop.adapter.stills import Stills
+from sightloop.boxes import areas, as_boxes, rescale
+from sightloop.pictures import decompress, resize, size_of
+from sightloop.types import Frame, Region, Size
+
+
+class Picture(NamedTuple):
+    image: torch.Tensor
+    """(height, width, 3) bytes."""
+    boxes: torch.Tensor
+    """Of the objects, in the canvas's pixels."""
+    classes: torch.Tensor
+    labels: torch.Tensor
+    ignored: torch.Tensor
+    """Boxes of the areas that teach nothing."""
+
+
+def draw(pool: Sequence[Example] | Stills, canvas: Size, seed: Sequence[int]) -> Picture:
+    random = np.random.default_rng(seed)
+    position = int(random.integers(len(pool)))
+    if isinstance(pool, Stills):
+        frame = pool.frame(position)
+        fitted = np.multiply(frame.size, np.divide(canvas, frame.size).min())
+        return _place(frame, pool.regions(position), fitted, canvas, random)
+    example = pool[position]
+    # As when it is served, a camera's frame is stretched to the canvas whatever their proportions.
+    return _place(Frame(decompress(example.jpeg), example.size), example.regions, np.array(canvas), canvas, random)
+
+
+def _place(
+    frame: Frame, regions: Sequence[Region], fitted: np.ndarray, canvas: Size, random: np.random.Generator
+) -> Picture:
+    size = np.maximum(np.round(fitted * np.exp(random.uniform(-0.15, 0.15))), 1).astype(int)
+    shift = np.round((canvas - size) * random.random(2) + random.uniform(-0.05, 0.05, 2) * canvas)
+    image = resize(frame.image, (int(size[0]), int(size[1])))
+    whole = rescale(as_boxes(region.box for region in regions), frame.size, size_of(image)) + np.tile(shift, 2)
+    image = cv2.warpAffine(image, np.c_[np.eye(2), shift], canvas)
+    if random.random() < 0.5:
+        image, whole[:, [0, 2]] = cv2.flip(image, 1), canvas[0] - whole[:, [2, 0]]
+
+    boxes = rescale(whole, canvas, canvas).astype(np.float32)
+    labels = np.array([region.label or 0 for region in regions], np.float32)
+    classes = np.array([region.class_id for region in regions], np.int64)
+    taught = (labels > 0) & (areas(boxes) > 0.6 * areas(whole) + 1)
+    arrays = image, boxes[taught], classes[taught], labels[taught], boxes[~taught & (areas(boxes) > 0)]
+    return Picture(*map(torch.from_numpy, arrays))

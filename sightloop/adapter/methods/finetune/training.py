@@ -1,0 +1,121 @@
+"""The loop that fine-tunes any family of base, from the base's own weights or from where the last round left them."""
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import torch
+
+from sightloop.adapter.buffer import Example
+from sightloop.adapter.methods import Lesson
+from sightloop.adapter.methods.finetune.adversary import Adversary
+from sightloop.adapter.methods.finetune.pictures import Picture, draw
+from sightloop.adapter.methods.finetune.proposals import ProposalStudent
+from sightloop.adapter.methods.finetune.queries import QueryStudent
+from sightloop.adapter.methods.finetune.student import Student
+from sightloop.adapter.stills import Stills
+from sightloop.errors import SightloopError
+from sightloop.models.base import open_base
+from sightloop.models.huggingface import HuggingFace
+from sightloop.models.mixed_precision import quick_dtype
+from sightloop.models.runtime import device
+from sightloop.models.yunet import YuNet
+from sightloop.types import Checkpoint, Size
+
+_BATCH = {"cpu": 1, "cuda": 8}
+_PIXELS = {"cpu": 75e6, "cuda": 3000e6}
+"""Of the camera's pictures, in an ordinary round."""
+_MOST_STEPS = 400
+_MOST_ENLARGEMENT = 2
+"""Beyond this, a larger input shows no more and only costs more."""
+
+
+def train_finetune(lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
+    torch.manual_seed(lesson.seed)
+    examples = [example for batch in lesson.batches for example in batch.examples]
+    student, zoom = _student(lesson, examples[-1].size)
+    trained = {name: each for name, each in student.network.named_parameters() if each.requires_grad}
+    earlier = lesson.previous.weights if lesson.previous else {}
+    student.network.load_state_dict({name: torch.tensor(value) for name, value in earlier.items()}, strict=False)
+
+    batch = _BATCH[device()]
+    steps = min(_PIXELS[device()] / (batch * student.canvas[0] * student.canvas[1]), _MOST_STEPS)
+    steps = max(round(steps * lesson.effort), 1)
+    pools: list[Sequence[Example] | Stills] = [lesson.source, examples] if lesson.source else [examples]
+    pictures, stepper = _pictures(pools, student.canvas, batch, lesson.seed), _Stepper(student, lesson.adversary, batch)
+    for step in range(steps):
+        stepper.step([next(pictures) for _ in pools], min((step + 1) / 10, 1, 1.4 * (1 - step / steps)))
+        progress((step + 1) / steps)
+
+    weights = {
+        name: each.detach().cpu().contiguous().numpy() for name, each in trained.items() if each.grad is not None
+    }
+    settings = {"base": lesson.base, "classes": list(lesson.classes), "zoom": zoom}
+    return Checkpoint("finetune", {**earlier, **weights}, settings)
+
+
+def _student(lesson: Lesson, frame: Size) -> tuple[Student, float]:
+    base = open_base(lesson.base)
+    assert not isinstance(base, YuNet)
+    zoom = min(round(_MOST_ENLARGEMENT * min(frame) / min(base.input_size(frame)), 2), 1.0)
+    if isinstance(base, HuggingFace):
+        return QueryStudent(base, lesson.classes, frame, zoom), zoom
+    return ProposalStudent(base, lesson.classes, frame, zoom), zoom
+
+
+def _pictures(pools: list[Sequence[Example] | Stills], canvas: Size, batch: int, seed: int) -> Iterator[list[Picture]]:
+    """A batch from each pool in turn, prepared ahead on other threads so that a GPU needn't wait."""
+
+    def prepare(number: int) -> list[Picture]:
+        pictures = [draw(pools[number % len(pools)], canvas, [seed, number, at]) for at in range(batch)]
+        return [Picture(*(part.pin_memory() for part in each)) for each in pictures] if device() == "cuda" else pictures
+
+    with ThreadPoolExecutor(batch) as executor:
+        ahead = deque(executor.submit(prepare, number) for number in range(batch))
+        for number in itertools.count(batch):
+            ahead.append(executor.submit(prepare, number))
+            yield [Picture(*(part.to(device(), non_blocking=True) for part in p)) for p in ahead.popleft().result()]
+
+
+class _Stepper:
+    def __init__(self, student: Student, adversary: str | None, batch: int) -> None:
+        self._student, self._at_once = student, batch
+        self._adversary, self._parameters = None, [each for each in student.network.parameters() if each.requires_grad]
+        if adversary:
+            assert isinstance(student, ProposalStudent)
+            hidden = student.network.roi_heads.box_predictor.cls_score.in_features if adversary == "da-im-roi" else None
+            self._adversary = Adversary(student.network.backbone.out_channels, hidden).to(device())
+            self._parameters += self._adversary.parameters()
+        self._optimiser = torch.optim.AdamW(self._parameters, student.rate, weight_decay=0, fused=True)
+        self._scaler = torch.amp.GradScaler(device(), enabled=quick_dtype() == torch.float16)
+
+    def step(self, batches: list[list[Picture]], pace: float) -> None:
+        """The last batch is the camera's, and any before it the source's. Their gradients add up."""
+        while not self._accumulate(batches):
+            if self._at_once == 1:
+                raise SightloopError("the GPU has too little free memory to fine-tune; use --method specialist")
+            self._at_once //= 2
+            torch.cuda.empty_cache()
+        self._scaler.unscale_(self._optimiser)
+        torch.nn.utils.clip_grad_norm_(self._parameters, 1)
+        self._optimiser.param_groups[0]["lr"] = self._student.rate * pace
+        self._scaler.step(self._optimiser)
+        self._scaler.update()
+
+    def _accumulate(self, batches: list[list[Picture]]) -> bool:
+        """False if memory ran out."""
+        self._optimiser.zero_grad()
+        try:
+            for batch in batches:
+                for start in range(0, len(batch), self._at_once):
+                    part, is_target = batch[start : start + self._at_once], batch is batches[-1]
+                    outcome = self._student.learn(part)
+                    loss = outcome.loss
+                    if self._adversary:
+                        # The camera's labels then only balance the regions that are sampled.
+                        loss = self._adversary(outcome, is_target) + (0 if is_target else loss)
+                    self._scaler.scale(loss * len(part) / len(batch)).backward()
+        except torch.OutOfMemoryError:
+            return False
+        return True

@@ -1,0 +1,53 @@
+"""What the settings mean for learning: how frames are picked and labelled, and what a method is given."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from sightloop.adapter.buffer import Batch
+from sightloop.adapter.hard_positives import HardPositives
+from sightloop.adapter.keyframes import KeyframePicker
+from sightloop.adapter.methods import Lesson
+from sightloop.adapter.regions import Rules
+from sightloop.adapter.soft_labels import relabel
+from sightloop.adapter.stills import SourceScores, Stills
+from sightloop.config import Settings
+from sightloop.models.base import load_base
+from sightloop.types import Checkpoint
+
+_LAST_ROUND_EFFORT = 3
+
+
+@dataclass
+class Syllabus:
+    base: str
+    classes: Sequence[str]
+    settings: Settings
+    threads: int = 0
+    beat: Callable[[], object] = lambda: None
+    """Called often while the base looks at source images."""
+
+    def picker(self, taken: int) -> KeyframePicker:
+        return KeyframePicker(taken, every_frame=self.settings.labels != "mined")
+
+    def rules(self) -> Rules | HardPositives:
+        if self.settings.labels == "mined":
+            return Rules(len(self.classes))
+        threshold = self.settings.threshold
+        return HardPositives(len(self.classes), self._source_scores if threshold == "auto" else threshold)
+
+    def lesson(self, batches: Sequence[Batch], previous: Checkpoint | None, last: bool, seed: int) -> Lesson:
+        """`last` says that no more video is coming, so it is worth training for longer."""
+        settings = self.settings
+        batches = relabel(batches, settings, self._source_scores.scores if settings.soft_labels == "remap" else ())
+        effort = settings.effort * (_LAST_ROUND_EFFORT if last else 1)
+        return Lesson(batches, self.base, self.classes, previous, effort, seed, self._source, settings.adversary)
+
+    @functools.cached_property
+    def _source(self) -> Stills | None:
+        return Stills(self.settings.source, self.classes) if self.settings.source else None
+
+    @functools.cached_property
+    def _source_scores(self) -> SourceScores:
+        assert self._source
+        return self._source.score(load_base(self.base, self.classes, self.threads).published, self.beat)

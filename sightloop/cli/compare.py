@@ -1,0 +1,87 @@
+"""`compare`."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rich.table import Table
+from rich.text import Text
+
+from sightloop.cli.terminal import complain, progress, results
+from sightloop.config import Settings, split_names
+from sightloop.errors import InputError
+from sightloop.evaluation.comparison import draw_curves, summarise
+from sightloop.evaluation.heldout import HeldOut
+from sightloop.files import write_atomically
+from sightloop.service.choices import choose_learning, choose_model
+from sightloop.service.comparison import Comparison, Entrant, own_folder
+from sightloop.service.launch import check_held_out
+from sightloop.service.schemes import with_scheme
+from sightloop.stream.recording import Recording, existing_path, find_recordings
+
+
+def run_comparison(
+    videos: Sequence[str],
+    clip: str,
+    labels: str,
+    folder: Path,
+    settings: Settings,
+    schemes: str,
+    seeds: int,
+    as_json: bool,
+) -> int:
+    """Returns the exit status."""
+    paths = [path for name in videos for path in find_recordings(name)]
+    recordings = [Recording(path, take, settings.fps) for take, path in enumerate(paths)]
+    base, classes = choose_model(settings, None)
+    entrants = _entrants(settings, split_names(schemes), base, classes)
+    heldout = HeldOut(existing_path(clip), existing_path(labels), classes, settings.fps)
+    heldout.check()
+    check_held_out(heldout.recording, [paths])
+
+    with own_folder(folder):
+        try:
+            with progress.status("starting") as status:
+                comparison = Comparison(
+                    folder, base, classes, recordings, heldout, lambda text: status.update(Text(text))
+                )
+                rows = [summarise("base", [comparison.baseline()])]
+                for entrant in entrants:
+                    scored = [comparison.result(entrant, seed) for seed in range(seeds)]
+                    rows.append(summarise(entrant.name, [each for each in scored if each]))
+                    progress.print(f"{entrant.name}: AP50 {_spread(rows[-1], 'ap50')}")
+        except KeyboardInterrupt:
+            complain("stopped; the same command resumes the comparison")
+            return 1
+        report = json.dumps({"base": base, "classes": classes, "rows": rows})
+        write_atomically(folder / "results.json", report.encode())
+        write_atomically(folder / "curves.png", draw_curves(rows))
+
+    if as_json:
+        print(report)
+    else:
+        table = Table("model", "AP50", "AP", "seeds", box=None, pad_edge=False)
+        for row in rows:
+            table.add_row(row["name"], _spread(row, "ap50"), _spread(row, "ap"), str(row["seeds"]))
+        results.print(table, f"\nThe precision-recall curves are in {folder / 'curves.png'}")
+    if empty := [row["name"] for row in rows if not row["seeds"]]:
+        complain(f"the video gave no labels for {', '.join(empty)}; try more video, or a lower threshold")
+    return int(bool(empty))
+
+
+def _entrants(settings: Settings, schemes: Sequence[str], base: str, classes: Sequence[str]) -> list[Entrant]:
+    if not schemes:
+        raise InputError("--schemes names no label scheme")
+    chosen = {name: choose_learning(with_scheme(settings, name), base, classes) for name in schemes}
+    return [
+        Entrant(f"{method} {name}", method, each)
+        for name, each in chosen.items()
+        for method in each.method
+        if method == "finetune" or not each.adversary
+    ]
+
+
+def _spread(row: dict[str, Any], key: str) -> str:
+    deviation = row[f"{key}_deviation"]
+    return "-" if row[key] is None else f"{row[key]:.1f}" + ("" if deviation is None else f" ± {deviation:.1f}")

@@ -1,0 +1,145 @@
+"""Training each of several methods and label schemes once, and scoring each model by itself, with no gate."""
+
+import hashlib
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from filelock import FileLock, Timeout
+
+from sightloop.adapter.background import Background
+from sightloop.adapter.buffer import Batch, ReplayBuffer
+from sightloop.adapter.keyframes import Keyframe
+from sightloop.adapter.labeller import Labeller
+from sightloop.adapter.methods import load_method
+from sightloop.adapter.serving import Adapted, Server
+from sightloop.adapter.syllabus import Syllabus
+from sightloop.adapter.trainer import some
+from sightloop.config import Settings
+from sightloop.errors import InputError
+from sightloop.evaluation.comparison import Result
+from sightloop.evaluation.heldout import HeldOut
+from sightloop.files import write_atomically
+from sightloop.models.base import load_base
+from sightloop.models.history import Seat
+from sightloop.models.remembered import Kept
+from sightloop.models.store import load_detector
+from sightloop.pictures import decompress
+from sightloop.run import own_run
+from sightloop.stream.recording import Recording
+from sightloop.tiers import Tier
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    method: str
+    settings: Settings
+
+
+class Comparison:
+    """The base's answers and every finished result are kept in `folder`, named by all that they depend on."""
+
+    def __init__(
+        self,
+        folder: Path,
+        base: str,
+        classes: Sequence[str],
+        recordings: Sequence[Recording],
+        heldout: HeldOut,
+        say: Callable[[str], None],
+    ) -> None:
+        self._folder, self._name, self._classes = folder, base, classes
+        self._recordings, self._heldout, self._say = recordings, heldout, say
+        self._base, self._model = load_base(base, classes), (base, _changed(Path(base)), classes)
+        self._labelled: dict[object, list[Batch]] = {}
+
+    def baseline(self) -> Result:
+        self._say("scoring the base")
+        return self._kept((), lambda: Result.of(self._heldout.precision(self._base.published.detect)))
+
+    def result(self, entrant: Entrant, seed: int) -> Result | None:
+        """None if the scheme leaves nothing to learn from."""
+        settings, videos = entrant.settings, [recording.fingerprint() for recording in self._recordings]
+        chosen = settings.model_dump_json(exclude={"cameras", "method", "base", "classes"})
+        key = entrant.method, chosen, settings.source and _changed(settings.source), videos, seed
+        return self._kept(key, lambda: self._train(entrant, seed))
+
+    def _kept(self, key: object, work: Callable[[], Result | None]) -> Any:
+        path = self._folder / f"{_digest(self._model, self._heldout.key, key)}.json"
+        if not path.exists():
+            write_atomically(path, msgspec.json.encode(work()))
+        return msgspec.json.decode(path.read_bytes(), type=Result | None)
+
+    def _train(self, entrant: Entrant, seed: int) -> Result | None:
+        syllabus = Syllabus(self._name, self._classes, entrant.settings)
+        labelling = "mined" if entrant.settings.labels == "mined" else entrant.settings.threshold
+        if labelling not in self._labelled:
+            self._labelled[labelling] = self._label(syllabus)
+        lesson = syllabus.lesson(self._labelled[labelling], None, last=True, seed=seed)
+        if not any(batch.objects for batch in lesson.batches):
+            return None
+        trained = load_method(entrant.method)(
+            lesson, lambda share: self._say(f"{entrant.name}, seed {seed}: {share:.0%}")
+        )
+        adapted = Adapted(Seat(1), trained.method, load_detector(trained), trained.views)
+        background = Background(decompress(self._labelled[labelling][-1].background), observations=32)
+        server = Server(background, {Tier.CANDIDATE: adapted})
+        return Result.of(self._heldout.precision(lambda frame: server.answer(frame, Tier.CANDIDATE, self._base).found))
+
+    def _label(self, syllabus: Syllabus) -> list[Batch]:
+        """As much as one round of a replay would get."""
+        with (
+            tempfile.TemporaryDirectory(prefix="sightloop-") as scratch,
+            own_run(Path(scratch), self._name, self._classes) as run,
+        ):
+            buffer = ReplayBuffer(run, run.register("camera", None))
+            for batch in self._batches(syllabus):
+                buffer.add(batch, int(syllabus.settings.buffer_megabytes * 1e6))
+            return buffer.read(some(buffer.entries(), np.random.default_rng(0)))
+
+    def _batches(self, syllabus: Syllabus) -> Iterator[Batch]:
+        picker, rules = syllabus.picker(0), syllabus.rules()
+        background = None
+        for recording in self._recordings:
+            folder = self._folder / _digest(self._model, recording.fingerprint())
+            published = Kept(self._base.published, folder / "published")
+            # The paper's labels use one look, and no gate is here to need the other.
+            second = (
+                Kept(self._base.second_look, folder / "second") if syllabus.settings.labels == "mined" else published
+            )
+            labeller = Labeller(second, rules, background)
+            for frame in recording:
+                self._say(f"labelling {recording.path.name}: frame {frame.index}")
+                picked, between = picker.pick(frame)
+                if picked:
+                    yield from labeller.add(Keyframe(frame, published.detect(frame), between))
+            yield from labeller.flush()
+            background = labeller.background
+
+
+@contextmanager
+def own_folder(folder: Path) -> Iterator[None]:
+    """Makes it if need be, and keeps other comparisons out."""
+    lock = folder / "compare.lock"
+    if folder.exists() and not lock.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} holds something other than a comparison; give a new or empty folder")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        with FileLock(lock, blocking=False):
+            yield
+    except Timeout:
+        raise InputError(f"{folder} is in use by another comparison") from None
+
+
+def _changed(path: Path) -> list[int]:
+    return [file.stat().st_mtime_ns for file in (sorted(path.iterdir()) if path.is_dir() else [path]) if file.exists()]
+
+
+def _digest(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:24]
