@@ -1,6 +1,6 @@
 """Answering one camera's frames with what a tier allows, and handing over to the base on a disturbance."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +11,8 @@ from sightloop.adapter.calibration import calibrate
 from sightloop.models.base import Base
 from sightloop.models.detector import Detector
 from sightloop.models.fusion import fuse
-from sightloop.models.history import Seat
+from sightloop.models.history import Seat, Term
+from sightloop.models.store import CHEAP
 from sightloop.tiers import Tier
 from sightloop.types import Detections, Frame
 
@@ -40,6 +41,42 @@ class Answer:
     version: int = 0
 
 
+@dataclass(frozen=True, eq=False)
+class Job:
+    """All that answering one frame takes, so that it can be done on any thread."""
+
+    frame: Frame
+    background: np.ndarray
+    adapted: Adapted | None = None
+    terms: tuple[Term, ...] = ()
+    """For the view that the frame shows. With none, the version answers by itself."""
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether it runs a version that costs about as much as the base."""
+        used = not self.terms or any(term.share for term in self.terms)
+        return used and self.adapted is not None and self.adapted.method not in CHEAP
+
+    def do(self, base: Base) -> Answer:
+        frame, adapted = self.frame, self.adapted
+        if adapted is None:
+            return Answer(base.published.detect(frame), "base")
+        if not self.terms:
+            found = adapted.detector.detect(frame, self.background)
+            return Answer(_doubt_cut_boxes(found, frame), adapted.method, adapted.seat.version)
+
+        shares, thresholds = np.array([(term.share, term.threshold) for term in self.terms], np.float32).T
+        if not shares.any():
+            return Answer(calibrate(base.published.detect(frame), thresholds), "base")
+        found, model = adapted.detector.detect(frame, self.background), adapted.method
+        if shares.min() < 1:
+            generic = base.published.detect(frame)
+            if (shares % 1).any():
+                generic = fuse(generic, base.second_look.detect(frame), 0.5 * (shares > 0))
+            found, model = fuse(generic, found, shares), "fused"
+        return Answer(calibrate(_doubt_cut_boxes(found, frame), thresholds), model, adapted.seat.version)
+
+
 class Server:
     """To swap models, assign to `adapted`, from any thread. Each frame uses the old ones or the new."""
 
@@ -50,11 +87,13 @@ class Server:
         self._upkept: Frame | None = None
         self._places: dict[Adapted, int | None] = {}
 
-    def answer(self, frame: Frame, tier: Tier, base: Base) -> Answer:
+    def answer(self, frame: Frame, tier: Tier, base: Base, put_off: Callable[[Job], Answer] | None = None) -> Answer:
+        """`put_off` is handed any slow job, and gives an answer to be going on with."""
         if tier is Tier.BASE:
             return Answer(base.published.detect(frame), "base")
         self._background = self._background_for(frame)
-        answer = self._detect(frame, tier, base, self._background)
+        job = self._job(frame, tier, self._background)
+        answer = put_off(job) if put_off and job.is_slow else job.do(base)
 
         last = self._upkept
         young = self._background.observations < _SETTLED
@@ -79,32 +118,17 @@ class Server:
             return former
         return fitting or Background(frame.image)
 
-    def _detect(self, frame: Frame, tier: Tier, base: Base, background: Background) -> Answer:
+    def _job(self, frame: Frame, tier: Tier, background: Background) -> Job:
         adapted = self.adapted.get(tier)
-        if adapted and tier is Tier.CANDIDATE:
-            found = adapted.detector.detect(frame, background.image)
-            return Answer(_doubt_cut_boxes(found, frame), adapted.method, adapted.seat.version)
-        if adapted is None or (place := self._place(adapted, background)) is None:
-            return Answer(base.published.detect(frame), "base")
-
-        shares, thresholds = np.array([(term.share, term.threshold) for term in adapted.seat.terms[place]], "f4").T
-        if not shares.any():
-            return Answer(calibrate(base.published.detect(frame), thresholds), "base")
-        found, model = adapted.detector.detect(frame, background.image), adapted.method
-        if shares.min() < 1:
-            generic = base.published.detect(frame)
-            if (shares % 1).any():
-                generic = fuse(generic, base.second_look.detect(frame), 0.5 * (shares > 0))
-            found, model = fuse(generic, found, shares), "fused"
-        return Answer(calibrate(_doubt_cut_boxes(found, frame), thresholds), model, adapted.seat.version)
-
-    def _place(self, adapted: Adapted, background: Background) -> int | None:
-        """Which of its views the camera shows, if any."""
+        if adapted is None or tier is Tier.CANDIDATE:
+            return Job(frame, background.image, adapted)
         if background.observations < _SETTLED:
-            return None
+            return Job(frame, background.image)
         if adapted not in self._places:
             self._places[adapted] = view.which(background.thumbnail, adapted.views)
-        return self._places[adapted]
+        if (place := self._places[adapted]) is None:
+            return Job(frame, background.image)
+        return Job(frame, background.image, adapted, adapted.seat.terms[place])
 
 
 def _doubt_cut_boxes(found: Detections, frame: Frame) -> Detections:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from sightloop.adapter.keyframes import Keyframe, KeyframePicker
-from sightloop.adapter.serving import Answer, Server
+from sightloop.adapter.serving import Answer, Job, Server
 from sightloop.adapter.tracker import LONGEST_GAP, Tracker
 from sightloop.boxes import areas, rescale
 from sightloop.models.base import Base
@@ -23,8 +23,12 @@ _BUSY_SHARE = 0.4
 """The base keeps pace if looking at every frame would take less than this share of the time."""
 
 
+_Look = tuple[Answer, Detections | None]
+"""What to carry, and for a keyframe what the base found."""
+
+
 class Carried:
-    """Stands in for the base between keyframes, moving its last boxes along their tracks."""
+    """Stands in for the base, or a version as slow, between its looks, moving its last boxes along their tracks."""
 
     def __init__(self) -> None:
         self._tracker = Tracker(patience=1)
@@ -70,6 +74,8 @@ class Channel:
     server: Server
     picker: KeyframePicker
     carried: Carried = field(default_factory=Carried)
+    looked: Answer = UNANSWERED
+    """What is being carried."""
     last: Frame | None = None
     frame_seconds: float = 1.0
     asked_at: float = -np.inf
@@ -94,7 +100,7 @@ class Dispatcher:
         self._published, self._second_look = _Timed(base.published), base.second_look
         self._channels, self._tier = channels, tier
         self._on_keyframe, self._executor = on_keyframe, executor
-        self._pending: tuple[int, Frame, bool, Frame | None, Future[Detections]] | None = None
+        self._pending: tuple[int, Frame, Frame | None, Future[_Look]] | None = None
 
     def answer(self, camera: int, frame: Frame) -> Answer:
         channel = self._channels[camera]
@@ -109,14 +115,21 @@ class Dispatcher:
         free = not self._pending and self._has_turn(channel)
         picked, between = channel.picker.pick(frame, free)
         if picked and not self._executor:
-            self._deliver(camera, frame, True, between, self._published.detect(frame))
+            self._deliver(camera, frame, between, self._look(frame, True, None))
         tier = Tier.FAST if self._tier is Tier.BEST else self._tier
-        answer = channel.server.answer(frame, tier, Base(channel.carried, channel.carried))
-        if self._executor and free and (picked or answer.model in ("base", "fused")):
-            self._pending = camera, frame, picked, between, self._executor.submit(self._published.detect, frame)
+        slow: Job | None = None
+
+        def put_off(job: Job) -> Answer:
+            nonlocal slow
+            slow = job
+            return replace(channel.looked, found=channel.carried.detect(frame))
+
+        answer = channel.server.answer(frame, tier, Base(channel.carried, channel.carried), put_off)
+        if self._executor and free and (picked or slow or answer.model in ("base", "fused")):
+            self._pending = camera, frame, between, self._executor.submit(self._look, frame, picked, slow)
             channel.asked_at = time.monotonic()
         channel.waiting = not free
-        return answer if answer.model != "base" or channel.carried.covers(frame) else UNANSWERED
+        return UNANSWERED if (slow or answer.model == "base") and not channel.carried.covers(frame) else answer
 
     def is_looking_at(self, camera: int) -> bool:
         return self._pending is not None and self._pending[0] == camera
@@ -124,8 +137,8 @@ class Dispatcher:
     def collect(self) -> None:
         """Take up the base's result, if it has one."""
         if self._pending and self._pending[-1].done():
-            (camera, frame, picked, between, future), self._pending = self._pending, None
-            self._deliver(camera, frame, picked, between, future.result())
+            (camera, frame, between, future), self._pending = self._pending, None
+            self._deliver(camera, frame, between, future.result())
 
     def _answer_in_full(self, camera: int, frame: Frame) -> Answer:
         channel = self._channels[camera]
@@ -133,12 +146,20 @@ class Dispatcher:
         answer = channel.server.answer(frame, self._tier, base)
         picked, between = channel.picker.pick(frame)
         if picked:
-            self._deliver(camera, frame, True, between, base.published.detect(frame))
+            found = base.published.detect(frame)
+            self._deliver(camera, frame, between, (Answer(found, "base"), found))
         return answer
 
-    def _deliver(self, camera: int, frame: Frame, picked: bool, between: Frame | None, found: Detections) -> None:
-        self._channels[camera].carried.correct(frame, found)
-        if picked:
+    def _look(self, frame: Frame, picked: bool, slow: Job | None) -> _Look:
+        base = Base(Remembered(self._published, 1), self._second_look)
+        answer = slow.do(base) if slow else Answer(base.published.detect(frame), "base")
+        return answer, base.published.detect(frame) if picked else None
+
+    def _deliver(self, camera: int, frame: Frame, between: Frame | None, look: _Look) -> None:
+        channel = self._channels[camera]
+        channel.looked, found = look
+        channel.carried.correct(frame, channel.looked.found)
+        if found is not None:
             self._on_keyframe(camera, Keyframe(frame, found, between))
 
     def _keeps_pace(self) -> bool:

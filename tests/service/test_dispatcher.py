@@ -3,7 +3,9 @@ from concurrent.futures import Future
 import numpy as np
 
 from sightloop.adapter.keyframes import KeyframePicker
-from sightloop.adapter.serving import Server
+from sightloop.adapter.serving import Adapted, Server
+from sightloop.adapter.view import thumbnail
+from sightloop.models.history import Seat, Term
 from sightloop.models.base import Base
 from sightloop.service.dispatcher import UNANSWERED, Channel, Dispatcher
 from sightloop.stream.simulated import SimulatedCamera
@@ -20,21 +22,21 @@ class SlowExecutor:
     def __init__(self):
         self.jobs = []
 
-    def submit(self, work, frame):
-        self.jobs.append((Future(), frame))
+    def submit(self, work, *arguments):
+        self.jobs.append((Future(), work, arguments))
         return self.jobs[-1][0]
 
     def finish(self):
         while self.jobs:
-            future, frame = self.jobs.pop()
-            future.set_result(EXACT.detect(frame))
+            future, work, arguments = self.jobs.pop()
+            future.set_result(work(*arguments))
 
 
-def dispatch(cameras, every):
+def dispatch(cameras, every, base=EXACT, adapted=()):
     """The answers of camera 0, and whose keyframes were passed on, when the base ends a frame in every so many."""
     executor, keyframes, answers = SlowExecutor(), [], []
-    channels = {id: Channel(Server(None, {}), KeyframePicker()) for id in range(cameras)}
-    dispatcher = Dispatcher(Base(EXACT, EXACT), channels, Tier.BEST, lambda id, _: keyframes.append(id), executor)
+    channels = {id: Channel(Server(None, dict(adapted)), KeyframePicker()) for id in range(cameras)}
+    dispatcher = Dispatcher(Base(base, base), channels, Tier.BEST, lambda id, _: keyframes.append(id), executor)
     for index in range(96):
         if index % every == every - 1:
             executor.finish()
@@ -47,6 +49,15 @@ def test_the_tracker_carries_a_slow_bases_boxes_between_keyframes():
     answers, keyframes = dispatch(1, every=3)
     assert len(keyframes) <= 32
     assert ap50(CAMERA, range(16, 96), [answer.found for answer in answers[16:]]) > 70
+
+
+def test_a_fine_tuned_base_is_as_slow_and_is_carried_in_the_same_way():
+    tuned = Adapted(Seat(3, ((Term(1),),)), "finetune", EXACT, np.array([thumbnail(CAMERA.frame(0).image)]))
+    answers, keyframes = dispatch(1, 3, Fallible(CAMERA, misses=1), {Tier.FAST: tuned})
+    assert len(keyframes) > 24
+    assert {(answer.model, answer.version) for answer in answers[24:]} == {("finetune", 3)}
+    assert ap50(CAMERA, range(24, 96), [answer.found for answer in answers[24:]]) > 70
+    assert dispatch(1, 1000, adapted={Tier.FAST: tuned})[0] == [UNANSWERED] * 96
 
 
 def test_no_frame_waits_for_the_base_or_is_called_empty_unseen():

@@ -78,15 +78,22 @@ def _swap(context: Context, channels: Mapping[int, Channel], loaded: threading.E
     current: dict[int, object] = {}
     # A base that can't keep pace can't be fused, and then `fast` stands in for `best`.
     tiers = (Tier.BEST, Tier.FAST) if plan.tier is Tier.BEST else (plan.tier,)
+
+    def complain(text: str) -> None:
+        context.report(Complaint(text))
+
     with Run(plan.folder) as run:
         while True:
             for feed in plan.feeds:
                 wanted = wanted_seats(run, feed.camera, *tiers)
                 if (first := [seats[:1] for seats in wanted.values()]) != current.get(feed.camera.id):
                     current[feed.camera.id] = first
-                    channels[feed.camera.id].server.adapted = load_adapted(
-                        run, feed.camera, wanted, lambda text: context.report(Complaint(text)), plan.threads
-                    )
+                    channel = channels[feed.camera.id]
+                    adapted = load_adapted(run, feed.camera, wanted, complain, plan.threads)
+                    for each in adapted.values():
+                        if channel.last:  # A fine-tuned base is compiled at its first look.
+                            each.detector.detect(channel.last)
+                    channel.server.adapted = adapted
             loaded.set()
             time.sleep(1)
 
