@@ -11,7 +11,9 @@ from sightloop.types import Detections, Frame
 
 BURST = 32
 """Keyframes come in runs of this many, close enough together to track."""
-_EAGER_BURSTS = 8
+_DENSE_BURSTS = 8
+_EAGER_SECONDS = 60.0
+"""Each rest is as long as the bursts have been in all, less this. More of one minute teaches little."""
 _LONGEST_REST = 300.0
 _STILL_SECONDS = 10.0
 
@@ -58,7 +60,7 @@ class KeyframePicker:
         self._skipped.clear()
         self._taken += 1
         if self._taken % BURST == 0:
-            self._rest = min(4 * self._burst_seconds * max(self._taken // BURST - _EAGER_BURSTS + 1, 0), _LONGEST_REST)
+            self._rest = min(self._taken // BURST * self._burst_seconds - _EAGER_SECONDS, _LONGEST_REST)
             self._burst_seconds = 0
         return True, between
 
@@ -68,7 +70,7 @@ class KeyframePicker:
         last, thumbnail = self._last
         elapsed = frame.time - last.time
         # Every other frame is plenty, unless that would leave too wide a gap to track across.
-        spacing = 0.06 if self._taken < BURST * _EAGER_BURSTS else 0.2
+        spacing = 0.06 if self._taken < BURST * _DENSE_BURSTS else 0.2
         if elapsed < spacing or (frame.index - last.index < 2 and step < 0.3):
             return False
         difference = cv2.absdiff(view.grey(view.thumbnail(frame.image)), view.grey(thumbnail))

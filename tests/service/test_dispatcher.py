@@ -1,6 +1,7 @@
 from concurrent.futures import Future
 
 import numpy as np
+import pytest
 
 from sightloop.adapter.keyframes import KeyframePicker
 from sightloop.adapter.serving import Adapted, Server
@@ -14,6 +15,11 @@ from tests.fakes import Fallible, ap50
 
 CAMERA = SimulatedCamera()
 EXACT = Fallible(CAMERA, misses=0)
+
+
+@pytest.fixture(autouse=True)
+def too_slow(monkeypatch):
+    monkeypatch.setattr("sightloop.service.dispatcher._BUSY_SHARE", 0)
 
 
 class SlowExecutor:
