@@ -55,6 +55,16 @@ class Settings(_Section):
     effort: float = Field(default=1, gt=0, le=100)
     """Scales the training steps of every round."""
 
+    @property
+    def scores_source(self) -> bool:
+        """Whether labels depend on the base's scores on source images."""
+        return self.soft_labels == "remap" or (self.labels != "mined" and self.threshold == "auto")
+
+    @property
+    def labelling(self) -> str:
+        """Settings with the same one can learn from the same buffer."""
+        return "mined labels" if self.labels == "mined" else f"det, track or hp labels at threshold {self.threshold}"
+
 
 def load_settings(path: Path | None, **overrides: Any) -> Settings:
     """The file's settings, with `overrides` that aren't None put over them."""

@@ -47,6 +47,7 @@ class Manifest(_Format):
 
     base: str
     classes: list[str]
+    labelling: str = ""
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,7 @@ class Run:
 
 
 @contextmanager
-def own_run(folder: Path, base: str, classes: Sequence[str]) -> Iterator[Run]:
+def own_run(folder: Path, base: str, classes: Sequence[str], labelling: str = "") -> Iterator[Run]:
     """Open a run for learning, making it if need be, and keep other learners out."""
     lock = FileLock(folder / "run.lock")
     ours = {"run.lock", "run.json.partial", "records.sqlite", "records.sqlite-wal", "records.sqlite-shm", "lost+found"}
@@ -143,7 +144,7 @@ def own_run(folder: Path, base: str, classes: Sequence[str]) -> Iterator[Run]:
             records = sqlite3.connect(folder / "records.sqlite")
             records.executescript(f"PRAGMA journal_mode = WAL; {_SCHEMA}")
             records.close()
-            write_atomically(folder / "run.json", msgspec.json.encode(Manifest(FORMAT, base, list(classes))))
+            write_atomically(folder / "run.json", msgspec.json.encode(Manifest(FORMAT, base, list(classes), labelling)))
         with Run(folder) as run:
             yield run
     finally:

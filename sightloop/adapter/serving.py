@@ -62,8 +62,7 @@ class Job:
         if adapted is None:
             return Answer(base.published.detect(frame), "base")
         if not self.terms:
-            found = adapted.detector.detect(frame, self.background)
-            return Answer(_doubt_cut_boxes(found, frame), adapted.method, adapted.seat.version)
+            return Answer(adapted.detector.detect(frame, self.background), adapted.method, adapted.seat.version)
 
         shares, thresholds = np.array([(term.share, term.threshold) for term in self.terms], np.float32).T
         if not shares.any():

@@ -32,7 +32,7 @@ class Stills:
     """A COCO file, whose images' names are relative to it."""
 
     def __init__(self, path: Path, classes: Sequence[str]) -> None:
-        self._path, self._classes, self._labelled = path, len(classes), read_coco(path, classes)
+        self._path, self._classes, self._labelled = path, classes, read_coco(path, classes)
 
     def __len__(self) -> int:
         return len(self._labelled)
@@ -50,6 +50,9 @@ class Stills:
 
     def check(self) -> None:
         """From the files' headers alone, so that a mistake shows now and not in some later round."""
+        labelled = {region.class_id for _, regions in self._labelled for region in regions if region.label}
+        if missing := [name for class_id, name in enumerate(self._classes) if class_id not in labelled]:
+            raise InputError(f"{self._path} labels no {missing[0]}, so it would teach that each one is background")
         for position, (listed, _) in enumerate(self._labelled):
             try:
                 with Image.open(self._file(position)) as picture:
@@ -68,7 +71,7 @@ class Stills:
         for position in positions:
             beat()
             found.append(base.detect(on_canvas(self.frame(position))))
-        curves = average_precision(list(map(self.regions, positions)), found, self._classes).curves
+        curves = average_precision(list(map(self.regions, positions)), found, len(self._classes)).curves
         return SourceScores([curve.scores for curve in curves], list(map(precise_threshold, curves)))
 
     def _file(self, position: int) -> Path:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sightloop.adapter import gate, view
 from sightloop.adapter.buffer import Batch, Entry, ReplayBuffer
-from sightloop.adapter.methods import Method, load_method
+from sightloop.adapter.methods import Method, NoCandidate, load_method
 from sightloop.adapter.rounds import Round, finish_round
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trial import LEAST_OBJECTS, try_out
@@ -22,10 +22,6 @@ _MOST_FRAMES = 900
 """In one round, since a method holds them decoded."""
 _MOST_TRIAL_KEYFRAMES = 96
 _ENOUGH_OBJECTS = 2 * LEAST_OBJECTS
-
-
-class _NoCandidate(Exception):
-    """Says why."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +50,7 @@ class Trainer:
         try:
             store.save(round.number, self._train(round, training, unseen, latest.get(round.method), progress))
             candidate = contend(round.number)
-        except _NoCandidate as error:
+        except NoCandidate as error:
             excuse = str(error)
         for version in sorted({serving.best.version, serving.fast.version} - {0}):
             with suppress(DamagedCheckpoint):
@@ -77,15 +73,17 @@ class Trainer:
         previous: Checkpoint | None,
         progress: Callable[[float], None],
     ) -> Checkpoint:
+        if round.method not in (self.syllabus.settings.method or [round.method]):
+            raise NoCandidate(f"not trained: {round.method} is no longer asked for")
         random = np.random.default_rng([self.seed, round.number])
         judgeable = sum(batch.objects for batch in unseen) >= _ENOUGH_OBJECTS
         batches = ReplayBuffer(self.run, round.camera).read(some(training, random)) if judgeable else []
         lesson = self.syllabus.lesson(batches, previous, round.last, int(random.integers(2**31)))
         if not len(views := _views(lesson.batches)):
-            raise _NoCandidate("not trained: too few objects have been seen")
+            raise NoCandidate("not trained: too few objects have been seen")
         trained = self.methods(round.method)(lesson, progress)
         if not all(np.isfinite(weights).all() for weights in trained.weights.values()):
-            raise _NoCandidate(f"v{round.number} refused: its weights are not finite")
+            raise NoCandidate(f"v{round.number} refused: its weights are not finite")
         return replace(trained, views=views, settings={**trained.settings, "trained_until": training[-1].id})
 
 

@@ -67,7 +67,9 @@ def run_comparison(
         results.print(table, f"\nThe precision-recall curves are in {folder / 'curves.png'}")
     if empty := [row["name"] for row in rows if not row["seeds"]]:
         complain(f"the video gave no labels for {', '.join(empty)}; try more video, or a lower threshold")
-    return int(bool(empty))
+    for problem in comparison.cut_short:
+        complain(problem)
+    return int(bool(empty or comparison.cut_short))
 
 
 def _entrants(settings: Settings, schemes: Sequence[str], base: str, classes: Sequence[str]) -> list[Entrant]:

@@ -20,7 +20,8 @@ from sightloop.models.runtime import device
 from sightloop.pictures import size_of
 from sightloop.types import Detections, Frame, Size
 
-_COCO = detection.FasterRCNN_ResNet50_FPN_Weights.COCO_V1.meta["categories"]
+_ORIGINAL = detection.FasterRCNN_ResNet50_FPN_Weights.COCO_V1
+_COCO = _ORIGINAL.meta["categories"]
 _LOWEST_SCORE = 0.01
 
 
@@ -62,6 +63,9 @@ class FasterRcnn:
             if self._weights:
                 builder = type(self._weights).__name__.removesuffix("_Weights")
                 network = torchvision.models.get_model(builder, weights_backbone=None, **options)
+                for module in network.modules():  # These weights were trained with no epsilon.
+                    if self._weights == _ORIGINAL and isinstance(module, torch.nn.BatchNorm2d):
+                        module.eps = 1e-30
             elif "backbone.body.0.0.weight" in state:
                 network = detection.fasterrcnn_mobilenet_v3_large_fpn(weights_backbone=None, **options)
             elif "roi_heads.box_head.0.0.weight" in state:

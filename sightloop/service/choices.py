@@ -44,8 +44,7 @@ def choose_learning(settings: Settings, base: str, classes: Sequence[str]) -> Se
         raise InputError(f"{settings.adversary} needs --method finetune, and a Faster R-CNN as the base")
     if settings.adversary and not settings.source:
         raise InputError(f"{settings.adversary} needs labelled source images: give --source")
-    automatic = settings.labels != "mined" and settings.threshold == "auto"
-    if (automatic or settings.soft_labels == "remap") and not settings.source:
+    if settings.scores_source and not settings.source:
         raise InputError("score remapping and the automatic threshold need labelled source images: give --source")
     source = settings.source and settings.source.expanduser().absolute()
     if source:

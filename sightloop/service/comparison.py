@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -25,14 +26,15 @@ from sightloop.errors import InputError
 from sightloop.evaluation.comparison import Result
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.files import write_atomically
-from sightloop.models.base import load_base
+from sightloop.models.base import load_base, open_base
 from sightloop.models.history import Seat
 from sightloop.models.remembered import Kept
 from sightloop.models.store import load_detector
 from sightloop.pictures import decompress
 from sightloop.run import own_run
-from sightloop.stream.recording import Recording
+from sightloop.stream.recording import CutShort, Recording
 from sightloop.tiers import Tier
+from sightloop.types import Frame
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,11 @@ class Comparison:
     ) -> None:
         self._folder, self._name, self._classes = folder, base, classes
         self._recordings, self._heldout, self._say = recordings, heldout, say
-        self._base, self._model = load_base(base, classes), (base, _changed(Path(base)), classes)
-        self._labelled: dict[object, list[Batch]] = {}
+        files = _changed(getattr(open_base(base), "folder", Path(base)))
+        self._base, self._model = load_base(base, classes), (metadata.version("sightloop"), base, files, classes)
+        self.cut_short: set[str] = set()
+        """What was wrong with the recordings that couldn't be read to their end."""
+        self._labelled: dict[str, list[Batch]] = {}
 
     def baseline(self) -> Result:
         self._say("scoring the base")
@@ -78,7 +83,7 @@ class Comparison:
 
     def _train(self, entrant: Entrant, seed: int) -> Result | None:
         syllabus = Syllabus(self._name, self._classes, entrant.settings)
-        labelling = "mined" if entrant.settings.labels == "mined" else entrant.settings.threshold
+        labelling = entrant.settings.labelling
         if labelling not in self._labelled:
             self._labelled[labelling] = self._label(syllabus)
         lesson = syllabus.lesson(self._labelled[labelling], None, last=True, seed=seed)
@@ -114,13 +119,19 @@ class Comparison:
                 Kept(self._base.second_look, folder / "second") if syllabus.settings.labels == "mined" else published
             )
             labeller = Labeller(second, rules, background)
-            for frame in recording:
+            for frame in self._readable(recording):
                 self._say(f"labelling {recording.path.name}: frame {frame.index}")
                 picked, between = picker.pick(frame)
                 if picked:
                     yield from labeller.add(Keyframe(frame, published.detect(frame), between))
             yield from labeller.flush()
             background = labeller.background
+
+    def _readable(self, recording: Recording) -> Iterator[Frame]:
+        try:
+            yield from recording
+        except CutShort as error:
+            self.cut_short.add(str(error))
 
 
 @contextmanager

@@ -43,14 +43,21 @@ def launch(request: Request) -> Iterator[tuple[Run, Plan]]:
     if request.heldout and len(sources) > 1 and not request.camera:
         raise InputError("with several cameras, say with --camera which one the held-out clip shows")
     files = (existing_path(request.heldout), existing_path(request.labels or "")) if request.heldout else None
-    base, classes = choose_model(request.settings, read_manifest(request.folder))
+    manifest = read_manifest(request.folder)
+    base, classes = choose_model(request.settings, manifest)
     settings = choose_learning(request.settings, base, classes)
+    if manifest and manifest.labelling not in ("", settings.labelling):
+        raise InputError(
+            f"this run holds {manifest.labelling}: give the settings that made it, or use a new run folder"
+        )
+    if settings.source and "finetune" not in settings.method and not settings.scores_source:
+        raise InputError("the specialist doesn't train on source images: add --method finetune, or leave --source out")
     heldout = HeldOut(*files, classes) if files else None
     if heldout:
         heldout.check()
         check_held_out(heldout.recording, sources)
 
-    with own_run(request.folder, base, classes) as run:
+    with own_run(request.folder, base, classes, settings.labelling) as run:
         if request.output:
             request.output.touch()
         with run.transaction():

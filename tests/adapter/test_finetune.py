@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from sightloop.adapter.methods import NoCandidate
 from sightloop.adapter.methods.finetune import student, training
 from sightloop.adapter.methods.finetune.adversary import Adversary
 from sightloop.adapter.methods.finetune.losses import Head
@@ -16,7 +17,6 @@ from sightloop.adapter.methods.finetune.queries import QueryStudent
 from sightloop.adapter.methods.finetune.student import Outcome
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.config import Settings
-from sightloop.errors import SightloopError
 from sightloop.models.base import open_base
 from sightloop.models.store import ModelStore, load_detector
 from sightloop.pictures import compress
@@ -135,6 +135,12 @@ def test_equation_5_is_the_cross_entropy_against_the_soft_label(softmax, logits)
     assert entropy.tolist() == pytest.approx([-0.7 * math.log(0.8) - 0.3 * math.log(0.2), -math.log(0.2)])
 
 
+@pytest.mark.parametrize(("summed", "score"), [(True, 0.75), (False, 0.5)])
+def test_a_group_is_trained_on_the_score_that_it_is_served_with(summed, score):
+    head = Head(["n/a", "car", "bus"], ["vehicle"], softmax=True, summed=summed)
+    assert head.odds(torch.tensor([[0, 0, math.log(2)]])).sigmoid().item() == pytest.approx(score)
+
+
 def test_only_the_other_classes_are_held_to_the_base():
     head, base = Head(["person", "car"], ["person"], softmax=True), torch.zeros(2, 3)
     drift = head.drift(torch.tensor([[5.0, 0, 0], [0, 5, 0]]), base)
@@ -166,7 +172,7 @@ def test_running_out_of_memory_splits_the_batch(faster_rcnn, monkeypatch, fits, 
         train(faster_rcnn, 2)
         assert sizes == parts
     else:
-        with pytest.raises(SightloopError, match="too little free memory"):
+        with pytest.raises(NoCandidate, match="too little free memory"):
             train(faster_rcnn, 2)
 
 

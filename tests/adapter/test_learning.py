@@ -172,6 +172,13 @@ def test_a_serving_model_that_has_gone_bad_is_rolled_back(run):
     assert [swap.lineup.version for swap in History(run, camera).swaps()] == [1, 0]
 
 
+def test_a_waiting_round_of_a_method_that_was_dropped_is_skipped(run):
+    request_round(run, run.camera("yard"), "finetune", 500)
+    trainer = Trainer(run, Syllabus(run.base, run.classes, Settings(method="specialist")), methods=pytest.fail)
+    assert "no longer asked for" in trainer.do(next_round(run), float)
+    assert next_round(run) is None
+
+
 def test_a_damaged_version_is_reported_and_the_base_serves(run):
     next(run.folder.rglob("*.safetensors")).write_bytes(b"rubbish")
     complaints = []

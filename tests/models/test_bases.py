@@ -71,6 +71,8 @@ def test_both_of_yunets_looks_find_real_faces(yunet, shared):
 
 def test_source_images_are_checked_before_they_are_needed(tmp_path):
     stills = Stills(tiny.save_stills(tmp_path, SimulatedCamera(), [0]), ["person"])
+    with pytest.raises(InputError, match="labels no vehicle"):
+        Stills(tmp_path / "stills.json", ["person", "vehicle"]).check()
     turned = Image.Exif()
     turned[274] = 6
     Image.fromarray(np.rot90(FRAME.image)).save(tmp_path / "0.jpg", exif=turned)

@@ -6,8 +6,8 @@ import pytest
 from sightloop.adapter.keyframes import KeyframePicker
 from sightloop.adapter.serving import Adapted, Server
 from sightloop.adapter.view import thumbnail
-from sightloop.models.history import Seat, Term
 from sightloop.models.base import Base
+from sightloop.models.history import Seat, Term
 from sightloop.service.dispatcher import UNANSWERED, Channel, Dispatcher
 from sightloop.stream.simulated import SimulatedCamera
 from sightloop.tiers import Tier

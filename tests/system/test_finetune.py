@@ -18,6 +18,9 @@ def test_a_replay_trains_the_base_beside_the_specialist(clips, tmp_path):
     scored = answer("eval", clips / "heldout.mp4", *options)
     assert scored["served"] == {"finetune": 12}
     assert scored["ap50"] > 30
+    (tmp_path / "paper.yaml").write_text("labels: hp")
+    refused = sightloop("replay", clips / "adapt.mp4", "--run", tmp_path / "run", "--config", tmp_path / "paper.yaml")
+    assert (refused.returncode, "this run holds mined labels" in refused.stderr) == (2, True)
 
 
 def test_compare_scores_each_scheme_and_resumes(clips, tmp_path):

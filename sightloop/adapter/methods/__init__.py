@@ -7,6 +7,7 @@ from typing import Protocol
 
 from sightloop.adapter.buffer import Batch
 from sightloop.adapter.stills import Stills
+from sightloop.errors import SightloopError
 from sightloop.types import Checkpoint
 
 _METHODS = {"specialist": "specialist:train_specialist", "finetune": "finetune.training:train_finetune"}
@@ -26,6 +27,10 @@ class Lesson:
     seed: int
     source: Stills | None = None
     adversary: str | None = None
+
+
+class NoCandidate(SightloopError):
+    """A round gave no model, and this says why. Serving goes on."""
 
 
 class Method(Protocol):

@@ -10,8 +10,9 @@ from sightloop.classes import class_members
 
 
 class Head:
-    def __init__(self, labels: Sequence[str], classes: Sequence[str], softmax: bool) -> None:
-        self.members, self._softmax = class_members(labels, classes), softmax
+    def __init__(self, labels: Sequence[str], classes: Sequence[str], softmax: bool, summed: bool = True) -> None:
+        """After a softmax, a group such as `vehicle` is served with its members' `summed` score, or the highest."""
+        self.members, self._softmax, self._summed = class_members(labels, classes), softmax, summed
         self._wanted = {position for group in self.members for position in group}
         self._others = [at for at, label in enumerate(labels) if at not in self._wanted and label != "n/a"]
         self.has_others = bool(self._others)
@@ -21,8 +22,17 @@ class Head:
         """(regions, wanted classes): the logit of the score that a detector gives."""
         if not self._softmax:
             return torch.stack([logits[:, group].amax(1) for group in self.members], 1)
+        if not self._summed:
+            best = self.likeliest(logits)
+            rest = [logits.scatter(1, column[:, None], -torch.inf).logsumexp(1) for column in best.T]
+            return logits.gather(1, best) - torch.stack(rest, 1)
         columns = [logits[:, group].logsumexp(1) - _without(logits, group).logsumexp(1) for group in self.members]
         return torch.stack(columns, 1)
+
+    def likeliest(self, logits: torch.Tensor) -> torch.Tensor:
+        """(regions, wanted classes): the output of each class's likeliest member."""
+        groups = (torch.tensor(group, device=logits.device) for group in self.members)
+        return torch.stack([group[logits[:, group].argmax(1)] for group in groups], 1)
 
     def entropy(self, logits: torch.Tensor, classes: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         """Equation 5, for each region. A background region has the label 0, and any class."""

@@ -21,7 +21,7 @@ class ProposalStudent:
     rate = 1e-4
 
     def __init__(self, base: FasterRcnn, classes: Sequence[str], frame: Size, zoom: float) -> None:
-        self.network, self._head = base.network(zoom), Head(base.labels, classes, softmax=True)
+        self.network, self._head = base.network(zoom), Head(base.labels, classes, softmax=True, summed=False)
         self._base = base.network(zoom).requires_grad_(False) if self._head.has_others else None
         if choose_trained(self.network, self.network.backbone.body) and self._base:
             self._base.backbone.body = self.network.backbone.body
@@ -104,9 +104,7 @@ class ProposalStudent:
         labels: torch.Tensor,
         moves: torch.Tensor,
     ) -> torch.Tensor:
-        # Of a group such as `vehicle`, the likeliest member's box is the one that will be served.
-        members = [logits.new_tensor(group).long()[logits[:, group].argmax(1)] for group in self._head.members]
         rows = torch.nonzero(labels)[:, 0]
-        own = deltas.view(*logits.shape, 4)[rows, torch.stack(members)[classes[rows], rows]]
+        own = deltas.view(*logits.shape, 4)[rows, self._head.likeliest(logits)[rows, classes[rows]]]
         placing = smooth_l1_loss(own, moves[rows], beta=1 / 9, reduction="sum")
         return (self._head.entropy(logits, classes, labels).sum() + placing) / max(len(labels), 1)

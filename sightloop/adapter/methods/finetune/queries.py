@@ -69,7 +69,7 @@ class QueryStudent:
         # Some families choose their queries anew for each picture, so the two copies' are paired by place.
         with torch.no_grad():
             others = self._head.otherness(base).amax(1)
-            cost = torch.cdist(placed, was, p=1) * (others + 0.01) + 1e6 * (labels > 0)[:, None]
+            cost = (torch.cdist(placed, was, p=1) + (labels > 0)[:, None]) * (others + 0.01)
             own, theirs = linear_sum_assignment(cost.nan_to_num().cpu())
             free, others = (labels[own] == 0), others[theirs]
         drift = self._head.drift(logits[own], base[theirs]) * (others + _BACKGROUND_WEIGHT)

@@ -1,5 +1,6 @@
 """The loop that fine-tunes any family of base, from the base's own weights or from where the last round left them."""
 
+import gc
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -8,14 +9,13 @@ from concurrent.futures import ThreadPoolExecutor
 import torch
 
 from sightloop.adapter.buffer import Example
-from sightloop.adapter.methods import Lesson
+from sightloop.adapter.methods import Lesson, NoCandidate
 from sightloop.adapter.methods.finetune.adversary import Adversary
 from sightloop.adapter.methods.finetune.pictures import Picture, draw
 from sightloop.adapter.methods.finetune.proposals import ProposalStudent
 from sightloop.adapter.methods.finetune.queries import QueryStudent
 from sightloop.adapter.methods.finetune.student import Student
 from sightloop.adapter.stills import Stills
-from sightloop.errors import SightloopError
 from sightloop.models.base import open_base
 from sightloop.models.huggingface import HuggingFace
 from sightloop.models.mixed_precision import quick_dtype
@@ -32,6 +32,17 @@ _MOST_ENLARGEMENT = 2
 
 
 def train_finetune(lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
+    try:
+        return _train(lesson, progress)
+    except torch.OutOfMemoryError:
+        raise NoCandidate("not trained: the GPU has too little free memory to fine-tune") from None
+    finally:
+        # The other workers share the GPU, and the networks' patched methods hold them in cycles.
+        gc.collect()
+        torch.cuda.empty_cache()
+
+
+def _train(lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
     torch.manual_seed(lesson.seed)
     examples = [example for batch in lesson.batches for example in batch.examples]
     student, zoom = _student(lesson, examples[-1].size)
@@ -93,8 +104,6 @@ class _Stepper:
     def step(self, batches: list[list[Picture]], pace: float) -> None:
         """The last batch is the camera's, and any before it the source's. Their gradients add up."""
         while not self._accumulate(batches):
-            if self._at_once == 1:
-                raise SightloopError("the GPU has too little free memory to fine-tune; use --method specialist")
             self._at_once //= 2
             torch.cuda.empty_cache()
         self._scaler.unscale_(self._optimiser)
@@ -104,7 +113,7 @@ class _Stepper:
         self._scaler.update()
 
     def _accumulate(self, batches: list[list[Picture]]) -> bool:
-        """False if memory ran out."""
+        """False if memory ran out, and smaller parts might fit."""
         self._optimiser.zero_grad()
         try:
             for batch in batches:
@@ -117,5 +126,7 @@ class _Stepper:
                         loss = self._adversary(outcome, is_target) + (0 if is_target else loss)
                     self._scaler.scale(loss * len(part) / len(batch)).backward()
         except torch.OutOfMemoryError:
+            if self._at_once == 1:
+                raise
             return False
         return True
