@@ -29,6 +29,7 @@ INGREDIENTS = {
     "nothing": (),
     "the second look": [(Scene, "base", lambda self, clip: Base(*[_base(self, clip).published] * 2))],
     "boxes that only the tracker has": [(Tracklet, "locate", _only_sighted)],
+    "smoothing along tracklets": [(Tracklet, "steadied", lambda self: self)],
     "ignored areas": [(Rules, "regions", lambda *a: tuple(r for r in _regions(*a) if r.label is not None))],
     "soft labels": [(soft_labels, "soft_label", lambda *given: 1.0)],
     "pasted objects": [(crops.CropSampler, "_paste", lambda self, crop, centre, scale: crop)],

@@ -65,12 +65,12 @@ def share_covered(found, figure):
 
 
 def day_night_day():
-    """Fifty rounds: 20 by day, 15 by night and 15 by day, with a buffer that is soon full."""
+    """Fifty half-length rounds: 20 by day, 15 by night and 15 by day, with a buffer that is soon full."""
     rounds._MOST_NEW = 96  # Rounds come more often than by default, which leaves each less that is new.
     day, night = SimulatedCamera(5), Night(5)
     camera, days = Changing(day), []
     with scratch_run(CLASSES[:1]) as run:
-        learning = replay(run, camera.film(), fallible_base(camera), buffer_megabytes=60)
+        learning = replay(run, camera.film(), fallible_base(camera), buffer_megabytes=60, effort=0.5)
         for number, _ in zip(range(1, 51), learning, strict=False):
             days.append(ap50(day, HELD_OUT, serve(run, day, HELD_OUT)))
             if number == 35:

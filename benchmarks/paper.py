@@ -19,6 +19,7 @@ PAPER = {
     "da-im": "23.65 ± 0.57",
     "da-im-roi": "23.69 ± 0.93",
     "hp-auto": "27.11",
+    "mined": "-",
 }
 REPEATED = ("det", "hp", "hp-cons")
 

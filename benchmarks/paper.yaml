@@ -1,3 +1,3 @@
 method: finetune
 threshold: 0.8
-effort: 0.25
+effort: 0.15

@@ -11,6 +11,8 @@ from sightloop.models.history import Lineup, Seat, Term
 from sightloop.tiers import Tier
 
 _NOISE = 1.0
+_HIDDEN = 5.0
+"""Points of error that any model is taken to share with the labels, where no trial can show it."""
 _FLATTERY = 4.0
 """The labels are made from the base's boxes, which flatters it. A model this close behind it counts as its equal."""
 
@@ -59,7 +61,7 @@ def _share(evidence: Evidence) -> float:
         return 0.0
     bar = max(base, max(mix.ap50 for mix in evidence.mixes.values()) - _NOISE)
     passing = [share for share, mix in evidence.mixes.items() if mix.ap50 >= bar]
-    ideal = (100 - base + _NOISE) / (200 - base - alone + 2 * _NOISE)
+    ideal = (100 - base + _HIDDEN) / (200 - base - alone + 2 * _HIDDEN)
     return min(passing, key=lambda share: abs(share - ideal), default=0.0)
 
 

@@ -41,7 +41,7 @@ class Rules:
         thresholds = self.thresholds()
         judged = [(tracklet, tracklet.kind(thresholds[tracklet.class_id])) for tracklet in tracklets]
         judged.sort(key=lambda pair: -sum(sighting.score for sighting in pair[0].sightings))
-        return [pair for pair in judged if pair[1] is not Kind.SCENERY]
+        return [(tracklet.steadied(), kind) for tracklet, kind in judged if kind is not Kind.SCENERY]
 
     def regions(
         self, judged: Sequence[tuple[Tracklet, Kind]], time: float, looked: bool, foreground: Foreground

@@ -1,19 +1,21 @@
 """One object followed through time, and what its history says about each frame."""
 
 from bisect import bisect_left
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 
 import numpy as np
 
 from sightloop.adapter.background import NOVEL
+from sightloop.boxes import as_boxes, centres, corners, sides
 from sightloop.types import Origin
 
 SURE = 0.9
 """A score that only both of the base's looks together can give."""
 _ONE_LOOK = 0.6
 """A score that one look alone can't reach."""
+_LONGEST_STEP = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,22 @@ class Tracklet:
     def arrived(self) -> bool:
         """Whether it is no part of the background. Passers-by make a fixture differ too, but seldom."""
         return 2 * sum(sighting.novelty > NOVEL for sighting in self.sightings) >= len(self.sightings)
+
+    def steadied(self) -> "Tracklet":
+        """Each box is moved towards those before and after. That mends one that caught only a part."""
+        seen = as_boxes(sighting.box for sighting in self.sightings)
+        times, scores = np.array([(sighting.time, sighting.score) for sighting in self.sightings]).T
+        # A straight line through each box's neighbours, which doesn't lag at the ends as their mean would.
+        # Over more than a few sightings, the path of something that approaches is no longer straight.
+        lags = (times - times[:, None]) / np.diff(times).min(initial=_LONGEST_STEP) / 1.4
+        weights = np.exp(-(lags**2) / 2) * scores**2
+        weights /= weights.sum(axis=1, keepdims=True)
+        mean = (weights * lags).sum(axis=1, keepdims=True)
+        variance = (weights * (lags - mean) ** 2).sum(axis=1, keepdims=True) + 1e-4
+        line = (weights * (1 - mean * (lags - mean) / variance)) @ seen
+        boxes = corners((centres(line) + centres(seen)) / 2, np.maximum(sides(line), 1))
+        sightings = (replace(sighting, box=box) for sighting, box in zip(self.sightings, boxes, strict=True))
+        return replace(self, sightings=tuple(sightings))
 
     def kind(self, threshold: float) -> Kind:
         """`threshold` is the score at which the base counts as having detected something that moves."""
