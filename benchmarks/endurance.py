@@ -48,8 +48,9 @@ class Changing(SimulatedCamera):
         return self.now.light(index)
 
     def film(self):
-        for self.index in itertools.count():
+        while True:
             yield Undrawn(self, self.index)
+            self.index += 5 * FPS if isinstance(self.now, EmptyNight) else 1
 
 
 def serve(run, source, indices):
@@ -106,9 +107,10 @@ def staying():
 
         camera.now, dusk = EmptyNight(6), camera.index
         next(_ for _ in learning if camera.index > dusk + 6 * HOUR)
-        newcomers = Only(6, person(25, 85, shade=120.0)), Only(6, dog(150, 200))
+        morning = HELD_OUT[20]
+        newcomers = Only(6, person(25, 85, shade=120.0), morning), Only(6, dog(150, 200), morning)
         results["Found after an empty night: a person in a new place, a new class"] = ", ".join(
-            share_covered(serve(run, each, HELD_OUT), each.figure) for each in newcomers
+            share_covered(serve(run, each, HELD_OUT)[20:], each.figure) for each in newcomers
         )
     return results
 

@@ -78,11 +78,11 @@ class EmptyNight(Night, Deserted):
 
 
 class Only(SimulatedCamera):
-    """The yard with nothing in it but `figure`."""
+    """The yard with nothing in it but `figure`, from frame `start`."""
 
-    def __init__(self, seed, figure):
+    def __init__(self, seed, figure, start=0):
         super().__init__(seed)
-        self.figure = figure
+        self.figure, self.start = figure, start
 
     def figures(self, index):
-        return [self.figure]
+        return [self.figure] * (index >= self.start)

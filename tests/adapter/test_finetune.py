@@ -25,9 +25,9 @@ from sightloop.types import Frame, Region
 from tests import tiny
 from tests.fakes import batch
 
-BOX = (30, 20, 70, 80)
+BOX = (40, 30, 70, 60)
 IMAGE = np.full((96, 128, 3), 40, np.uint8)
-IMAGE[20:80, 30:70] = 250
+IMAGE[30:60, 40:70] = 250
 EXAMPLE = replace(batch().examples[0], jpeg=compress(IMAGE), size=(128, 96), regions=(Region(BOX, 0, 1.0, score=0.9),))
 
 
@@ -49,8 +49,8 @@ def stills(tmp_path_factory):
     return tiny.save_stills(tmp_path_factory.mktemp("stills"), SimulatedCamera(2), range(0, 200, 50))
 
 
-def train(base, steps, previous=None, **settings):
-    syllabus = Syllabus(base, ["person"], Settings(effort=steps / 400, **settings))
+def train(base, steps, previous=None, classes=("person",), **settings):
+    syllabus = Syllabus(base, classes, Settings(effort=steps / 400, **settings))
     return training.train_finetune(syllabus.lesson([replace(batch(), examples=(EXAMPLE,))], previous, False, 0), float)
 
 
@@ -61,25 +61,30 @@ def spy(monkeypatch, kind, record):
 
 def test_the_loss_falls_and_the_stored_version_serves_what_was_trained(base, run, camera, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    losses, students = [], []
+    # With no other class to hold, the loss is all about the labels.
+    students, classes = [], [label for label in open_base(base).labels if label != "n/a"]
     for kind in QueryStudent, ProposalStudent:
         monkeypatch.setattr(kind, "rate", 1e-3)
-        spy(monkeypatch, kind, lambda _, outcome: losses.append(outcome.loss.item()) or outcome)
     make = training._student
     monkeypatch.setattr(training, "_student", lambda *given: students.append(make(*given)) or students[0])
-    ModelStore(run, camera).save(1, train(base, 40))
-    assert np.mean(losses[-8:]) < 0.9 * np.mean(losses[:8])
+    ModelStore(run, camera).save(1, train(base, 40, classes=classes))
+    trained = students[0][0]
+    untrained = type(trained)(open_base(base), classes, (128, 96), 1)
+    unseen = [draw([EXAMPLE], trained.canvas, [99, at]) for at in range(4)]
+    with torch.no_grad():
+        before, after = (each.learn(unseen).loss for each in (untrained, trained))
+    assert after < 0.95 * before
 
-    network, pixels = students[0][0].network, torch.tensor(IMAGE).permute(2, 0, 1)[None].float()
+    network, pixels = trained.network, torch.tensor(IMAGE).permute(2, 0, 1)[None].float()
     with torch.no_grad():
         if base.endswith(".pth"):
             (output,) = network(pixels / 255)
-            expected = output["scores"][output["labels"] == 1].max()
+            expected = output["scores"][output["labels"] == 1].numpy().max(initial=0)
         else:
             logits = network(pixels)[0][0]
             expected = (logits.softmax(1) if logits.shape[1] == 5 else logits.sigmoid())[:, 0].max()
     served = load_detector(ModelStore(run, camera).load(1)).detect(Frame(IMAGE, (128, 96)))
-    assert served.scores.max() == pytest.approx(float(expected), abs=0.03)
+    assert served.scores[served.classes == 0].max(initial=0) == pytest.approx(float(expected), abs=0.03)
 
 
 def test_a_large_backbone_stays_frozen_on_a_cpu_and_a_round_goes_on_from_the_last(base, monkeypatch):
