@@ -54,7 +54,7 @@ def measure(arguments, name, ingredient):
 
 def main():
     options = parser(__doc__)
-    options.add_argument("--scenes", nargs="+", default=["highway", "mall", "campus-night"], choices=SCENES)
+    options.add_argument("--scenes", nargs="+", default=["highway", "campus-night"], choices=SCENES)
     arguments = options.parse_args()
     jobs = {f"{name} {out}": (measure, arguments, name, out) for out in INGREDIENTS for name in arguments.scenes}
     results = in_parallel(arguments.runs / "ablation", jobs)

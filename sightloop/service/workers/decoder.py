@@ -67,7 +67,7 @@ def decode_replay(context: Context, feed: Feed) -> None:
                 for frame in recording:
                     if frame.index >= start:
                         context.deliver(detector, Decoded(feed.camera.id, frame))
-                    if context.beat():
+                    if context.beat() or frame.index % 16 == 0:
                         within = frame.index / max(recording.expected_frames, frame.index + 1)
                         context.report(Read((take + within * bool(recording.expected_frames)) / len(paths)))
                 if recording.damaged:

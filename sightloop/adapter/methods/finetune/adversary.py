@@ -2,7 +2,7 @@
 
 import torch
 from torch import nn
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
 from sightloop.adapter.methods.finetune.student import Outcome
 
@@ -11,6 +11,10 @@ _WEIGHT = 0.1
 
 def reverse_gradient(values: torch.Tensor) -> torch.Tensor:
     return 2 * values.detach() - values
+
+
+def _unit(features: torch.Tensor) -> torch.Tensor:
+    return normalize(features, dim=1) * features.shape[1] ** 0.5
 
 
 class Adversary(nn.Module):
@@ -29,11 +33,13 @@ class Adversary(nn.Module):
         def entropy(logits: torch.Tensor) -> torch.Tensor:
             return binary_cross_entropy_with_logits(logits, torch.full_like(logits, is_target))
 
-        loss = torch.stack([entropy(self.image(reverse_gradient(each))) for each in outcome.maps]).mean()
+        # Features that may grow fool a discriminator without limit, and wreck the detector as they do.
+        maps, regions = ([_unit(each) for each in features] for features in (outcome.maps, outcome.regions))
+        loss = torch.stack([entropy(self.image(reverse_gradient(each))) for each in maps]).mean()
         if self.region:
-            loss = loss + entropy(self.region(reverse_gradient(torch.cat(list(outcome.regions)))))
+            loss = loss + entropy(self.region(reverse_gradient(torch.cat(regions))))
             # The detector and the discriminators both want the two levels to agree, so this term isn't reversed.
-            wholes = torch.stack([self.image(each).sigmoid().mean((1, 2, 3)) for each in outcome.maps]).mean(0)
-            gaps = [self.region(each).sigmoid() - whole for each, whole in zip(outcome.regions, wholes, strict=True)]
+            wholes = torch.stack([self.image(each).sigmoid().mean((1, 2, 3)) for each in maps]).mean(0)
+            gaps = [self.region(each).sigmoid() - whole for each, whole in zip(regions, wholes, strict=True)]
             loss = loss + torch.cat(gaps).abs().mean()
         return _WEIGHT * loss

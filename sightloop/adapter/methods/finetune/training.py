@@ -26,6 +26,7 @@ from sightloop.types import Checkpoint, Size
 _BATCH = {"cpu": 1, "cuda": 8}
 _PIXELS = {"cpu": 75e6, "cuda": 3000e6}
 """Of the camera's pictures, in an ordinary round."""
+_RIVALS_RATE = 1e-3
 _MOST_STEPS = 400
 _MOST_ENLARGEMENT = 2
 """Beyond this, a larger input shows no more and only costs more."""
@@ -98,7 +99,12 @@ class _Stepper:
             hidden = student.network.roi_heads.box_predictor.cls_score.in_features if adversary == "da-im-roi" else None
             self._adversary = Adversary(student.network.backbone.out_channels, hidden).to(device())
             self._parameters += self._adversary.parameters()
-        self._optimiser = torch.optim.AdamW(self._parameters, student.rate, weight_decay=0, fused=True)
+        # Adam would give the reversed gradient full-sized steps however small its weight, so the rivals keep to SGD.
+        self._optimiser: torch.optim.Optimizer = (
+            torch.optim.SGD(self._parameters, _RIVALS_RATE, momentum=0.9)
+            if adversary
+            else torch.optim.AdamW(self._parameters, student.rate, weight_decay=0, fused=True)
+        )
         self._scaler = torch.amp.GradScaler(device(), enabled=quick_dtype() == torch.float16)
 
     def step(self, batches: list[list[Picture]], pace: float) -> None:
@@ -108,7 +114,7 @@ class _Stepper:
             torch.cuda.empty_cache()
         self._scaler.unscale_(self._optimiser)
         torch.nn.utils.clip_grad_norm_(self._parameters, 1)
-        self._optimiser.param_groups[0]["lr"] = self._student.rate * pace
+        self._optimiser.param_groups[0]["lr"] = self._optimiser.defaults["lr"] * pace
         self._scaler.step(self._optimiser)
         self._scaler.update()
 
