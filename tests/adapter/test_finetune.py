@@ -23,7 +23,7 @@ from sightloop.pictures import compress
 from sightloop.stream.simulated import SimulatedCamera
 from sightloop.types import Frame, Region
 from tests import tiny
-from tests.fakes import batch
+from tests.fakes import batch, found
 
 BOX = (40, 30, 70, 60)
 IMAGE = np.full((96, 128, 3), 40, np.uint8)
@@ -49,9 +49,9 @@ def stills(tmp_path_factory):
     return tiny.save_stills(tmp_path_factory.mktemp("stills"), SimulatedCamera(2), range(0, 200, 50))
 
 
-def train(base, steps, previous=None, classes=("person",), **settings):
+def train(base, steps, previous=None, classes=("person",), example=EXAMPLE, **settings):
     syllabus = Syllabus(base, classes, Settings(effort=steps / 400, **settings))
-    return training.train_finetune(syllabus.lesson([replace(batch(), examples=(EXAMPLE,))], previous, False, 0), float)
+    return training.train_finetune(syllabus.lesson([replace(batch(), examples=(example,))], previous, False, 0), float)
 
 
 def spy(monkeypatch, kind, record):
@@ -93,6 +93,14 @@ def test_a_large_backbone_stays_frozen_on_a_cpu_and_a_round_goes_on_from_the_las
     assert not any("backbone." in name and ".fpn." not in name for name in first.weights)
     second = train(base, 1, replace(first, weights={name: value + 0.01 for name, value in first.weights.items()}))
     assert all(np.abs(second.weights[name] - value - 0.01).max() < 0.001 for name, value in first.weights.items())
+
+
+def test_a_base_that_already_agrees_with_the_labels_is_moved_less(faster_rcnn):
+    published, moved = open_base(faster_rcnn).network(1).state_dict(), []
+    for example in EXAMPLE, replace(EXAMPLE, base=found(BOX)):
+        weights = train(faster_rcnn, 1, example=example).weights
+        moved.append(sum(np.abs(value - published[name].numpy()).sum() for name, value in weights.items()))
+    assert moved[1] == pytest.approx(moved[0] / 10, rel=0.1)
 
 
 def test_source_and_target_alternate_with_64_regions_each_and_one_step_a_pair(faster_rcnn, stills, monkeypatch):

@@ -27,6 +27,8 @@ class Lesson:
     seed: int
     source: Stills | None = None
     adversary: str | None = None
+    mined: bool = True
+    """False for the paper's labels, which are too close to the base's own answers to show its errors."""
 
 
 class NoCandidate(SightloopError):

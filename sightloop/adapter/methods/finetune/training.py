@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import torch
 
 from sightloop.adapter.buffer import Example
@@ -21,12 +22,15 @@ from sightloop.models.huggingface import HuggingFace
 from sightloop.models.mixed_precision import quick_dtype
 from sightloop.models.runtime import device
 from sightloop.models.yunet import YuNet
+from sightloop.precision import average_precision
 from sightloop.types import Checkpoint, Size
 
 _BATCH = {"cpu": 1, "cuda": 8}
 _PIXELS = {"cpu": 75e6, "cuda": 3000e6}
 """Of the camera's pictures, in an ordinary round."""
 _RIVALS_RATE = 1e-3
+_LARGE_ERROR = 30
+"""Points of AP50 on mined labels."""
 _MOST_STEPS = 400
 _MOST_ENLARGEMENT = 2
 """Beyond this, a larger input shows no more and only costs more."""
@@ -48,6 +52,7 @@ def _train(lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
     examples = [example for batch in lesson.batches for example in batch.examples]
     student, zoom = _student(lesson, examples[-1].size)
     trained = {name: each for name, each in student.network.named_parameters() if each.requires_grad}
+    published = {name: each.detach().to("cpu", copy=True) for name, each in trained.items()}
     earlier = lesson.previous.weights if lesson.previous else {}
     student.network.load_state_dict({name: torch.tensor(value) for name, value in earlier.items()}, strict=False)
 
@@ -60,11 +65,18 @@ def _train(lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
         stepper.step([next(pictures) for _ in pools], min((step + 1) / 10, 1, 1.4 * (1 - step / steps)))
         progress((step + 1) / steps)
 
-    weights = {
-        name: each.detach().cpu().contiguous().numpy() for name, each in trained.items() if each.grad is not None
-    }
+    reach = _reach(examples, len(lesson.classes)) if lesson.mined and not lesson.source else 1
+    moved = {name: each.detach().cpu() for name, each in trained.items() if each.grad is not None}
+    weights = {name: published[name].lerp(each, reach).contiguous().numpy() for name, each in moved.items()}
     settings = {"base": lesson.base, "classes": list(lesson.classes), "zoom": zoom}
     return Checkpoint("finetune", {**earlier, **weights}, settings)
+
+
+def _reach(examples: Sequence[Example], classes: int) -> float:
+    """How much of the way from the base to keep. A base that is nearly right has more to lose than to learn."""
+    looked = [(example.regions, example.base) for example in examples if example.base is not None]
+    ap50 = average_precision([regions for regions, _ in looked], [found for _, found in looked], classes).ap50
+    return float(np.clip((100 - np.nanmin([*ap50, 100])) / _LARGE_ERROR, 0.1, 1))
 
 
 def _student(lesson: Lesson, frame: Size) -> tuple[Student, float]:
