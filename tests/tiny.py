@@ -13,7 +13,8 @@ LABELS = {"id2label": dict(enumerate(["Person", "car", "bus", "dog"]))}
 SMALL = {"d_model": 32, "encoder_layers": 1, "decoder_layers": 1, "encoder_ffn_dim": 32, "decoder_ffn_dim": 32}
 EVERY_CELL = 252
 """So many queries that rounding can't change which are chosen."""
-BACKBONE = {"embedding_size": 8, "hidden_sizes": [8, 8, 8, 8], "depths": [1, 1, 1, 1]}
+BACKBONE = {"embedding_size": 32, "hidden_sizes": [32] * 4, "depths": [1] * 4}
+"""With 8 channels, PyTorch corrupts memory in the gradient of a strided 1×1 convolution."""
 
 
 def detr():
@@ -24,7 +25,7 @@ def detr():
 
 def rt_detr():
     backbone = tf.RTDetrResNetConfig(**BACKBONE, out_indices=[2, 3, 4])
-    widths = {"encoder_in_channels": [8] * 3, "encoder_hidden_dim": 32, "decoder_in_channels": [32] * 3}
+    widths = {"encoder_in_channels": [32] * 3, "encoder_hidden_dim": 32, "decoder_in_channels": [32] * 3}
     config = tf.RTDetrConfig(backbone_config=backbone, num_queries=EVERY_CELL, **widths, **SMALL, **LABELS)
     return config, tf.RTDetrImageProcessor(size={"height": 96, "width": 128})
 

@@ -19,6 +19,8 @@ _LOWEST_SCORE = 0.1
 
 class YuNet:
     def __init__(self, path: Path) -> None:
+        # OpenCV 5 warns of a setting of its own each time that it loads the model.
+        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
         self._path, self.labels = path, ["face"]
         try:
             self.detector(self.labels, 0.1, 0).detect(Frame(np.zeros((8, 8, 3), np.uint8), (8, 8)))

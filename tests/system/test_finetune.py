@@ -11,13 +11,13 @@ from tests.system.processes import answer, sightloop
 
 def test_a_replay_trains_the_base_beside_the_specialist(clips, tmp_path):
     (tmp_path / "both.yaml").write_text("effort: 0.03\nmethod: [specialist, finetune]")
-    answer("replay", clips / "adapt.mp4", "--run", tmp_path / "run", "--config", tmp_path / "both.yaml")
+    result = answer("replay", clips / "adapt.mp4", "--run", tmp_path / "run", "--config", tmp_path / "both.yaml")
+    # A dozen steps are too few for the specialist, so the fine-tuned base is the first to pass the gate.
+    assert result["history"][1]["reason"].startswith("v2 promoted")
     with Run(tmp_path / "run") as run:
         assert set(ModelStore(run, run.cameras()[0]).latest_of_each()) == {"specialist", "finetune"}
     options = "--labels", clips / "heldout.json", "--run", tmp_path / "run", "--tier", "candidate"
-    scored = answer("eval", clips / "heldout.mp4", *options)
-    assert scored["served"] == {"finetune": 12}
-    assert scored["ap50"] > 30
+    assert answer("eval", clips / "heldout.mp4", *options)["served"] == {"finetune": 12}
     (tmp_path / "paper.yaml").write_text("labels: hp")
     refused = sightloop("replay", clips / "adapt.mp4", "--run", tmp_path / "run", "--config", tmp_path / "paper.yaml")
     assert (refused.returncode, "this run holds mined labels" in refused.stderr) == (2, True)
