@@ -13,6 +13,8 @@ from sightloop.boxes import areas, as_boxes, rescale
 from sightloop.pictures import decompress, resize, size_of
 from sightloop.types import Frame, Region, Size
 
+NUDGE = 0.05
+
 
 class Picture(NamedTuple):
     image: torch.Tensor
@@ -25,23 +27,26 @@ class Picture(NamedTuple):
     """Boxes of the areas that teach nothing."""
 
 
-def draw(pool: Sequence[Example] | Stills, canvas: Size, seed: Sequence[int]) -> Picture:
+def draw(pool: Sequence[Example] | Stills, canvas: Size, seed: Sequence[int], roam: float = NUDGE) -> Picture:
+    """`roam` is the furthest that it is moved, as a share of the canvas."""
     random = np.random.default_rng(seed)
     position = int(random.integers(len(pool)))
     if isinstance(pool, Stills):
         frame = pool.frame(position)
         fitted = np.multiply(frame.size, np.divide(canvas, frame.size).min())
-        return _place(frame, pool.regions(position), fitted, canvas, random)
+        return _place(frame, pool.regions(position), fitted, canvas, roam, random)
     example = pool[position]
     # As when it is served, a camera's frame is stretched to the canvas whatever their proportions.
-    return _place(Frame(decompress(example.jpeg), example.size), example.regions, np.array(canvas), canvas, random)
+    return _place(
+        Frame(decompress(example.jpeg), example.size), example.regions, np.array(canvas), canvas, roam, random
+    )
 
 
 def _place(
-    frame: Frame, regions: Sequence[Region], fitted: np.ndarray, canvas: Size, random: np.random.Generator
+    frame: Frame, regions: Sequence[Region], fitted: np.ndarray, canvas: Size, roam: float, random: np.random.Generator
 ) -> Picture:
     size = np.maximum(np.round(fitted * np.exp(random.uniform(-0.15, 0.15))), 1).astype(int)
-    shift = np.round((canvas - size) * random.random(2) + random.uniform(-0.05, 0.05, 2) * canvas)
+    shift = np.round((canvas - size) * random.random(2) + random.uniform(-roam, roam, 2) * canvas)
     image = resize(frame.image, (int(size[0]), int(size[1])))
     whole = rescale(as_boxes(region.box for region in regions), frame.size, size_of(image)) + np.tile(shift, 2)
     image = cv2.warpAffine(image, np.c_[np.eye(2), shift], canvas)

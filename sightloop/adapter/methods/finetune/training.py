@@ -12,7 +12,7 @@ import torch
 from sightloop.adapter.buffer import Example
 from sightloop.adapter.methods import Lesson, NoCandidate
 from sightloop.adapter.methods.finetune.adversary import Adversary
-from sightloop.adapter.methods.finetune.pictures import Picture, draw
+from sightloop.adapter.methods.finetune.pictures import NUDGE, Picture, draw
 from sightloop.adapter.methods.finetune.proposals import ProposalStudent
 from sightloop.adapter.methods.finetune.queries import QueryStudent
 from sightloop.adapter.methods.finetune.student import Student
@@ -60,12 +60,15 @@ def _train(lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
     steps = min(_PIXELS[device()] / (batch * student.canvas[0] * student.canvas[1]), _MOST_STEPS)
     steps = max(round(steps * lesson.effort), 1)
     pools: list[Sequence[Example] | Stills] = [lesson.source, examples] if lesson.source else [examples]
-    pictures, stepper = _pictures(pools, student.canvas, batch, lesson.seed), _Stepper(student, lesson.adversary, batch)
+    reach = _reach(examples, len(lesson.classes)) if lesson.mined and not lesson.source else 1
+    # Queries are tied to places, so what they must learn anew they must be shown where nobody has walked yet.
+    roam = 0.3 if isinstance(student, QueryStudent) and reach > 0.5 else NUDGE
+    pictures = _pictures(pools, student.canvas, roam, batch, lesson.seed)
+    stepper = _Stepper(student, lesson.adversary, batch)
     for step in range(steps):
         stepper.step([next(pictures) for _ in pools], min((step + 1) / 10, 1, 1.4 * (1 - step / steps)))
         progress((step + 1) / steps)
 
-    reach = _reach(examples, len(lesson.classes)) if lesson.mined and not lesson.source else 1
     moved = {name: each.detach().cpu() for name, each in trained.items() if each.grad is not None}
     weights = {name: published[name].lerp(each, reach).contiguous().numpy() for name, each in moved.items()}
     settings = {"base": lesson.base, "classes": list(lesson.classes), "zoom": zoom}
@@ -88,11 +91,13 @@ def _student(lesson: Lesson, frame: Size) -> tuple[Student, float]:
     return ProposalStudent(base, lesson.classes, frame, zoom), zoom
 
 
-def _pictures(pools: list[Sequence[Example] | Stills], canvas: Size, batch: int, seed: int) -> Iterator[list[Picture]]:
+def _pictures(
+    pools: list[Sequence[Example] | Stills], canvas: Size, roam: float, batch: int, seed: int
+) -> Iterator[list[Picture]]:
     """A batch from each pool in turn, prepared ahead on other threads so that a GPU needn't wait."""
 
     def prepare(number: int) -> list[Picture]:
-        pictures = [draw(pools[number % len(pools)], canvas, [seed, number, at]) for at in range(batch)]
+        pictures = [draw(pools[number % len(pools)], canvas, [seed, number, at], roam) for at in range(batch)]
         return [Picture(*(part.pin_memory() for part in each)) for each in pictures] if device() == "cuda" else pictures
 
     with ThreadPoolExecutor(batch) as executor:
