@@ -37,7 +37,7 @@ class Settings(_Section):
     cameras: tuple[CameraSettings, ...] = ()
     classes: tuple[str, ...] | str | None = None
     base: str | None = None
-    method: Annotated[tuple[Literal["specialist", "finetune"], ...], BeforeValidator(split_names)] = ()
+    method: Annotated[tuple[Literal["specialist", "finetune", "manifold"], ...], BeforeValidator(split_names)] = ()
     """By default the specialist, and with a GPU the base too."""
     fps: float | None = Field(default=None, gt=0)
     """Overrides the timestamps of recordings."""
@@ -52,6 +52,7 @@ class Settings(_Section):
     source: Path | None = None
     """Labelled images, in COCO format."""
     adversary: Literal["da-im", "da-im-roi"] | None = None
+    manifold: Literal["extended", "published", "geodesic"] = "extended"
     effort: float = Field(default=1, gt=0, le=100)
     """Scales the training steps of every round."""
 

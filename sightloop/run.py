@@ -15,6 +15,9 @@ from sightloop.errors import InputError
 from sightloop.files import write_atomically
 
 FORMAT = 1
+HOG = "hog"
+"""As a base: the detector that is trained from source images, and kept in the run as `HOG_FILE`."""
+HOG_FILE = "hog.safetensors"
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS clock (id INTEGER PRIMARY KEY CHECK (id = 0), seconds REAL NOT NULL);
@@ -79,7 +82,8 @@ class Run:
         manifest = read_manifest(folder)
         if manifest is None:
             raise InputError(f"there is no run in {folder}")
-        self.folder, self.base, self.classes = folder, manifest.base, manifest.classes
+        self.folder, self.classes = folder, manifest.classes
+        self.base = str(folder.absolute() / HOG_FILE) if manifest.base == HOG else manifest.base
         mode = "mode=rw" if os.access(folder, os.W_OK) else "immutable=1"
         address = f"{(folder / 'records.sqlite').absolute().as_uri()}?{mode}"
         self.db = sqlite3.connect(address, uri=True, timeout=60, isolation_level=None)

@@ -40,7 +40,7 @@ def test_options_override_the_file(tmp_path):
         ("cameras:\n- {password: s3cret}", "cameras.0.source"),
         ("effort: 1\npassword: 's3cret", "not valid YAML at line 2"),
         ("base: ${NOT_SET_ANYWHERE}", "not set in the environment"),
-        ("method: specialist, finetuen", "method: Input should be 'specialist' or 'finetune'"),
+        ("method: specialist, finetuen", "method: Input should be 'specialist', 'finetune' or 'manifold'"),
         ("effort: -1", "greater than 0"),
         ("- s3cret", "name: value"),
     ],

@@ -41,7 +41,7 @@ class Syllabus:
         settings = self.settings
         batches = relabel(batches, settings, self._source_scores.scores if settings.soft_labels == "remap" else ())
         effort = settings.effort * (_LAST_ROUND_EFFORT if last else 1)
-        manner = self._source, settings.adversary, settings.labels == "mined"
+        manner = self._source, settings.adversary, settings.labels == "mined", settings.manifold
         return Lesson(batches, self.base, self.classes, previous, effort, seed, *manner)
 
     @functools.cached_property

@@ -12,8 +12,9 @@ from sightloop.adapter.methods import Method, NoCandidate, load_method
 from sightloop.adapter.rounds import Round, finish_round
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trial import LEAST_OBJECTS, try_out
+from sightloop.models.checkpoints import DamagedCheckpoint
 from sightloop.models.history import History
-from sightloop.models.store import CHEAP, DamagedCheckpoint, ModelStore, load_detector
+from sightloop.models.store import CHEAP, ModelStore, load_detector
 from sightloop.pictures import decompress
 from sightloop.run import Run
 from sightloop.types import Checkpoint

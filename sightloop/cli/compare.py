@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from rich.table import Table
-from rich.text import Text
 
-from sightloop.cli.terminal import complain, progress, results
+from sightloop.cli.terminal import complain, progress, results, working
 from sightloop.config import Settings, split_names
 from sightloop.errors import InputError
 from sightloop.evaluation.comparison import draw_curves, summarise
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.files import write_atomically
-from sightloop.service.choices import choose_learning, choose_model
+from sightloop.run import HOG
+from sightloop.service.choices import choose_learning, choose_model, provide_hog
 from sightloop.service.comparison import Comparison, Entrant, own_folder
 from sightloop.service.launch import check_held_out
 from sightloop.service.schemes import with_scheme
@@ -42,10 +42,9 @@ def run_comparison(
 
     with own_folder(folder):
         try:
-            with progress.status("starting") as status:
-                comparison = Comparison(
-                    folder, base, classes, recordings, heldout, lambda text: status.update(Text(text))
-                )
+            with working() as say:
+                stored = provide_hog(folder, entrants[0].settings, classes, say) if base == HOG else base
+                comparison = Comparison(folder, stored, classes, recordings, heldout, say)
                 rows = [summarise("base", [comparison.baseline()])]
                 for entrant in entrants:
                     scored = [comparison.result(entrant, seed) for seed in range(seeds)]
@@ -76,12 +75,17 @@ def _entrants(settings: Settings, schemes: Sequence[str], base: str, classes: Se
     if not schemes:
         raise InputError("--schemes names no label scheme")
     chosen = {name: choose_learning(with_scheme(settings, name), base, classes) for name in schemes}
-    return [
+    entrants = [
         Entrant(f"{method} {name}", method, each)
         for name, each in chosen.items()
         for method in each.method
-        if method == "finetune" or not each.adversary
+        if method == "finetune" or (method == "specialist" and not each.adversary)
     ]
+    if "manifold" in settings.method:  # It uses no labels of the camera's, so it has rows of its own.
+        plain = choose_learning(with_scheme(settings, "mined"), base, classes)
+        for name in "geodesic", "published", "extended":
+            entrants.append(Entrant(f"manifold {name}", "manifold", plain.model_copy(update={"manifold": name})))
+    return entrants
 
 
 def _spread(row: dict[str, Any], key: str) -> str:

@@ -3,13 +3,14 @@
 import signal
 import tempfile
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 
 from rich.live import Live
 
 from sightloop.cli.display import Log, live_view
 from sightloop.cli.report import print_status
-from sightloop.cli.terminal import complain, progress
+from sightloop.cli.terminal import complain, progress, working
 from sightloop.config import Settings
 from sightloop.evaluation.simulated import write_clip
 from sightloop.service.launch import Request, launch
@@ -19,7 +20,9 @@ from sightloop.stream.simulated import SimulatedCamera
 
 def learn(request: Request, duration: float | None, as_json: bool) -> int:
     """Returns the exit status."""
-    with launch(request) as (run, plan):
+    with ExitStack() as stack:
+        with working() as say:
+            run, plan = stack.enter_context(launch(request, say))
         supervisor = Supervisor(run, plan, complain)
         try:
             if progress.is_terminal:

@@ -1,9 +1,20 @@
 """The two consoles. Neither reads markup, so that names and paths stay as typed."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 from rich.console import Console
+from rich.text import Text
 
 results = Console(markup=False, highlight=False, emoji=False)
 progress = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+
+@contextmanager
+def working() -> Iterator[Callable[[str], None]]:
+    """A spinner, with a way to say what is being done."""
+    with progress.status("starting") as status:
+        yield lambda text: status.update(Text(text))
 
 
 def complain(text: str) -> None:

@@ -13,6 +13,7 @@ from sightloop.errors import InputError
 from sightloop.models import hub
 from sightloop.models.detector import Detector
 from sightloop.models.huggingface import HuggingFace
+from sightloop.models.sliding_window import HogBase
 from sightloop.models.yunet import YuNet
 from sightloop.types import Checkpoint, Detections, Frame
 
@@ -30,13 +31,15 @@ class Base:
     """Mirrored, at another size. No one input size suits every scene, and false alarms seldom survive both looks."""
 
 
-def open_base(name: str) -> "HuggingFace | FasterRcnn | YuNet":
+def open_base(name: str) -> "HuggingFace | FasterRcnn | YuNet | HogBase":
     """Each has `labels`, its classes in lower case, and makes a `detector` at any zoom of its published input size."""
     path = Path(name).expanduser()
-    if path.suffix in (".onnx", ".pth", ".pt") and not path.exists():
+    if path.suffix in (".onnx", ".pth", ".pt", ".safetensors") and not path.exists():
         raise InputError(f"no such file: the base {name}")
     if path.is_file() and path.suffix == ".onnx":
         return YuNet(path)
+    if path.is_file() and path.suffix == ".safetensors":
+        return HogBase(path)
     if path.is_file() or re.fullmatch(r"FasterRCNN_\w+(\.\w+)?", name):
         from sightloop.models.faster_rcnn import FasterRcnn
 
@@ -59,7 +62,7 @@ def load_base(name: str, classes: Sequence[str], threads: int = 0) -> Base:
 def load_finetuned(checkpoint: Checkpoint, threads: int = 0) -> Detector:
     settings = checkpoint.settings
     model = open_base(settings["base"])
-    assert not isinstance(model, YuNet)
+    assert not isinstance(model, YuNet | HogBase)
     return model.detector(settings["classes"], settings["zoom"], threads, checkpoint.weights)
 
 

@@ -1,7 +1,7 @@
 """Settling which base, classes, methods and cameras a command means, from what it says and what the run holds."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from sightloop.adapter.stills import Stills
@@ -11,8 +11,11 @@ from sightloop.errors import InputError
 from sightloop.models.base import open_base
 from sightloop.models.huggingface import HuggingFace
 from sightloop.models.runtime import device
+from sightloop.models.sliding_window import HogBase
 from sightloop.models.yunet import YuNet
-from sightloop.run import Camera, Manifest, Run
+from sightloop.run import HOG, HOG_FILE, Camera, Manifest, Run
+
+_HOG_NEEDS_SOURCE = "the hog base and --method manifold learn from labelled images: give --source LABELS.json"
 
 
 def choose_model(settings: Settings, manifest: Manifest | None) -> tuple[str, list[str]]:
@@ -28,18 +31,26 @@ def choose_model(settings: Settings, manifest: Manifest | None) -> tuple[str, li
                 f"this run detects {', '.join(manifest.classes)}, not {', '.join(classes)}; use a new run folder"
             )
         base, classes = manifest.base, manifest.classes
-    base, classes = base or DEFAULT_BASE, classes or list(DEFAULT_CLASSES)
-    class_members(open_base(base).labels, classes)
+    base, classes = base or (HOG if "manifold" in settings.method else DEFAULT_BASE), classes or list(DEFAULT_CLASSES)
+    if base != HOG:
+        class_members(open_base(base).labels, classes)
+    elif not manifest and not settings.source:
+        raise InputError(_HOG_NEEDS_SOURCE)
     return base, classes
 
 
 def choose_learning(settings: Settings, base: str, classes: Sequence[str]) -> Settings:
     """The settings with their methods filled in, checked against the base and the source images."""
-    model = open_base(base)
-    trainable = not isinstance(model, YuNet)
+    model = None if base == HOG else open_base(base)
+    is_hog = model is None or isinstance(model, HogBase)
+    trainable = not is_hog and not isinstance(model, YuNet)
     methods = settings.method or (("specialist", "finetune") if trainable and device() == "cuda" else ("specialist",))
     if "finetune" in methods and not trainable:
         raise InputError(f"the base {base} can't be fine-tuned, but it can teach --method specialist")
+    if "manifold" in methods and not is_hog:
+        raise InputError(f"--method manifold makes its own base from the source images, so it can't start from {base}")
+    if "manifold" in methods and not settings.source:
+        raise InputError(_HOG_NEEDS_SOURCE)
     if settings.adversary and ("finetune" not in methods or isinstance(model, HuggingFace)):
         raise InputError(f"{settings.adversary} needs --method finetune, and a Faster R-CNN as the base")
     if settings.adversary and not settings.source:
@@ -50,6 +61,19 @@ def choose_learning(settings: Settings, base: str, classes: Sequence[str]) -> Se
     if source:
         Stills(source, classes).check()
     return settings.model_copy(update={"method": methods, "source": source})
+
+
+def provide_hog(folder: Path, settings: Settings, classes: Sequence[str], say: Callable[[str], None]) -> str:
+    """The path of the folder's hog base, which is trained now if it is missing."""
+    path = folder.absolute() / HOG_FILE
+    if not path.exists():
+        if not settings.source:
+            raise InputError(_HOG_NEEDS_SOURCE)
+        from sightloop.adapter.methods.manifold.generic import write_generic
+
+        stills = Stills(settings.source, classes)
+        write_generic(path, stills, classes, lambda share: say(f"training the base on the source images: {share:.0%}"))
+    return str(path)
 
 
 def choose_cameras(run: Run, names: Sequence[str | None], sources: Sequence[str | None]) -> list[Camera]:

@@ -1,5 +1,6 @@
 """Training each of several methods and label schemes once, and scoring each model by itself, with no gate."""
 
+import functools
 import hashlib
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +18,7 @@ from sightloop.adapter.background import Background
 from sightloop.adapter.buffer import Batch, ReplayBuffer
 from sightloop.adapter.keyframes import Keyframe
 from sightloop.adapter.labeller import Labeller
-from sightloop.adapter.methods import load_method
+from sightloop.adapter.methods import NoCandidate, load_method
 from sightloop.adapter.serving import Adapted, Server
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trainer import some
@@ -63,6 +64,7 @@ class Comparison:
         self.cut_short: set[str] = set()
         """What was wrong with the recordings that couldn't be read to their end."""
         self._labelled: dict[str, list[Batch]] = {}
+        self._syllabus = functools.lru_cache(1)(functools.partial(Syllabus, base, classes))
 
     def baseline(self) -> Result:
         self._say("scoring the base")
@@ -82,16 +84,19 @@ class Comparison:
         return msgspec.json.decode(path.read_bytes(), type=Result | None)
 
     def _train(self, entrant: Entrant, seed: int) -> Result | None:
-        syllabus = Syllabus(self._name, self._classes, entrant.settings)
+        syllabus = self._syllabus(entrant.settings)
         labelling = entrant.settings.labelling
         if labelling not in self._labelled:
             self._labelled[labelling] = self._label(syllabus)
         lesson = syllabus.lesson(self._labelled[labelling], None, last=True, seed=seed)
         if not any(batch.objects for batch in lesson.batches):
             return None
-        trained = load_method(entrant.method)(
-            lesson, lambda share: self._say(f"{entrant.name}, seed {seed}: {share:.0%}")
-        )
+        try:
+            trained = load_method(entrant.method)(
+                lesson, lambda at: self._say(f"{entrant.name}, seed {seed}: {at:.0%}")
+            )
+        except NoCandidate:
+            return None
         adapted = Adapted(Seat(1), trained.method, load_detector(trained), trained.views)
         background = Background(decompress(self._labelled[labelling][-1].background), observations=32)
         server = Server(background, {Tier.CANDIDATE: adapted})

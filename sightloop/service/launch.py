@@ -1,7 +1,7 @@
 """From a command's arguments to an open run and a plan. All that can be checked is, before the run is touched."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +12,8 @@ from sightloop.config import CameraSettings, Settings
 from sightloop.errors import InputError
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.models.history import History, Lineup
-from sightloop.run import Run, own_run, read_manifest
-from sightloop.service.choices import choose_cameras, choose_learning, choose_model
+from sightloop.run import HOG, Run, own_run, read_manifest
+from sightloop.service.choices import choose_cameras, choose_learning, choose_model, provide_hog
 from sightloop.service.plan import Feed, HeldOutFiles, Plan
 from sightloop.stream.recording import Recording, existing_path, find_recordings
 from sightloop.stream.source import Source, parse_source
@@ -36,7 +36,7 @@ class Request:
 
 
 @contextmanager
-def launch(request: Request) -> Iterator[tuple[Run, Plan]]:
+def launch(request: Request, say: Callable[[str], None]) -> Iterator[tuple[Run, Plan]]:
     if (request.heldout is None) != (request.labels is None):
         raise InputError("--heldout and --labels go together")
     names, sources = _cameras(request) if request.live else _recordings(request)
@@ -50,7 +50,7 @@ def launch(request: Request) -> Iterator[tuple[Run, Plan]]:
         raise InputError(
             f"this run holds {manifest.labelling}: give the settings that made it, or use a new run folder"
         )
-    if settings.source and "finetune" not in settings.method and not settings.scores_source:
+    if settings.source and settings.method == ("specialist",) and base != HOG and not settings.scores_source:
         raise InputError("the specialist doesn't train on source images: add --method finetune, or leave --source out")
     heldout = HeldOut(*files, classes) if files else None
     if heldout:
@@ -58,6 +58,8 @@ def launch(request: Request) -> Iterator[tuple[Run, Plan]]:
         check_held_out(heldout.recording, sources)
 
     with own_run(request.folder, base, classes, settings.labelling) as run:
+        if base == HOG:
+            provide_hog(run.folder, settings, classes, say)
         if request.output:
             request.output.touch()
         with run.transaction():

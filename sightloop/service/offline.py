@@ -43,7 +43,7 @@ class OfflineDetector:
         if tier is Tier.CANDIDATE and not self._server.adapted:
             raise InputError("--tier candidate needs a --run in which a model has been trained")
         self.wanted = asked or self.classes
-        self._base = load_base(base, self.classes)
+        self._base = load_base(run.base if run else base, self.classes)
 
     def detect(self, frame: Frame) -> Detections:
         """Classes in the result are positions in `wanted`."""

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping
 
 from sightloop.adapter.serving import Adapted
+from sightloop.models.checkpoints import DamagedCheckpoint
 from sightloop.models.history import History, Seat
-from sightloop.models.store import DamagedCheckpoint, ModelStore, load_detector
+from sightloop.models.store import ModelStore, load_detector
 from sightloop.run import Camera, Run
 from sightloop.tiers import Tier
 

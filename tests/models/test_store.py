@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sightloop.models.store import DamagedCheckpoint, ModelStore
+from sightloop.models.checkpoints import DamagedCheckpoint
+from sightloop.models.store import ModelStore
 from sightloop.types import Checkpoint
 
 

@@ -10,7 +10,11 @@ from sightloop.adapter.stills import Stills
 from sightloop.errors import SightloopError
 from sightloop.types import Checkpoint
 
-_METHODS = {"specialist": "specialist:train_specialist", "finetune": "finetune.training:train_finetune"}
+_METHODS = {
+    "specialist": "specialist:train_specialist",
+    "finetune": "finetune.training:train_finetune",
+    "manifold": "manifold.training:train_manifold",
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Lesson:
     adversary: str | None = None
     mined: bool = True
     """False for the paper's labels, which are too close to the base's own answers to show its errors."""
+    manifold: str = "extended"
 
 
 class NoCandidate(SightloopError):

@@ -21,6 +21,7 @@ from sightloop.models.base import open_base
 from sightloop.models.huggingface import HuggingFace
 from sightloop.models.mixed_precision import quick_dtype
 from sightloop.models.runtime import device
+from sightloop.models.sliding_window import HogBase
 from sightloop.models.yunet import YuNet
 from sightloop.precision import average_precision
 from sightloop.types import Checkpoint, Size
@@ -84,7 +85,7 @@ def _reach(examples: Sequence[Example], classes: int) -> float:
 
 def _student(lesson: Lesson, frame: Size) -> tuple[Student, float]:
     base = open_base(lesson.base)
-    assert not isinstance(base, YuNet)
+    assert not isinstance(base, YuNet | HogBase)
     zoom = min(round(_MOST_ENLARGEMENT * min(frame) / min(base.input_size(frame)), 2), 1.0)
     if isinstance(base, HuggingFace):
         return QueryStudent(base, lesson.classes, frame, zoom), zoom

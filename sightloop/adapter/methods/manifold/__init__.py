@@ -1,0 +1,1 @@
+"""Adapting with no pretrained weights, after Htike and Hogg (ICCVG 2014)."""
