@@ -37,6 +37,10 @@ def rescale(boxes: np.ndarray, old: tuple[float, float], new: tuple[float, float
     return np.clip(boxes * (limits / np.array([*old, *old], np.float32)), 0, limits)
 
 
+def mirror(boxes: np.ndarray, width: float) -> np.ndarray:
+    return np.stack([width - boxes[:, 2], boxes[:, 1], width - boxes[:, 0], boxes[:, 3]], axis=1)
+
+
 def intersections(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(len(first), len(second)) shared areas."""
     width = np.minimum.outer(first[:, 2], second[:, 2]) - np.maximum.outer(first[:, 0], second[:, 0])

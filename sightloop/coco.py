@@ -1,15 +1,15 @@
-"""Reading labels in COCO format."""
+"""Labels in COCO format, and what every format of labels needs."""
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import msgspec
 
 from sightloop.classes import CLASS_GROUPS
 from sightloop.errors import InputError
-from sightloop.types import Region
+from sightloop.types import Box, Region, Size
 
 _MOST_BYTES = 500_000_000
 _Id = int | str
@@ -41,35 +41,78 @@ class _Coco(msgspec.Struct):
     categories: list[_Category]
 
 
-def read_coco(path: Path, classes: Sequence[str]) -> list[tuple[Image, list[Region]]]:
+def read_label_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > _MOST_BYTES:
             raise InputError(f"{path} is too large for a label file: the limit is 500 MB")
-        coco = msgspec.convert(json.loads(path.read_bytes()), _Coco, strict=False)
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"can't read {path}: {error.strerror}") from None
+
+
+class Namer:
+    """Makes regions of a file's boxes by the names of their classes, and complains if none is wanted."""
+
+    def __init__(self, path: Path, classes: Sequence[str], listed: Iterable[str] = ()) -> None:
+        self._path, self._classes = path, classes
+        self._seen, self._found = dict.fromkeys(name.strip().lower() for name in listed), False
+
+    def regions(self, name: str, box: Box, counts: bool, where: str) -> list[Region]:
+        """One for each wanted class that the name falls under. What doesn't count is an area to ignore."""
+        if not all(map(math.isfinite, box)) or box[2] < box[0] or box[3] < box[1]:
+            raise InputError(f"{where} has an impossible bbox")
+        self._seen[name := name.strip().lower()] = None
+        wanted = [at for at, each in enumerate(self._classes) if name == each or name in CLASS_GROUPS.get(each, ())]
+        self._found |= bool(wanted and counts)
+        return [Region(box, class_id, 1.0 if counts else None) for class_id in wanted]
+
+    def check(self) -> None:
+        if not self._found:
+            wanted, seen = ", ".join(self._classes), ", ".join(list(self._seen)[:100]) or "none"
+            raise InputError(f"{self._path} labels no object of the classes {wanted}; its classes are {seen}")
+
+
+def read_coco(path: Path, classes: Sequence[str], may_be_empty: bool = False) -> list[tuple[Image, list[Region]]]:
+    try:
+        coco = msgspec.convert(json.loads(read_label_bytes(path)), _Coco, strict=False)
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise InputError(f"{path} is not a COCO label file: {error}") from None
 
-    names = {str(category.id): category.name.strip().lower() for category in coco.categories}
+    names = {str(category.id): category.name for category in coco.categories}
     regions: dict[str, list[Region]] = {str(image.id): [] for image in coco.images}
     if len(regions) < len(coco.images):
         raise InputError(f"{path}: two images have the same id")
-    for number, annotation in enumerate(coco.annotations, 1):
-        image, name = str(annotation.image_id), names.get(str(annotation.category_id))
-        x, y, width, height = annotation.bbox
+    namer = Namer(path, classes, names.values())
+    for number, each in enumerate(coco.annotations, 1):
+        image, name, (x, y, width, height) = str(each.image_id), names.get(str(each.category_id)), each.bbox
         if image not in regions or name is None:
             raise InputError(f"{path}: annotation {number} names an image or a category that the file doesn't list")
-        if not all(map(math.isfinite, annotation.bbox)) or min(width, height) < 0:
-            raise InputError(f"{path}: annotation {number} has an impossible bbox, {list(annotation.bbox)}")
-        label = None if annotation.iscrowd or annotation.ignore else 1.0
-        regions[image] += [
-            Region((x, y, x + width, y + height), class_id, label)
-            for class_id, wanted in enumerate(classes)
-            if name == wanted or name in CLASS_GROUPS.get(wanted, ())
-        ]
-    if not any(region.label for each in regions.values() for region in each):
-        raise InputError(
-            f"{path} labels no object of the classes {', '.join(classes)}; its classes are {', '.join(names.values())}"
-        )
+        box, counts = (x, y, x + width, y + height), not (each.iscrowd or each.ignore)
+        regions[image] += namer.regions(name, box, counts, f"{path}: annotation {number}")
+    if not may_be_empty:
+        namer.check()
     return [(image, regions[str(image.id)]) for image in coco.images]
+
+
+def coco_json(
+    description: str, images: Iterable[tuple[int, str, Size, Sequence[Region]]], classes: Sequence[str]
+) -> bytes:
+    """Each image is its id, file name, size and regions."""
+    listed, annotations = [], list[dict[str, object]]()
+    for id, name, (width, height), regions in images:
+        listed.append({"id": id, "file_name": name, "width": width, "height": height})
+        for region in regions:
+            left, top, right, bottom = region.box
+            box = [round(side, 2) for side in (left, top, right - left, bottom - top)]
+            own = {"id": len(annotations) + 1, "image_id": id, "category_id": region.class_id + 1}
+            annotations.append(
+                {**own, "bbox": box, "area": round(box[2] * box[3], 2), "iscrowd": int(not region.label)}
+            )
+    categories = [{"id": number, "name": name} for number, name in enumerate(classes, 1)]
+    coco = {
+        "info": {"description": description},
+        "images": listed,
+        "annotations": annotations,
+        "categories": categories,
+    }
+    return json.dumps(coco).encode()

@@ -1,20 +1,17 @@
 """Settings, from a YAML file or the command line."""
 
 import difflib
-import os
 from collections.abc import Sequence
 from pathlib import Path
-from string import Template
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from sightloop.errors import InputError
+from sightloop.yaml_file import YamlFile
 
 DEFAULT_BASE = "facebook/detr-resnet-50"
 DEFAULT_CLASSES = ("person",)
-_MOST_BYTES = 1_000_000
 
 
 def split_names(given: Sequence[str] | str | None) -> list[str]:
@@ -26,11 +23,36 @@ class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
+_Share = Annotated[float, Field(ge=0, le=1)]
+
+
 class CameraSettings(_Section):
     source: str = Field(repr=False)
     name: str | None = Field(default=None, min_length=1, max_length=64)
     user: str | None = None
     password: str | None = Field(default=None, repr=False)
+    classes: Annotated[tuple[str, ...], BeforeValidator(split_names)] = ()
+    """By default the run's."""
+    masks: tuple[Annotated[tuple[tuple[_Share, _Share], ...], Field(min_length=3)], ...] = ()
+    """Polygons in which nothing is reported or learned."""
+
+
+class MqttSettings(_Section):
+    host: str
+    port: int = Field(default=1883, gt=0, lt=65536)
+    user: str | None = None
+    password: str | None = Field(default=None, repr=False)
+    tls: bool = False
+    prefix: str = Field(default="sightloop", pattern=r"^[\w-]+(/[\w-]+)*$")
+
+
+class RaySettings(_Section):
+    address: str
+    cpus: float = Field(default=2, gt=0)
+    gpus: float = Field(default=0, ge=0)
+    """Both for each group of cameras."""
+    cameras: int = Field(default=8, ge=1)
+    """Live ones in a group, which shares a base and a trainer. In a replay each camera is a group."""
 
 
 class Settings(_Section):
@@ -43,6 +65,17 @@ class Settings(_Section):
     """Overrides the timestamps of recordings."""
     buffer_megabytes: float = Field(default=500, ge=20)
     """For each camera."""
+    quota_megabytes: float | None = None
+    """For each camera: its buffer, versions and held-out clips. By default 1,000 with the default buffer."""
+    keep_days: float = Field(default=30, gt=0)
+    dashboard: str = "auto"
+    """HOST:PORT, a port, or `off`."""
+    token: str | None = Field(default=None, min_length=16, repr=False)
+    publish: str | None = Field(default=None, pattern=r"^(tcp|ipc)://")
+    mqtt: MqttSettings | None = None
+    teacher: str | None = Field(default=None, pattern=r"^[^/\s]+:\d+$")
+    keys: Path | None = None
+    ray: RaySettings | None = None
     labels: Literal["mined", "det", "track", "hp"] = "mined"
     threshold: Annotated[float, Field(gt=0, le=1)] | Literal["auto"] = 0.8
     """The θ of any labels but mined ones, which find their own."""
@@ -56,6 +89,16 @@ class Settings(_Section):
     effort: float = Field(default=1, gt=0, le=100)
     """Scales the training steps of every round."""
 
+    @model_validator(mode="after")
+    def _has_room(self) -> Self:
+        if self.quota < 1.05 * self.buffer_megabytes + 25:
+            raise ValueError("it must exceed buffer_megabytes by a twentieth of that, and by 25 more")
+        return self
+
+    @property
+    def quota(self) -> float:
+        return 1.05 * self.buffer_megabytes + 475 if self.quota_megabytes is None else self.quota_megabytes
+
     @property
     def scores_source(self) -> bool:
         """Whether labels depend on the base's scores on source images."""
@@ -67,51 +110,27 @@ class Settings(_Section):
         return "mined labels" if self.labels == "mined" else f"det, track or hp labels at threshold {self.threshold}"
 
 
+_SECTIONS: dict[str, type[_Section]] = {"cameras": CameraSettings, "mqtt": MqttSettings, "ray": RaySettings}
+
+
 def load_settings(path: Path | None, **overrides: Any) -> Settings:
     """The file's settings, with `overrides` that aren't None put over them."""
-    values = _read(path) if path else {}
+    file = YamlFile(path) if path else None
     given = {name: value for name, value in overrides.items() if value is not None}
+    values = {**(file.values if file else {}), **given}
+    if isinstance(values.get("ray"), str):  # An address alone, which leaves the file's other choices.
+        section = file.values.get("ray") if file else None
+        values["ray"] = {**(section if isinstance(section, dict) else {}), "address": values["ray"]}
     try:
-        return Settings.model_validate({**values, **given})
+        return Settings.model_validate(values)
     except ValidationError as errors:
-        # Pydantic's own text repeats the value, which may be a password.
-        error = errors.errors()[0]
-        key = ".".join(map(str, error["loc"]))
-        if error["loc"][0] != "cameras":
-            key = str(error["loc"][0])
-        where = f"--{key}" if key in given else f"{path}: {key}"
-        if error["type"] != "extra_forbidden":
-            raise InputError(f"{where}: {error['msg']}") from None
-        section = Settings if len(error["loc"]) == 1 else CameraSettings
-        near = difflib.get_close_matches(str(error["loc"][-1]), section.model_fields, n=1, cutoff=0)
+        # Pydantic's own text repeats the value, which may be a password. A misspelt key also shows as a missing one.
+        error = min(errors.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        keys = error["loc"] or ("quota_megabytes",)
+        kind = _SECTIONS.get(str(keys[0])) if len(keys) > 1 else Settings
+        key = ".".join(map(str, keys if kind else keys[:1]))
+        where = f"{file.where(keys)}: {key}" if file and keys[0] not in given else f"--{key}"
+        if error["type"] != "extra_forbidden" or not kind:
+            raise InputError(f"{where}: {error['msg'].removeprefix('Value error, ')}") from None
+        near = difflib.get_close_matches(str(keys[-1]), kind.model_fields, n=1, cutoff=0)
         raise InputError(f"{where} is not a setting. The nearest is '{near[0]}'") from None
-
-
-class _Loader(yaml.BaseLoader):
-    """Reads every value as text, so that a password such as 0123 or `no` stays as typed, and fills in ${NAME}."""
-
-    def construct_scalar(self, node: Any) -> Any:
-        def from_environment(match: Any) -> str:
-            if not match["braced"]:
-                return match[0]
-            if match["braced"] not in os.environ:
-                raise InputError(f"the configuration uses {match[0]}, which is not set in the environment")
-            return os.environ[match["braced"]]
-
-        return Template.pattern.sub(from_environment, str(super().construct_scalar(node)))
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > _MOST_BYTES:
-            raise InputError(f"{path} is too large for a configuration: the limit is 1 MB")
-        values = yaml.load(path.read_bytes(), _Loader)
-    except OSError as error:
-        raise InputError(f"can't read {path}: {error.strerror}") from None
-    except (yaml.YAMLError, RecursionError) as error:
-        # YAML's own text quotes the line, which may hold a password.
-        mark = getattr(error, "problem_mark", None)
-        raise InputError(f"{path} is not valid YAML" + (f" at line {mark.line + 1}" if mark else "")) from None
-    if not isinstance(values or {}, dict):
-        raise InputError(f"{path} must hold settings as `name: value`")
-    return {name: value for name, value in (values or {}).items() if value != ""}

@@ -1,6 +1,8 @@
 """Writing files so that a kill at any moment leaves the old content or the new."""
 
+import errno
 import os
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,7 +10,7 @@ from typing import BinaryIO
 
 
 @contextmanager
-def atomic_file(path: Path) -> Iterator[BinaryIO]:
+def atomic_file(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     if path.exists() and not path.is_file():
         # A device or a pipe, such as /dev/null, must be written to and never replaced.
         with path.open("wb") as stream:
@@ -17,7 +19,7 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
     path = path.resolve()
     partial = path.with_name(f"{path.name}.partial")
     try:
-        with partial.open("wb") as file:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -26,6 +28,12 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    with atomic_file(path) as file:
+def is_disk_full(error: BaseException) -> bool:
+    if isinstance(error, sqlite3.OperationalError):
+        return error.sqlite_errorcode == sqlite3.SQLITE_FULL
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def write_atomically(path: Path, content: bytes, mode: int = 0o666) -> None:
+    with atomic_file(path, mode) as file:
         file.write(content)

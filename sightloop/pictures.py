@@ -23,8 +23,10 @@ def resize(image: np.ndarray, size: Size) -> np.ndarray:
     return image if size_of(image) == size else cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
 
 
-def compress(image: np.ndarray) -> bytes:
-    return cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 93])[1].tobytes()
+def compress(image: np.ndarray, quality: int = 93) -> bytes:
+    return cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[
+        1
+    ].tobytes()
 
 
 def decompress(jpeg: bytes) -> np.ndarray:

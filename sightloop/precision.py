@@ -3,7 +3,7 @@
 import contextlib
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from pycocotools.cocoeval import COCOeval
 from sightloop.boxes import as_boxes, xywh
 from sightloop.types import Detections, Region
 
+RECALLS = np.linspace(0, 1, 101)
 _MOST_DETECTIONS = 100
 
 
@@ -23,6 +24,12 @@ class Curve:
     scores: np.ndarray
     precision: np.ndarray
     recall: np.ndarray
+    frames: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    """The position of the frame that each is in."""
+
+    def envelope(self) -> np.ndarray:
+        """The best precision at or beyond each of `RECALLS`. Its mean is the AP."""
+        return np.maximum.accumulate(np.r_[self.precision, 0][::-1])[::-1][np.searchsorted(self.recall, RECALLS)]
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,7 @@ class Precision:
 
 def average_precision(truth: Sequence[Sequence[Region]], found: Sequence[Detections], classes: int) -> Precision:
     """`truth` and `found` have one entry a frame. A region with no label is a crowd: what falls in it isn't counted."""
+    truth = [[region for region in regions if region.label != 0] for regions in truth]
     labelled = [
         {"image_id": frame, "category_id": region.class_id, "bbox": box, "iscrowd": int(region.label is None)}
         for frame, regions in enumerate(truth)
@@ -66,14 +74,16 @@ def average_precision(truth: Sequence[Sequence[Region]], found: Sequence[Detecti
 
 def _curve(frames: list[dict[str, Any]]) -> Curve:
     counted = [
-        (score, match > 0)
+        (score, match > 0, frame["image_id"])
         for frame in frames
         for score, match, ignored in zip(frame["dtScores"], frame["dtMatches"][0], frame["dtIgnore"][0], strict=True)
         if not ignored
     ]
-    scores, right = np.array(sorted(counted, key=lambda pair: -pair[0])).reshape(-1, 2).T
+    scores, right, places = np.array(sorted(counted, key=lambda row: -row[0])).reshape(-1, 3).T
     objects = sum(int((frame["gtIgnore"] == 0).sum()) for frame in frames)
-    return Curve(scores, right.cumsum() / np.arange(1, len(right) + 1), right.cumsum() / max(objects, 1))
+    return Curve(
+        scores, right.cumsum() / np.arange(1, len(right) + 1), right.cumsum() / max(objects, 1), places.astype(np.int64)
+    )
 
 
 def _coco(annotations: list[dict[str, Any]], frames: int, classes: int) -> COCO:

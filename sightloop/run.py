@@ -14,10 +14,12 @@ from filelock import FileLock, Timeout
 from sightloop.errors import InputError
 from sightloop.files import write_atomically
 
-FORMAT = 1
+FORMAT = 2
 HOG = "hog"
 """As a base: the detector that is trained from source images, and kept in the run as `HOG_FILE`."""
 HOG_FILE = "hog.safetensors"
+OWN = "own"
+"""As a base: a function that a Python program brings each time. No run names code to be run."""
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS clock (id INTEGER PRIMARY KEY CHECK (id = 0), seconds REAL NOT NULL);
@@ -38,6 +40,20 @@ CREATE TABLE IF NOT EXISTS history (
     reason TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS scores (
     history INTEGER PRIMARY KEY, heldout TEXT NOT NULL, ap50 REAL, ap50_fast REAL);
+"""
+_ADDED_IN_2 = """
+CREATE TABLE IF NOT EXISTS controls (camera INTEGER PRIMARY KEY, content TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS rejections (
+    camera INTEGER, batch INTEGER, track INTEGER, content BLOB NOT NULL, PRIMARY KEY (camera, batch, track));
+CREATE TABLE IF NOT EXISTS ages (batch INTEGER PRIMARY KEY, stored REAL NOT NULL);
+CREATE TABLE IF NOT EXISTS estimates (
+    round INTEGER PRIMARY KEY, camera INTEGER NOT NULL, seconds REAL NOT NULL, base REAL NOT NULL, best REAL NOT NULL);
+CREATE TABLE IF NOT EXISTS clips (
+    id INTEGER PRIMARY KEY, camera INTEGER NOT NULL, seconds REAL NOT NULL, frames INTEGER, fingerprint TEXT);
+CREATE TABLE IF NOT EXISTS places (
+    id INTEGER PRIMARY KEY, camera INTEGER NOT NULL, batch INTEGER NOT NULL, fingerprint TEXT NOT NULL,
+    next_frame INTEGER);
+CREATE TABLE IF NOT EXISTS intervals (history INTEGER PRIMARY KEY, low REAL NOT NULL, high REAL NOT NULL);
 """
 
 
@@ -78,7 +94,8 @@ def read_manifest(folder: Path) -> Manifest | None:
 class Run:
     """One thread's connection to an existing run."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, changing: bool = False) -> None:
+        """A run of an older format is brought up to date if it is for `changing`, and else read as it is."""
         manifest = read_manifest(folder)
         if manifest is None:
             raise InputError(f"there is no run in {folder}")
@@ -89,6 +106,13 @@ class Run:
         self.db = sqlite3.connect(address, uri=True, timeout=60, isolation_level=None)
         # With a write-ahead log this survives any kill, and spares the disk a flush at every commit.
         self.db.execute("PRAGMA synchronous = NORMAL")
+        # Pictures that are deleted must be gone, and not lie in free pages or in a long log.
+        self.db.executescript("PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 4000000")
+        if manifest.format < FORMAT and not changing:
+            self.db.executescript(_ADDED_IN_2.replace("CREATE TABLE", "CREATE TEMP TABLE"))
+        elif manifest.format < FORMAT:
+            self.db.executescript(_ADDED_IN_2)
+            write_atomically(folder / "run.json", msgspec.json.encode(msgspec.structs.replace(manifest, format=FORMAT)))
 
     def __enter__(self) -> Self:
         return self
@@ -113,8 +137,13 @@ class Run:
     def cameras(self) -> list[Camera]:
         return [Camera(*row) for row in self.db.execute("SELECT id, name, source FROM cameras ORDER BY id")]
 
-    def camera(self, name: str) -> Camera:
+    def camera(self, name: str | None) -> Camera:
+        """With no name, the only one."""
         cameras = {camera.name: camera for camera in self.cameras()}
+        if name is None and len(cameras) == 1:
+            (name,) = cameras
+        if name is None:
+            raise InputError(f"say with --camera which of the run's cameras is meant: {', '.join(cameras)}")
         if name not in cameras:
             raise InputError(f"the run has no camera '{name}'; it has: {', '.join(cameras)}")
         return cameras[name]
@@ -146,10 +175,10 @@ def own_run(folder: Path, base: str, classes: Sequence[str], labelling: str = ""
         if read_manifest(folder) is None:
             folder.chmod(0o700)
             records = sqlite3.connect(folder / "records.sqlite")
-            records.executescript(f"PRAGMA journal_mode = WAL; {_SCHEMA}")
+            records.executescript(f"PRAGMA journal_mode = WAL; {_SCHEMA} {_ADDED_IN_2}")
             records.close()
             write_atomically(folder / "run.json", msgspec.json.encode(Manifest(FORMAT, base, list(classes), labelling)))
-        with Run(folder) as run:
+        with Run(folder, changing=True) as run:
             yield run
     finally:
         lock.release()

@@ -87,10 +87,12 @@ class Region:
     box: Box
     class_id: int
     label: float | None
-    """From 0 to 1, or None for an area to ignore."""
+    """Up to 1. 0 for something that is known not to be of the class, and None for an area to ignore."""
     origin: Origin = Origin.DETECTED
     score: float = 0.0
     """What the detector gave it, from which another scheme of soft labels can be worked out."""
+    track: int = 0
+    """The same for one tracklet's regions within a batch. 0 for none."""
 
 
 @dataclass(frozen=True, eq=False)

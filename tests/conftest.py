@@ -13,6 +13,17 @@ from sightloop.run import own_run
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+FORMATS = Path(__file__).parent / "formats"
+HOG = FORMATS / "2" / "hog.safetensors"
+
+
+def pytest_configure():
+    """A core for each of xdist's workers. Thread pools that share cores spin, and take several times as long."""
+    if worker := os.environ.get("PYTEST_XDIST_WORKER"):
+        cores = sorted(os.sched_getaffinity(0))
+        count = min(int(os.environ["PYTEST_XDIST_WORKER_COUNT"]), len(cores))
+        os.sched_setaffinity(0, cores[int(worker.removeprefix("gw")) % count :: count])
+
 
 def lacking(what):
     """In CI nothing may be lacking."""
@@ -30,6 +41,18 @@ def shared():
 @pytest.fixture(scope="session")
 def mediamtx():
     return shutil.which("mediamtx") or lacking("mediamtx on the PATH")
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds an outside program. Debian keeps servers in a folder that isn't on every PATH."""
+    return lambda name: shutil.which(name) or shutil.which(name, path="/usr/sbin") or lacking(f"{name} on the PATH")
+
+
+@pytest.fixture
+def taught(tmp_path):
+    """A run that has learned the simulated camera 0, from a HOG base that is quick."""
+    return shutil.copytree(FORMATS / "2", tmp_path / "taught")
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from sightloop.adapter.buffer import Batch, Example
@@ -13,6 +14,7 @@ from sightloop.config import Settings
 from sightloop.models.base import Base
 from sightloop.pictures import compress
 from sightloop.precision import average_precision
+from sightloop.service.results import Detection
 from sightloop.stream.simulated import SimulatedCamera
 from sightloop.types import Detections, Region
 
@@ -78,3 +80,17 @@ def covers(detections, box, threshold=0.5):
 
 def with_image(frame, image):
     return replace(frame, image=np.clip(image, 0, 255).astype(np.uint8))
+
+
+def by_difference(camera):
+    """A detector of a program's own: a function of the picture alone, which knows the empty yard."""
+    empty = cv2.blur(
+        np.median([camera.frame(index).image for index in range(0, 900, 60)], axis=0).astype(np.uint8), (5, 5)
+    )
+
+    def detect(image):
+        changed = cv2.cvtColor(cv2.absdiff(cv2.blur(image, (5, 5)), empty), cv2.COLOR_RGB2GRAY) > 15
+        blobs = cv2.connectedComponentsWithStats(changed.view(np.uint8))[2][1:].tolist()
+        return [Detection("Person", 0.95, (x, y, x + w, y + h)) for x, y, w, h, area in blobs if area > 60]
+
+    return detect

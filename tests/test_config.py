@@ -43,6 +43,11 @@ def test_options_override_the_file(tmp_path):
         ("method: specialist, finetuen", "method: Input should be 'specialist', 'finetune' or 'manifold'"),
         ("effort: -1", "greater than 0"),
         ("- s3cret", "name: value"),
+        ("effort: 1\ncameras:\n- source: x\n\n  mask: []", "line 5: cameras.0.mask is not a setting.*'masks'"),
+        ("mqtt:\n  hots: x", "line 2: mqtt.hots is not a setting.*'host'"),
+        ("cameras:\n- source: x\n  masks: [[[0, 0], [640, 0], [1, 1]]]", "line 3: .*less than or equal to 1"),
+        ("effort: 1\neffort: 2", "line 2: effort is given twice"),
+        ("quota_megabytes: 100", "line 1: quota_megabytes: it must exceed"),
     ],
 )
 def test_a_mistake_is_named_without_quoting_secrets(tmp_path, text, message):

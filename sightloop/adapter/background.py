@@ -15,6 +15,9 @@ LONGEST_SIDE = 960
 NOVEL = 0.15
 """The share of a box that must differ from the background for its content to have arrived."""
 
+KEPT_OUT = 0.3
+"""The score from which a box is kept out of the background."""
+
 _PATIENCE = 16
 """Observations for which something that stands is kept out after it was last detected."""
 
@@ -66,28 +69,30 @@ class Background:
 
     def __init__(self, image: np.ndarray, observations: int = 0) -> None:
         """`observations` says how far to trust `image`: 0 for a frame that may have objects in it."""
-        self.observations = observations
+        self.observations, self._proportions = observations, image.shape[1] / image.shape[0]
         self._set(resize(image, within(size_of(image), LONGEST_SIDE)))
-        self._counts: np.ndarray = np.full(self.image.shape, min(observations, 255), np.uint8)
+        self._counts: np.ndarray = np.full(self.image.shape[:2], min(observations, 255), np.uint8)
         self._before = self._standing = as_boxes([])
         self._unseen = np.zeros(0, np.int64)
 
     def fits(self, image: np.ndarray) -> bool:
         """False if the camera has been disturbed since this background was learned."""
-        (width, height), (own_width, own_height) = size_of(image), size_of(self.image)
-        same_shape = abs(width * own_height / (height * own_width) - 1) < 0.02
+        same_shape = abs(image.shape[1] / image.shape[0] / self._proportions - 1) < 0.02
         return same_shape and view.is_steady(view.thumbnail(image), self.thumbnail)
 
-    def update(self, image: np.ndarray, size: Size, objects: np.ndarray) -> None:
-        """Learn from a frame, except under `objects`: what has arrived stays out however long it then stands."""
+    def update(self, image: np.ndarray, size: Size, objects: np.ndarray, pace: int = 1) -> None:
+        """Learn from a frame, except under `objects`: what has arrived stays out however long it then stands.
+
+        It takes the image's size. `pace` is how many observations the frame stands for.
+        """
         image = resize(image, within(size_of(image), LONGEST_SIDE))
         if image.shape != self.image.shape:
             self._set(resize(self.image, size_of(image)))
-            self._counts = np.full(image.shape, min(self.observations, 8), np.uint8)
+            self._counts = resize(self._counts, size_of(image))
         gain = view.gain(view.thumbnail(image), self.thumbnail)
         lit = cv2.convertScaleAbs(self.image, alpha=gain) if abs(gain - 1) > 0.03 else self.image
 
-        steps, counts = cv2.LUT(self._counts, _STEPS), cv2.add(self._counts, np.ones_like(self._counts))
+        steps, counts = cv2.LUT(self._counts, cv2.multiply(_STEPS, pace)), cv2.add(self._counts, 1)
         if len(objects := self._with_standing(objects)):
             arrived = Foreground.of(image, size, lit).novelty(objects) > NOVEL
             places = rescale(objects, size, size_of(lit))
@@ -95,6 +100,7 @@ class Background:
             for position in np.argsort(arrived):
                 area = window(places[position] + np.array([-2, -2, 2, 2]))
                 steps[area], counts[area] = not arrived[position], self._counts[area]
+        steps = cv2.merge([steps] * 3)
         self._set(cv2.min(cv2.max(image, cv2.subtract(lit, steps)), cv2.add(lit, steps)))
         self._counts = counts
         self.observations += 1

@@ -1,11 +1,14 @@
 """The replay buffer: compressed frames with their regions, in the run's records, bounded in size."""
 
+import functools
+import time
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sightloop.adapter.background import Background
+from sightloop.adapter.vetoes import Vetoes
 from sightloop.codec import from_bytes, to_bytes
 from sightloop.pictures import decompress
 from sightloop.run import Camera, Run
@@ -22,7 +25,7 @@ class Example:
     both_looks: Detections | None = None
 
     def objects(self) -> list[Region]:
-        return [region for region in self.regions if region.label is not None]
+        return [region for region in self.regions if region.label]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,8 @@ class Entry:
 class ReplayBuffer:
     def __init__(self, run: Run, camera: Camera) -> None:
         self._db, self._camera = run.db, camera.id
+        self._vetoes = functools.partial(Vetoes.read, run, camera)
+        self.damaged: set[int] = set()
 
     def add(self, batch: Batch, most_bytes: int) -> None:
         """Call within a transaction."""
@@ -72,13 +77,19 @@ class ReplayBuffer:
         )
         content = to_bytes(batch)
         counts = self.keyframes, batch.keyframes, len(batch.examples), batch.objects
-        self._db.execute(
+        added = self._db.execute(
             "INSERT INTO batches (camera, position, keyframes, frames, objects, content) VALUES (?, ?, ?, ?, ?, ?)",
             (self._camera, *counts, _checksum(content) + content),
         )
+        self._db.execute("REPLACE INTO ages VALUES (?, ?)", (added.lastrowid, time.time()))
         entries = self.entries()
         while sum(entry.bytes for entry in entries) > most_bytes:
             self._db.execute("DELETE FROM batches WHERE id = ?", (entries.pop(_most_redundant(entries)).id,))
+
+    def erase(self) -> None:
+        """Every picture, the background too. Call within a transaction, and then `forget_deleted`."""
+        self._db.execute("DELETE FROM batches WHERE camera = ?", (self._camera,))
+        self._db.execute("UPDATE cameras SET background = NULL WHERE id = ?", (self._camera,))
 
     @property
     def keyframes(self) -> int:
@@ -95,9 +106,21 @@ class ReplayBuffer:
         return [Entry(*row) for row in rows]
 
     def read(self, entries: list[Entry]) -> list[Batch]:
-        """Leaves out what is damaged, or has been evicted meanwhile."""
-        rows = (self._db.execute("SELECT content FROM batches WHERE id = ?", (e.id,)).fetchone() for e in entries)
-        return [from_bytes(row[0][4:], Batch) for row in rows if row and row[0][:4] == _checksum(row[0][4:])]
+        """As the owner has corrected them. It leaves out what is damaged, or has been evicted meanwhile."""
+        batches, vetoes = [], self._vetoes()
+        for entry in entries:
+            row = self._db.execute("SELECT content FROM batches WHERE id = ?", (entry.id,)).fetchone()
+            if row and row[0][:4] != _checksum(row[0][4:]):
+                self.damaged.add(entry.id)
+            elif row:
+                batch = from_bytes(row[0][4:], Batch)
+                batches.append(_corrected(batch, entry.id, vetoes) if vetoes else batch)
+        return batches
+
+    def drop_damaged(self) -> int:
+        """How many of those that were read were."""
+        self._db.executemany("DELETE FROM batches WHERE id = ?", [(id,) for id in self.damaged])
+        return len(self.damaged)
 
     def background(self) -> Background | None:
         """The camera's latest, trusted enough to serve with but quick to follow what has changed since."""
@@ -106,6 +129,29 @@ class ReplayBuffer:
             return Background(decompress(jpeg), observations=32) if jpeg else None
         except ValueError:
             return None
+
+
+def expire(run: Run, days: float) -> None:
+    """Deletes every camera's batches that are older. Those from before ages were kept count from now."""
+    with run.transaction():
+        run.db.execute("INSERT OR IGNORE INTO ages SELECT id, ? FROM batches", (time.time(),))
+        old = "SELECT batch FROM ages WHERE stored < ?"
+        deleted = run.db.execute(f"DELETE FROM batches WHERE id IN ({old})", (time.time() - days * 86400,)).rowcount
+        run.db.execute("DELETE FROM ages WHERE batch NOT IN (SELECT id FROM batches)")
+    if deleted:
+        forget_deleted(run)
+
+
+def forget_deleted(run: Run) -> bool:
+    """Empties the write-ahead log, which still holds them. False if a reader was in the way."""
+    return not run.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
+
+def _corrected(batch: Batch, id: int, vetoes: Vetoes) -> Batch:
+    examples = (
+        replace(each, regions=vetoes.correct(each.regions, each.size, each.jpeg, id)) for each in batch.examples
+    )
+    return replace(batch, examples=tuple(examples))
 
 
 def _checksum(content: bytes) -> bytes:

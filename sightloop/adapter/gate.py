@@ -98,6 +98,16 @@ def _contest(tier: Tier, candidate: Contender | None, seat: Seat, holder: Conten
     return candidate.seat(tier, earned) if candidate.lead() >= holder.lead() - _NOISE else kept
 
 
+def estimate(lineup: Lineup, contenders: Sequence[Contender]) -> tuple[float, float] | None:
+    """The AP50 on mined labels of the base, and of the `best` tier. None if no trial met enough objects."""
+    tried = [each for each in contenders if each.trial.evidence]
+    serving = [each for each in tried if each.version == lineup.best.version]
+    if not (serving if lineup.best.version else tried):
+        return None
+    base = float(np.mean([each.base.ap50 for each in (serving or tried)[0].trial.evidence.values()]))
+    return round(base, 1), round(base + (serving[0].lead(Tier.BEST) if serving else 0), 1)
+
+
 def explain(version: int, before: Lineup, after: Lineup, contenders: Sequence[Contender]) -> str:
     seated = {after.best.version, after.fast.version}
     if version in seated:

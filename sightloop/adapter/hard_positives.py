@@ -62,5 +62,5 @@ class HardPositives:
         for tracklet, _ in judged:
             if place := tracklet.locate(time, looked, thresholds[tracklet.class_id]):
                 box, origin, score = place
-                regions.append(Region(tuple(box.tolist()), tracklet.class_id, 1.0, origin, score))
+                regions.append(Region(tuple(box.tolist()), tracklet.class_id, 1.0, origin, score, tracklet.id))
         return tuple(without_doubles(regions))

@@ -1,6 +1,7 @@
 """Choosing the frames that the base labels. The choice rests on the video alone, so a replay is repeatable."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -38,10 +39,17 @@ class KeyframePicker:
         self._rest = 0.0
         self._before: Frame | None = None
 
-    def pick(self, frame: Frame, base_is_free: bool = True) -> tuple[bool, Frame | None]:
-        """Call with every frame. Says whether it is a keyframe and, if so, gives the frame that goes between."""
+    def rests(self, take: int, time: float) -> bool:
+        """Whether a frame would be passed over unseen. It needn't then be given to `pick`."""
+        return self._before is not None and self._before.take == take and time - self._before.time < self._rest
+
+    def pick(self, frame: Frame, claim: Callable[[], bool] = lambda: True) -> tuple[bool, Frame | None]:
+        """Says whether a frame is a keyframe and, if so, gives the frame that goes between.
+
+        `claim` is called if it would be one, and says whether the base can be had.
+        """
         if self._every_frame:
-            return base_is_free and not frame.damaged, None
+            return not frame.damaged and claim(), None
         step = frame.time - self._before.time if self._before and self._before.take == frame.take else 0.0
         self._before = frame
         self._rest -= step
@@ -50,7 +58,7 @@ class KeyframePicker:
         if self._last and self._last[0].take != frame.take:
             self._last = None
             self._skipped.clear()
-        if not base_is_free or not self._is_due(frame, step):
+        if not (self._is_due(frame, step) and claim()):
             self._skipped.append(frame)
             return False, None
 

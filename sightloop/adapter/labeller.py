@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass, replace
 
-from sightloop.adapter.background import Background, Foreground
+from sightloop.adapter.background import KEPT_OUT, Background, Foreground
 from sightloop.adapter.buffer import Batch, Example
 from sightloop.adapter.hard_positives import HardPositives
 from sightloop.adapter.keyframes import Keyframe
@@ -59,7 +59,7 @@ class Labeller:
             self.background = Background(frame.image)
 
         found = fuse(keyframe.found, self._second_look.detect(frame))
-        self.background.update(frame.image, frame.size, found.above(0.3).boxes)
+        self.background.update(frame.image, frame.size, found.above(KEPT_OUT).boxes)
         self._hold(frame, keyframe.found, found)
         self._take = frame.take
         if self._keyframes() >= _WINDOW:
@@ -115,4 +115,4 @@ class Labeller:
             box, score = found.boxes[position], float(found.scores[position])
             sighting = Sighting(held.time, box, score, float(novelty[position]), held.index)
             earlier = self._tracklets[id].sightings[-_MEMORY:] if id in self._tracklets else ()
-            self._tracklets[id] = Tracklet(int(found.classes[position]), (*earlier, sighting))
+            self._tracklets[id] = Tracklet(int(found.classes[position]), (*earlier, sighting), int(id) + 1)

@@ -56,7 +56,7 @@ class Rules:
             # A box that only the tracker has must at least cover something.
             covers = origin is Origin.DETECTED or not tracklet.arrived or foreground.novelty(box[None])[0] > NOVEL
             label = 1.0 if kind is Kind.OBJECT and covers else None
-            regions.append(Region(tuple(box.tolist()), tracklet.class_id, label, origin, score))
+            regions.append(Region(tuple(box.tolist()), tracklet.class_id, label, origin, score, tracklet.id))
         regions = without_doubles(regions)
         for region in regions:
             if region.label is not None and region.origin is Origin.DETECTED:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from sightloop.adapter.controls import why_not_learning
 from sightloop.run import Camera, Run
 
 _FEWEST_NEW = 48
@@ -29,16 +30,30 @@ def request_round(run: Run, camera: Camera, method: str, keyframes: int, last: b
         run.db.execute("INSERT INTO rounds (camera, method, keyframes, last) VALUES (?, ?, ?, ?)", row)
 
 
+def repeat_rounds(run: Run, camera: Camera) -> None:
+    """Ask again for each method's latest round, since the labels have changed."""
+    run.db.execute(
+        "INSERT INTO rounds (camera, method, keyframes, last) "
+        "SELECT camera, method, max(keyframes), 0 FROM rounds WHERE camera = ? GROUP BY method",
+        (camera.id,),
+    )
+
+
 def next_round(run: Run) -> Round | None:
     """Whichever camera and method have waited longest go first, and their waiting rounds become one."""
-    row = run.db.execute(
+    rows = run.db.execute(
         "SELECT max(rounds.id), name, method, max(last) FROM rounds JOIN cameras ON cameras.id = camera "
         "WHERE verdict IS NULL GROUP BY camera, method ORDER BY min(rounds.id)"
-    ).fetchone()
-    return Round(row[0], run.camera(row[1]), row[2], bool(row[3])) if row else None
+    ).fetchall()
+    rounds = (Round(number, run.camera(name), method, bool(last)) for number, name, method, last in rows)
+    return next((each for each in rounds if not why_not_learning(run, each.camera)), None)
 
 
-def finish_round(run: Run, round: Round, verdict: str) -> None:
+def finish_round(run: Run, round: Round, verdict: str, estimate: tuple[float, float] | None = None) -> None:
+    """`estimate` is the AP50 on mined labels of the base, and of what is to serve `best`."""
+    if estimate:
+        row = round.number, round.camera.id, run.seconds, *estimate
+        run.db.execute("REPLACE INTO estimates VALUES (?, ?, ?, ?, ?)", row)
     run.db.execute(
         "UPDATE rounds SET verdict = ? WHERE camera = ? AND method = ? AND id <= ? AND verdict IS NULL",
         (verdict, round.camera.id, round.method, round.number),

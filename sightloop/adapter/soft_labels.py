@@ -34,13 +34,13 @@ def relabel(batches: Sequence[Batch], settings: Settings, source_scores: Sequenc
         for batch, examples in zip(batches, chosen, strict=True)
         for regions in examples
         for region in regions
-        if region.label is not None
+        if region.label
     ]
     labels = dict(zip((region for region, _ in regions), _labels(regions, settings, source_scores), strict=True))
     relabelled = []
     for batch, examples in zip(batches, chosen, strict=True):
         kept = tuple(
-            replace(example, regions=tuple(replace(region, label=labels.get(region)) for region in each))
+            replace(example, regions=tuple(replace(region, label=labels.get(region, region.label)) for region in each))
             for example, each in zip(batch.examples, examples, strict=True)
             # The paper's labels ignore nothing, so a frame without any may just be one where all were missed.
             if each or settings.labels == "mined"

@@ -25,7 +25,7 @@ class _Track:
     misses: int = 0
 
     def at(self, time: float) -> np.ndarray:
-        return self.box if self.velocity is None else self.box + np.tile(self.velocity, 2) * (time - self.time)
+        return self.box if self.velocity is None else self.box + self.velocity[[0, 1, 0, 1]] * (time - self.time)
 
     def follow(self, box: np.ndarray, score: float, time: float) -> None:
         measured = (centres(box) - centres(self.box)) / max(time - self.time, 1e-3)
@@ -39,6 +39,10 @@ class Tracker:
         self._patience = patience
         self._tracks: list[_Track] = []
         self._ids = itertools.count()
+
+    @property
+    def alive(self) -> list[int]:
+        return [track.id for track in self._tracks]
 
     def reset(self) -> None:
         self._tracks = []
@@ -55,7 +59,8 @@ class Tracker:
                 chosen = group[position]
                 track.follow(found.boxes[chosen], float(found.scores[chosen]), time)
                 ids[chosen] = track.id
-            waiting = [track for track in waiting if track.id not in ids]
+            taken = set(ids.tolist())
+            waiting = [track for track in waiting if track.id not in taken]
         for track in waiting:
             track.misses += 1
         self._tracks = [track for track in self._tracks if track.misses <= self._patience]

@@ -39,6 +39,7 @@ class Kind(Enum):
 class Tracklet:
     class_id: int
     sightings: tuple[Sighting, ...]
+    id: int = 0
 
     @cached_property
     def arrived(self) -> bool:

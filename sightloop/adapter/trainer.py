@@ -8,6 +8,7 @@ import numpy as np
 
 from sightloop.adapter import gate, view
 from sightloop.adapter.buffer import Batch, Entry, ReplayBuffer
+from sightloop.adapter.controls import read_controls
 from sightloop.adapter.methods import Method, NoCandidate, load_method
 from sightloop.adapter.rounds import Round, finish_round
 from sightloop.adapter.syllabus import Syllabus
@@ -49,26 +50,32 @@ class Trainer:
 
         candidate, excuse, incumbents = None, "", []
         try:
-            store.save(round.number, self._train(round, training, unseen, latest.get(round.method), progress))
+            store.save(round.number, self._train(round, buffer, training, unseen, latest.get(round.method), progress))
             candidate = contend(round.number)
         except NoCandidate as error:
             excuse = str(error)
-        for version in sorted({serving.best.version, serving.fast.version} - {0}):
+        for version in sorted(serving.versions):
             with suppress(DamagedCheckpoint):
                 incumbents.append(contend(version))
         lineup = gate.decide(candidate, serving, incumbents)
-        verdict = gate.explain(round.number, serving, lineup, [*filter(None, [candidate]), *incumbents]) or excuse
+        contenders = [*filter(None, [candidate]), *incumbents]
+        verdict = gate.explain(round.number, serving, lineup, contenders) or excuse
 
         with self.run.transaction():
+            if lineup != serving and (read_controls(self.run, round.camera).pinned or history.serving() != serving):
+                verdict, lineup = f"your choice stands. The gate would have had: {verdict}", serving
+            if damaged := buffer.drop_damaged():
+                verdict += f". Damaged batches dropped from the buffer: {damaged}"
             if lineup != serving:
                 history.record(self.run.seconds, lineup, verdict)
-            finish_round(self.run, round, verdict)
-        store.prune([seat.version for swap in history.swaps() for seat in (swap.lineup.best, swap.lineup.fast)])
+            finish_round(self.run, round, verdict, gate.estimate(lineup, contenders))
+        store.prune([swap.lineup for swap in history.swaps()], self.syllabus.settings)
         return verdict
 
     def _train(
         self,
         round: Round,
+        buffer: ReplayBuffer,
         training: list[Entry],
         unseen: list[Batch],
         previous: Checkpoint | None,
@@ -78,7 +85,7 @@ class Trainer:
             raise NoCandidate(f"not trained: {round.method} is no longer asked for")
         random = np.random.default_rng([self.seed, round.number])
         judgeable = sum(batch.objects for batch in unseen) >= _ENOUGH_OBJECTS
-        batches = ReplayBuffer(self.run, round.camera).read(some(training, random)) if judgeable else []
+        batches = buffer.read(some(training, random)) if judgeable else []
         lesson = self.syllabus.lesson(batches, previous, round.last, int(random.integers(2**31)))
         if not len(views := _views(lesson.batches)):
             raise NoCandidate("not trained: too few objects have been seen")

@@ -86,7 +86,7 @@ def try_out(
 
 def _measure(found: Sequence[Detections], truth: Sequence[Sequence[Region]], classes: int) -> dict[int, Measure]:
     """For the classes that have enough objects."""
-    objects = [region.class_id for regions in truth for region in regions if region.label is not None]
+    objects = [region.class_id for regions in truth for region in regions if region.label]
     enough = np.flatnonzero(np.bincount(objects, minlength=classes) >= LEAST_OBJECTS).tolist()
     if not enough:
         return {}
@@ -98,6 +98,6 @@ def _false_alarms(found: Sequence[Detections], truth: Sequence[Sequence[Region]]
     counts = np.zeros(classes, np.int64)
     for detections, regions in zip(found, truth, strict=True):
         sure = detections.above(THRESHOLD)
-        stray = intersections(sure.boxes, as_boxes(region.box for region in regions)).sum(axis=1) == 0
+        stray = intersections(sure.boxes, as_boxes(r.box for r in regions if r.label != 0)).sum(axis=1) == 0
         counts += np.bincount(sure.classes[stray], minlength=classes)
     return counts

@@ -9,6 +9,7 @@ import numpy as np
 from sightloop.pictures import resize
 
 _SIZE = (128, 96)
+_GLIMPSE_SIDE = 384
 _CELL = 16
 _LEAST_ALIKE = 0.3
 """The share of textured cells that must match. A crowd can hide the rest."""
@@ -20,6 +21,19 @@ _NOISE = 3.0
 
 def thumbnail(image: np.ndarray) -> np.ndarray:
     return resize(image, _SIZE)
+
+
+def glimpse(image: np.ndarray) -> np.ndarray:
+    """Small enough to compare in no time, and fine enough to show the smallest object that can be detected move."""
+    while max(image.shape) >= _GLIMPSE_SIDE and min(image.shape[:2]) > 1:
+        image = resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+    return cv2.blur(image, (3, 3))
+
+
+def changed(seen: np.ndarray, before: np.ndarray) -> float:
+    """The share of two glimpses that differs. Strong noise counts, since it could hide something faint."""
+    least = max(sum(cv2.mean(before)) / 3 * 0.04, 2)
+    return np.count_nonzero(cv2.absdiff(seen, before) > round(least)) / seen.size
 
 
 def grey(image: np.ndarray) -> np.ndarray:

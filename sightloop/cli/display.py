@@ -3,21 +3,26 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from sightloop.cli.report import buffer_size, clock, describe, heading
+from sightloop.cli.report import buffer_size, describe, heading
 from sightloop.cli.terminal import progress
+from sightloop.service.clock import clock, time_left
+from sightloop.service.messages import CameraState
 from sightloop.service.status import camera_status
-from sightloop.service.supervisor import CameraState, Supervisor
+from sightloop.service.supervisor import Supervisor
 
 
 def live_view(supervisor: Supervisor, duration: float | None) -> RenderableType:
     parts: list[RenderableType] = [Text(f"{_how_far(supervisor, duration)}. Ctrl-C stops.")]
     for feed in supervisor.plan.feeds:
-        status, pace = camera_status(supervisor.run, feed.camera), _pace(supervisor, supervisor.cameras[feed.camera.id])
+        status, pace = (
+            camera_status(supervisor.run, feed.camera),
+            _pace(supervisor, supervisor.state.cameras[feed.camera.id]),
+        )
         if len(supervisor.plan.feeds) > 2 and all(point.ap50 is None for point in status.history):
             parts.append(Text.assemble((status.name, "bold"), f"  {pace}; buffer {status.buffer_frames} frames"))
         else:
             parts += ["", heading(status), Text(f"  {pace}"), describe(status, points=8)]
-    return Group(*parts, "", *(Text(doing, "cyan") for doing in supervisor.doing.values() if doing))
+    return Group(*parts, "", *(Text(doing, "cyan") for doing in _doing(supervisor)))
 
 
 class Log:
@@ -36,7 +41,7 @@ class Log:
         for feed in supervisor.plan.feeds:
             name, state, status = (
                 feed.camera.name,
-                supervisor.cameras[feed.camera.id],
+                supervisor.state.cameras[feed.camera.id],
                 camera_status(supervisor.run, feed.camera),
             )
             if supervisor.plan.live and state.link != "starting":
@@ -49,7 +54,7 @@ class Log:
                     self._say((name, position), f"{name}: {f'v{point.version}' if point.version else 'base'}: {scores}")
             if due:
                 line = f"{name}: {_pace(supervisor, state)}; buffer {buffer_size(status)}"
-                self._print("; ".join([line, *filter(None, supervisor.doing.values())]))
+                self._print("; ".join([line, *_doing(supervisor)]))
 
     def _say(self, topic: object, line: str) -> None:
         if self._said.get(topic) != line:
@@ -60,15 +65,19 @@ class Log:
         progress.print(f"[{_how_far(self._supervisor, self._duration)}] {line}", soft_wrap=True)
 
 
+def _doing(supervisor: Supervisor) -> list[str]:
+    return [worker.doing for worker in supervisor.state.workers.values() if worker.doing]
+
+
 def _how_far(supervisor: Supervisor, duration: float | None) -> str:
-    elapsed = clock(supervisor.elapsed)
+    elapsed, share = clock(supervisor.elapsed), supervisor.state.share_read
     if not supervisor.plan.live:
-        return f"{elapsed}, {supervisor.share_read:.0%} read"
+        return f"{elapsed}, {share:.0%} read{time_left(supervisor.elapsed, share)}"
     return elapsed if duration is None else f"{elapsed} of {clock(duration)}"
 
 
 def _pace(supervisor: Supervisor, state: CameraState) -> str:
-    frames = f"{state.served.total()} frames at {state.fps:.1f} fps"
+    frames = f"{state.frames} frames at {state.fps:.1f} fps"
     if not supervisor.plan.live:
         return frames
     if not state.served:

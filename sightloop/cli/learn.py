@@ -1,9 +1,10 @@
-"""`watch`, `replay` and `demo`: run the pipeline and show how it goes."""
+"""`watch`, `replay`, `demo` and `dashboard`: run the workers and show how it goes."""
 
 import signal
 import tempfile
 from collections import Counter
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from rich.live import Live
@@ -12,8 +13,13 @@ from sightloop.cli.display import Log, live_view
 from sightloop.cli.report import print_status
 from sightloop.cli.terminal import complain, progress, working
 from sightloop.config import Settings
+from sightloop.dashboard.address import dashboard_worker
+from sightloop.errors import InputError
 from sightloop.evaluation.simulated import write_clip
-from sightloop.service.launch import Request, launch
+from sightloop.run import Run
+from sightloop.service.launch import Request, launch, launch_teacher
+from sightloop.service.plan import Plan
+from sightloop.service.processes import Worker
 from sightloop.service.supervisor import Supervisor
 from sightloop.stream.simulated import SimulatedCamera
 
@@ -21,35 +27,37 @@ from sightloop.stream.simulated import SimulatedCamera
 def learn(request: Request, duration: float | None, as_json: bool) -> int:
     """Returns the exit status."""
     with ExitStack() as stack:
+        url, dashboard = stack.enter_context(dashboard_worker(request.settings))
         with working() as say:
             run, plan = stack.enter_context(launch(request, say))
-        supervisor = Supervisor(run, plan, complain)
-        try:
-            if progress.is_terminal:
-                with Live(console=progress, auto_refresh=False, transient=True) as live:
-                    supervisor.supervise(duration, lambda: live.update(live_view(supervisor, duration), refresh=True))
-            else:
-                supervisor.supervise(duration, Log(supervisor, duration).refresh)
-        except KeyboardInterrupt:
-            signal.signal(signal.SIGINT, signal.SIG_IGN)
-            complain("stopped; the same command resumes the run")
-            # It is how a watch is meant to end, but it leaves a replay partly done.
-            supervisor.exit_status = max(supervisor.exit_status, int(not plan.live))
-        states = supervisor.cameras.values()
-        served = sum((state.served for state in states), Counter[str]())
+        supervisor = _supervise(run, plan, url, dashboard, duration)
+        states = supervisor.state.cameras.values()
+        served = sum((Counter(state.served) for state in states), Counter[str]())
         if plan.live and served and set(served) == {"none"}:
             complain("no frame was answered: the watch ended before the base was ready")
             supervisor.exit_status = 1
         main = plan.heldout.camera if plan.heldout else plan.feeds[0].camera
-        print_status(
-            run,
-            main,
-            as_json,
-            frames=served.total(),
-            served=served if plan.live else {},
-            dropped=sum(s.dropped for s in states),
-        )
+        dropped = sum(state.dropped for state in states)
+        print_status(run, main, as_json, frames=served.total(), served=served if plan.live else {}, dropped=dropped)
         return supervisor.exit_status
+
+
+def _supervise(run: Run, plan: Plan, url: str, more: Sequence[Worker], duration: float | None) -> Supervisor:
+    if url:
+        progress.print(f"The dashboard is at {url}", soft_wrap=True)
+    supervisor = Supervisor(run, plan, complain, more)
+    try:
+        if progress.is_terminal:
+            with Live(console=progress, auto_refresh=False, transient=True) as live:
+                supervisor.supervise(duration, lambda: live.update(live_view(supervisor, duration), refresh=True))
+        else:
+            supervisor.supervise(duration, Log(supervisor, duration).refresh)
+    except KeyboardInterrupt:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        complain("stopped; the same command resumes the run")
+        # It is how a watch is meant to end, but it leaves a replay partly done.
+        supervisor.exit_status = max(supervisor.exit_status, int(not plan.live))
+    return supervisor
 
 
 def run_demo(folder: Path, settings: Settings, seed: int, duration: float | None, as_json: bool) -> int:
@@ -59,4 +67,23 @@ def run_demo(folder: Path, settings: Settings, seed: int, duration: float | None
         # The live camera's frames count on from the clock, so it never shows these.
         write_clip(SimulatedCamera(seed), range(0, 1600, 40), clip, labels)
         request = Request(folder, settings, True, [f"simulated:{seed}"], f"simulated-{seed}", str(clip), str(labels))
-        return learn(request, duration, as_json)
+        status = learn(request, duration, as_json)
+    progress.print(f"To look it over: sightloop dashboard --run {folder}", soft_wrap=True)
+    return status
+
+
+def run_teacher(folder: Path, settings: Settings, address: str) -> None:
+    with ExitStack() as stack:
+        url, dashboard = stack.enter_context(dashboard_worker(settings))
+        with working() as say:
+            run, plan = stack.enter_context(launch_teacher(folder, settings, address, say))
+        progress.print(f"Teaching at {address}")
+        _supervise(run, plan, url, dashboard, None)
+
+
+def show_run(folder: Path, settings: Settings) -> None:
+    with Run(folder, changing=True) as run, dashboard_worker(settings) as (url, dashboard), suppress(KeyboardInterrupt):
+        if not url:
+            raise InputError("the dashboard is switched off in the configuration")
+        progress.print(f"The dashboard is at {url}  Ctrl-C stops it.", soft_wrap=True)
+        Supervisor(run, Plan(folder, (), settings, live=True), complain, dashboard).supervise(None, lambda: None)

@@ -9,6 +9,25 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from sightloop.cli import owner, remote
+from sightloop.cli.options import (
+    AnyRun,
+    BaseName,
+    CameraName,
+    Classes,
+    Config,
+    Dashboard,
+    Duration,
+    HeldOut,
+    Json,
+    KeyFile,
+    Labels,
+    Method,
+    Ray,
+    RunFolder,
+    Source,
+    TierName,
+)
 from sightloop.errors import SightloopError
 from sightloop.tiers import Tier
 
@@ -20,20 +39,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-RunFolder = Annotated[Path, Option("--run", metavar="DIR", help="The run's folder.")]
-AnyRun = Annotated[Path | None, Option("--run", metavar="DIR", help="The run to use. Without one, the base serves.")]
-Classes = Annotated[str | None, Option(help="Names, with commas between. By default the run's, else person.")]
-HeldOut = Annotated[str | None, Option(metavar="CLIP", help="A clip to measure AP on. It is never learned from.")]
-Labels = Annotated[str | None, Option(metavar="FILE", help="The held-out clip's labels, in COCO format.")]
-Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in YAML. Options override them.")]
-Method = Annotated[str | None, Option(help="What to train: specialist, finetune or manifold, with commas between.")]
-BaseName = Annotated[str | None, Option("--base", help="The generic detector: a hub id, a folder or a file.")]
-Source = Annotated[str | None, Option(metavar="LABELS.json", help="Labelled images, for finetune and manifold.")]
-TierName = Annotated[Tier, Option("--tier", help="The trade of cost against accuracy.")]
-CameraName = Annotated[str | None, Option("--camera", metavar="NAME", help="Which of the run's cameras is meant.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
-Duration = Annotated[float | None, Option(metavar="SECONDS", min=0, help="Stop after this long.")]
-
 
 @app.command()
 def demo(
@@ -41,13 +46,14 @@ def demo(
     duration: Duration = 180,
     seed: Annotated[int, Option(min=0, help="Picks the simulated scene.")] = 0,
     config: Config = None,
+    dashboard: Dashboard = None,
     as_json: Json = False,
 ) -> None:
     """Watch a simulated camera, and see AP rise."""
     from sightloop.cli.learn import run_demo
     from sightloop.config import load_settings
 
-    raise typer.Exit(run_demo(run, load_settings(config), seed, duration, as_json))
+    raise typer.Exit(run_demo(run, load_settings(config, dashboard=dashboard), seed, duration, as_json))
 
 
 @app.command()
@@ -65,6 +71,13 @@ def watch(
     method: Method = None,
     base: BaseName = None,
     source: Source = None,
+    dashboard: Dashboard = None,
+    publish: Annotated[str | None, Option(metavar="ADDRESS", help="Publish results over ZeroMQ here.")] = None,
+    teacher: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Have `sightloop teach` there do the learning.")
+    ] = None,
+    keys: KeyFile = None,
+    ray: Ray = None,
     as_json: Json = False,
 ) -> None:
     """Detect on live cameras, learn them, and swap better detectors in. An existing run resumes."""
@@ -72,15 +85,26 @@ def watch(
     from sightloop.config import load_settings
     from sightloop.service.launch import Request
 
-    settings = load_settings(config, classes=classes, method=method, base=base, source=source)
+    settings = load_settings(
+        config,
+        classes=classes,
+        method=method,
+        base=base,
+        source=source,
+        dashboard=dashboard,
+        publish=publish,
+        teacher=teacher,
+        keys=keys,
+        ray=ray,
+    )
     request = Request(run, settings, True, sources or (), camera, heldout, labels, tier, output=output)
     raise typer.Exit(learn(request, duration, as_json))
 
 
 @app.command()
 def replay(
-    videos: Annotated[list[str], Argument(help="Videos or folders: one camera's recordings, in order.")],
     run: RunFolder,
+    videos: Annotated[list[str] | None, Argument(help="Videos or folders: one camera's recordings, in order.")] = None,
     classes: Classes = None,
     heldout: HeldOut = None,
     labels: Labels = None,
@@ -90,6 +114,8 @@ def replay(
     method: Method = None,
     base: BaseName = None,
     source: Source = None,
+    dashboard: Dashboard = None,
+    ray: Ray = None,
     as_json: Json = False,
 ) -> None:
     """Learn a camera from its recordings. An existing run resumes."""
@@ -97,35 +123,42 @@ def replay(
     from sightloop.config import load_settings
     from sightloop.service.launch import Request
 
-    settings = load_settings(config, classes=classes, method=method, base=base, source=source)
+    settings = load_settings(
+        config, classes=classes, method=method, base=base, source=source, dashboard=dashboard, ray=ray
+    )
     # A replay's answers go nowhere, so no trained model need be run for them.
-    request = Request(run, settings, False, videos, camera, heldout, labels, Tier.BASE, seed)
+    request = Request(run, settings, False, videos or (), camera, heldout, labels, Tier.BASE, seed)
     raise typer.Exit(learn(request, None, as_json))
 
 
 @app.command()
 def detect(
-    video: str,
+    video: Annotated[str, Argument(help="A video, or a folder of them. For a folder the outputs are folders.")],
     output: Annotated[Path, Option(metavar="FILE.json", help="Where to write a COCO results list.")],
     run: AnyRun = None,
     tier: TierName = Tier.BEST,
     classes: Classes = None,
     every: Annotated[int, Option(metavar="N", min=1, help="Detect on frames 0, N, 2N and so on.")] = 1,
     threshold: Annotated[float, Option(metavar="T", min=0, max=1, help="The lowest score to write.")] = 0.01,
+    tracks: Annotated[Path | None, Option(metavar="FILE.txt", help="Also write MOTChallenge tracks.")] = None,
+    annotated: Annotated[Path | None, Option(metavar="FILE.mp4", help="Also write the video with boxes.")] = None,
     camera: CameraName = None,
     base: BaseName = None,
     as_json: Json = False,
 ) -> None:
     """Detect on a video. It learns nothing, and leaves the run as it is."""
-    from sightloop.cli.measure import Choice, detect_video
+    from sightloop.cli.measure import Choice, Task, detect_videos
 
-    detect_video(video, Choice(run, tier, classes, base, camera), every, threshold, output, as_json)
+    task = Task(every, threshold, output, tracks, annotated)
+    raise typer.Exit(detect_videos(video, Choice(run, tier, classes, base, camera), task, as_json))
 
 
 @app.command("eval")
 def evaluate(
     clip: str,
-    labels: Annotated[str, Option(metavar="FILE", help="The clip's labels, in COCO format.")],
+    labels: Annotated[
+        str, Option(metavar="FILE", help="The clip's labels, as COCO, MOTChallenge, CVAT XML, or a YOLO folder.")
+    ],
     run: AnyRun = None,
     tier: TierName = Tier.BEST,
     classes: Classes = None,
@@ -170,6 +203,19 @@ def status(run: RunFolder, camera: CameraName = None, as_json: Json = False) -> 
 
     with Run(run) as opened:
         print_status(opened, opened.camera(camera) if camera else None, as_json)
+
+
+@app.command("dashboard")
+def show(run: RunFolder, dashboard: Dashboard = None, config: Config = None) -> None:
+    """Serve the dashboard of a run that isn't running, until Ctrl-C."""
+    from sightloop.cli.learn import show_run
+    from sightloop.config import load_settings
+
+    show_run(run, load_settings(config, dashboard=dashboard))
+
+
+app.add_typer(owner.app)
+app.add_typer(remote.app)
 
 
 def main() -> None:

@@ -12,7 +12,8 @@ from sightloop.cli.terminal import results
 from sightloop.evaluation.curve import Point
 from sightloop.models.history import Seat
 from sightloop.run import Camera, Run
-from sightloop.service.status import CameraStatus, camera_status
+from sightloop.service.clock import clock
+from sightloop.service.status import CameraStatus, camera_status, versions_of
 
 _BAR = 30
 
@@ -42,6 +43,11 @@ def describe(status: CameraStatus, points: int) -> RenderableType:
     rows.add_column(style="dim")
     rows.add_row("  buffer", Text(buffer_size(status)))
     rows.add_row("  tiers", Text(f"best: {_seat(status.serving.best)}; fast: {_seat(status.serving.fast)}"))
+    if status.pinned or status.paused:
+        held = ["what serves is pinned"] * status.pinned + [f"learning is paused, because {status.paused}"] * bool(
+            status.paused
+        )
+        rows.add_row("  held", Text("; ".join(held)))
     if status.verdict:
         rows.add_row("  gate", Text(status.verdict))
     if any(point.ap50 is not None for point in status.history):
@@ -54,9 +60,16 @@ def buffer_size(status: CameraStatus) -> str:
     return f"{status.buffer_frames} frames, {status.buffer_objects} objects, {status.buffer_bytes / 1e6:.1f} MB"
 
 
-def clock(seconds: float) -> str:
-    hours, rest = divmod(int(seconds), 3600)
-    return (f"{hours}:{rest // 60:02d}" if hours else f"{rest // 60}") + f":{rest % 60:02d}"
+def print_versions(run: Run, camera: Camera, as_json: bool) -> None:
+    versions = versions_of(run, camera)
+    if as_json:
+        print(json.dumps({"versions": list(map(asdict, versions))}))
+        return
+    table = Table("version", "method", "state", "the gate", box=None, pad_edge=False, header_style="dim")
+    for each in versions:
+        state = "serving" if each.serving else "served" if each.served else "stored" if each.stored else "deleted"
+        table.add_row(f"v{each.number}", each.method, state, Text(each.verdict))
+    results.print(table if versions else "Nothing has been trained yet.")
 
 
 def _seat(seat: Seat) -> str:

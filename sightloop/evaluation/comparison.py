@@ -1,15 +1,13 @@
 """The results of a comparison, as the papers give theirs: AP over seeds, and precision-recall curves."""
 
-import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from sightloop.precision import Curve, Precision
-
-RECALLS = np.linspace(0, 1, 101)
+from sightloop.evaluation.curve import as_png
+from sightloop.precision import RECALLS, Precision
 
 
 @dataclass(frozen=True)
@@ -24,13 +22,8 @@ class Result:
     @classmethod
     def of(cls, precision: Precision) -> Self:
         labelled = np.flatnonzero(~np.isnan(precision.ap50))
-        curve = np.mean([_envelope(precision.curves[each]) for each in labelled], axis=0)
+        curve = np.mean([precision.curves[each].envelope() for each in labelled], axis=0)
         return cls(float(precision.ap50[labelled].mean()), float(precision.ap[labelled].mean()), curve.tolist())
-
-
-def _envelope(curve: Curve) -> np.ndarray:
-    best = np.maximum.accumulate(np.r_[curve.precision, 0][::-1])[::-1]
-    return best[np.searchsorted(curve.recall, RECALLS)]
 
 
 def summarise(name: str, results: Sequence[Result]) -> dict[str, Any]:
@@ -57,6 +50,4 @@ def draw_curves(rows: Sequence[Mapping[str, Any]]) -> bytes:
     axes.set(xlabel="recall", ylabel="precision at IoU 0.5", xlim=(0, 1), ylim=(0, 1.02))
     axes.grid(alpha=0.3)
     figure.legend(loc="outside right upper")
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png")
-    return picture.getvalue()
+    return as_png(figure)

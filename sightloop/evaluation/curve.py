@@ -3,9 +3,15 @@
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from sightloop.models.history import History, Swap
 from sightloop.run import Camera, Run
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from sightloop.evaluation.heldout import Score
 
 
 @dataclass(frozen=True)
@@ -16,21 +22,49 @@ class Point:
     """Of the `best` tier. None until it has been scored, or if its version is no longer stored."""
     ap50_fast: float | None
     reason: str
+    ap50_low: float | None = None
+    ap50_high: float | None = None
 
 
-def read_curve(run: Run, camera: Camera) -> list[Point]:
-    scores = {row[0]: row[1:] for row in run.db.execute("SELECT history, ap50, ap50_fast FROM scores")}
-    points = []
-    for swap in History(run, camera).swaps():
-        ap50, ap50_fast = scores.get(swap.id, (None, None))
-        points.append(Point(round(swap.seconds, 1), swap.lineup.version, ap50, ap50_fast, swap.reason))
-    return points
+def read_curve(run: Run, camera: Camera, heldout: str | None = None) -> list[Point]:
+    """`heldout` is the key of the labels to go by. By default it is that of the first entry's score."""
+    swaps, scores = History(run, camera).swaps(), _scores(run, camera, heldout)
+    return [
+        Point(round(swap.seconds, 1), swap.lineup.version, best, fast, swap.reason, low, high)
+        for swap in swaps
+        for best, fast, low, high in [scores.get(swap.id, (None,) * 4)]
+    ]
 
 
-def unscored(run: Run, camera: Camera) -> list[tuple[int, Swap]]:
+def unscored(run: Run, camera: Camera, heldout: str | None = None) -> list[tuple[int, Swap]]:
     """Each with its position in the curve."""
-    scored = {id for (id,) in run.db.execute("SELECT history FROM scores")}
+    scored = _scores(run, camera, heldout)
     return [(position, swap) for position, swap in enumerate(History(run, camera).swaps()) if swap.id not in scored]
+
+
+def record_score(run: Run, swap: Swap, heldout: str, best: "Score | None", fast: "Score | None") -> None:
+    with run.transaction():
+        run.db.execute(
+            "REPLACE INTO scores VALUES (?, ?, ?, ?)", (swap.id, heldout, best and best.ap50, fast and fast.ap50)
+        )
+        run.db.execute("DELETE FROM intervals WHERE history = ?", (swap.id,))
+        if best:
+            run.db.execute("INSERT INTO intervals VALUES (?, ?, ?)", (swap.id, best.ap50_low, best.ap50_high))
+
+
+def _scores(run: Run, camera: Camera, heldout: str | None) -> dict[int, tuple[Any, ...]]:
+    rows = run.db.execute(
+        "SELECT id, heldout, ap50, ap50_fast, low, high FROM history JOIN scores ON scores.history = id "
+        "LEFT JOIN intervals ON intervals.history = id WHERE camera = ? ORDER BY id",
+        (camera.id,),
+    ).fetchall()
+    return {row[0]: row[2:] for row in rows if row[1] == (heldout or rows[0][1])}
+
+
+def as_png(figure: "Figure") -> bytes:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png")
+    return picture.getvalue()
 
 
 def draw_curve(points: Sequence[Point], title: str, until: float) -> bytes:
@@ -53,6 +87,4 @@ def draw_curve(points: Sequence[Point], title: str, until: float) -> bytes:
     axes.set_title(title, parse_math=False)
     axes.legend(loc="lower right")
     axes.grid(alpha=0.3)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="png")
-    return picture.getvalue()
+    return as_png(figure)

@@ -1,17 +1,21 @@
 """Scoring any way of detecting on a labelled clip."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from sightloop.coco import read_label_bytes
+from sightloop.codec import to_bytes
 from sightloop.errors import InputError
 from sightloop.evaluation.labels import read_labels
-from sightloop.precision import Precision, average_precision
+from sightloop.precision import Curve, Precision, average_precision
 from sightloop.stream.recording import Recording
-from sightloop.types import Detections, Frame
+from sightloop.types import Detections, Frame, Region
+
+_RESAMPLES = 200
 
 
 @dataclass(frozen=True)
@@ -20,13 +24,20 @@ class Score:
 
     ap50: float
     ap: float
+    ap50_low: float
+    ap50_high: float
+    """AP50 fell between these in nine of ten resamples of the frames."""
 
 
 class HeldOut:
     def __init__(self, clip: Path, labels: Path, classes: Sequence[str], fps: float | None = None) -> None:
         self.recording = Recording(clip, fps=fps)
-        self._path, self._labels, self._classes = labels, read_labels(labels, classes), len(classes)
-        self.key = hashlib.sha256(self.recording.fingerprint().encode() + labels.read_bytes()).hexdigest()
+        self._path, self._classes = labels, len(classes)
+        # Read first, so that labels which change meanwhile are scored again.
+        content = read_label_bytes(labels) if labels.is_file() else b""
+        self._labels = read_labels(labels, classes, self.recording.frame_sizes)
+        content = content or to_bytes(self._labels.regions)
+        self.key = hashlib.sha256(self.recording.fingerprint().encode() + content).hexdigest()
         """Scores can be compared only if this is the same."""
 
     def __len__(self) -> int:
@@ -35,9 +46,7 @@ class HeldOut:
     def frames(self) -> Iterator[Frame]:
         """The labelled frames. Raises if the labels don't fit the clip."""
         last = max(self._labels.regions)
-        for frame in self.recording:
-            if frame.index not in self._labels.regions:
-                continue
+        for frame in self.recording.frames(lambda index, _: index in self._labels.regions):
             if (size := self._labels.sizes.get(frame.index, frame.size)) != frame.size:
                 raise InputError(
                     f"{self._path} is for frames of {size[0]}×{size[1]}, "
@@ -47,7 +56,8 @@ class HeldOut:
             if frame.index == last:
                 return
         raise InputError(
-            f"{self._path} labels frame {last}, but {self.recording.path} ends at frame {frame.index}, counting from 0"
+            f"{self._path} labels frame {last}, but {self.recording.path} ends at frame {self.recording.decoded - 1}, "
+            "counting from 0"
         )
 
     def check(self) -> None:
@@ -56,9 +66,30 @@ class HeldOut:
             pass
 
     def precision(self, detect: Callable[[Frame], Detections]) -> Precision:
-        truth = [self._labels.regions[index] for index in sorted(self._labels.regions)]
-        return average_precision(truth, [detect(frame) for frame in self.frames()], self._classes)
+        return average_precision(self._truth(), [detect(frame) for frame in self.frames()], self._classes)
 
     def score(self, detect: Callable[[Frame], Detections]) -> Score:
-        precision = self.precision(detect)
-        return Score(round(float(np.nanmean(precision.ap50)), 1), round(float(np.nanmean(precision.ap)), 1))
+        return self.score_answers({frame.index: detect(frame) for frame in self.frames()})
+
+    def score_answers(self, answers: Mapping[int, Detections]) -> Score:
+        truth = self._truth()
+        precision = average_precision(truth, [answers[index] for index in sorted(self._labels.regions)], self._classes)
+        figures = np.nanmean(precision.ap50), np.nanmean(precision.ap), *_interval(truth, precision.curves)
+        return Score(*(round(float(figure), 1) for figure in figures))
+
+    def _truth(self) -> list[list[Region]]:
+        return [self._labels.regions[index] for index in sorted(self._labels.regions)]
+
+
+def _interval(truth: Sequence[Sequence[Region]], curves: Sequence[Curve]) -> np.ndarray:
+    objects = np.array([np.bincount([r.class_id for r in each if r.label], minlength=len(curves)) for each in truth])
+    rights = [np.diff(curve.recall, prepend=0) > 0 for curve in curves]
+    resampled = []
+    for times in np.random.default_rng(0).multinomial(len(truth), [1 / len(truth)] * len(truth), _RESAMPLES):
+        by_class = []
+        for curve, right, total in zip(curves, rights, times @ objects, strict=True):
+            if total:
+                found, counted = (times[curve.frames] * right).cumsum(), times[curve.frames].cumsum()
+                by_class.append(Curve(curve.scores, found / np.maximum(counted, 1), found / total).envelope().mean())
+        resampled += [100 * np.mean(by_class)] if by_class else []
+    return np.percentile(resampled, [5, 95])

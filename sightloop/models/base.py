@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
+from sightloop.boxes import mirror
 from sightloop.errors import InputError
 from sightloop.models import hub
 from sightloop.models.detector import Detector
@@ -59,6 +60,11 @@ def load_base(name: str, classes: Sequence[str], threads: int = 0) -> Base:
     )
 
 
+def with_mirror(detector: Detector) -> Base:
+    """For a detector whose input size isn't ours to choose."""
+    return Base(detector, _SecondLook(detector, detector))
+
+
 def load_finetuned(checkpoint: Checkpoint, threads: int = 0) -> Detector:
     settings = checkpoint.settings
     model = open_base(settings["base"])
@@ -75,6 +81,4 @@ class _SecondLook:
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
         detector = self._smaller if min(frame.image.shape[:2]) < _SMALL_FRAME else self._larger
         found = detector.detect(replace(frame, image=cv2.flip(frame.image, 1)))
-        boxes = found.boxes.copy()
-        boxes[:, [0, 2]] = frame.size[0] - found.boxes[:, [2, 0]]
-        return replace(found, boxes=boxes)
+        return replace(found, boxes=mirror(found.boxes, frame.size[0]))

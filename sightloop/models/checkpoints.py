@@ -48,6 +48,14 @@ def method_of(path: Path) -> str | None:
         return None
 
 
+def digest_of(path: Path) -> str | None:
+    """Of its weights, as its header gives it."""
+    try:
+        return _about(path)["sha256"]
+    except _DAMAGE:
+        return None
+
+
 def _about(path: Path) -> dict[str, Any]:
     with safetensors.safe_open(path, "numpy") as file:
         return json.loads(file.metadata()["sightloop"])

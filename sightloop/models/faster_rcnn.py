@@ -56,6 +56,14 @@ class FasterRcnn:
             torch.set_num_threads(threads)
         return _Detector(self, classes, zoom, weights or {})
 
+    def save(self, folder: Path, zoom: float, weights: Mapping[str, np.ndarray]) -> str:
+        network = self.network(zoom).cpu()
+        network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()}, strict=False)
+        sizes = {"min_size": network.transform.min_size[0], "max_size": network.transform.max_size}
+        saved = {"model": network.state_dict(), "classes": self.labels[1:], "options": {**self._options, **sizes}}
+        torch.save(saved, folder / "model.pth")
+        return "as model.pth, whose `model` is a state dict for torchvision's Faster R-CNN"
+
     def _build(self) -> detection.FasterRCNN:
         """The architecture is told from the names and shapes of the weights."""
         state, options = self._state, {"num_classes": len(self.labels), **self._options}

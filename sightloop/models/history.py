@@ -48,6 +48,10 @@ class Lineup:
     def version(self) -> int:
         return self.best.version or self.fast.version
 
+    @property
+    def versions(self) -> set[int]:
+        return {self.best.version, self.fast.version} - {0}
+
     def seat(self, tier: Tier) -> Seat:
         return self.best if tier is Tier.BEST else self.fast
 

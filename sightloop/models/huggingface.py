@@ -37,6 +37,12 @@ class HuggingFace:
     ) -> "_Detector":
         return _Detector(self, classes, zoom, threads, weights or {})
 
+    def save(self, folder: Path, zoom: float, weights: Mapping[str, np.ndarray]) -> str:
+        from sightloop.models.huggingface_network import save_pretrained
+
+        save_pretrained(self.folder, folder, zoom, weights)
+        return "for transformers' AutoModelForObjectDetection and AutoImageProcessor"
+
 
 def proportions_of(size: Size) -> Fraction:
     """Rounded, so that nearly equal ones share a network."""

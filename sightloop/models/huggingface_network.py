@@ -1,5 +1,6 @@
 """A Hugging Face detector with its own preprocessing folded in, as a plain torch module."""
 
+from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -39,13 +40,24 @@ def build_network(folder: Path, proportions: Fraction, zoom: float) -> tuple[tor
 
 def input_size(folder: Path, proportions: Fraction, zoom: float) -> Size:
     processor = _load(transformers.AutoImageProcessor, folder)
-    size = {name: length for name, length in dict(processor.size).items() if length}
-    if zoom != 1:
-        size = {name: max(round(length * zoom / 32), 1) * 32 for name, length in size.items()}
+    size = _zoomed(processor, zoom)
     # Every family has its own rule for resizing, so ask the processor what it would do.
     blank = np.zeros((480, round(480 * proportions), 3), np.uint8)
     height, width = processor(images=blank, size=size, do_pad=False, return_tensors="pt")["pixel_values"].shape[2:]
     return width, height
+
+
+def save_pretrained(base: Path, folder: Path, zoom: float, weights: Mapping[str, np.ndarray]) -> None:
+    network, _ = build_network(base, Fraction(1), zoom)
+    network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()}, strict=False)
+    network.model.save_pretrained(folder)  # type: ignore[operator, union-attr]
+    size = _zoomed(_load(transformers.AutoImageProcessor, base), zoom)
+    _load(transformers.AutoImageProcessor, base, size=size).save_pretrained(folder)
+
+
+def _zoomed(processor: Any, zoom: float) -> dict[str, int]:
+    size = {name: length for name, length in dict(processor.size).items() if length}
+    return size if zoom == 1 else {name: max(round(length * zoom / 32), 1) * 32 for name, length in size.items()}
 
 
 def _load(kind: Any, folder: Path, **options: Any) -> Any:

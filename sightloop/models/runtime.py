@@ -25,6 +25,10 @@ class Graph:
     images: int = 1
     weights: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Replaces the module's own state. These never enter the cache, so one conversion serves every version."""
+    peaks: Sequence[float] = ()
+    """For each convolution in order, the largest input that it expects. With one above 0 it runs in 8 bits."""
+    small: bool = False
+    """A CPU runs it in milliseconds, so no camera's process need hold a share of the GPU for it."""
 
 
 class Network(Protocol):
@@ -47,7 +51,7 @@ def device() -> str:
 
 def load(graph: Graph, threads: int = 0) -> Network:
     """`threads` limits the CPU cores used; 0 means all."""
-    if device() == "cuda":
+    if not graph.small and device() == "cuda":
         from sightloop.models.runtime_torch import TorchNetwork
 
         return TorchNetwork(graph, "cuda")

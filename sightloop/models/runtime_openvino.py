@@ -27,16 +27,35 @@ class OpenVinoNetwork:
         for parameter, name in zip(model.get_parameters()[graph.images :], sorted(graph.weights), strict=True):
             ov.utils.replace_node(parameter, ops.constant(np.array(graph.weights[name])))
             model.remove_parameter(parameter)
+        if graph.peaks:
+            _quantise(model, graph.peaks)
         _, height, width, _ = model.input(0).shape
         self.size = (width, height)
         # Pinning would put every process of a run on the same first cores.
         options = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
         self._request = core.compile_model(model, "CPU", options).create_infer_request()
+        self._inputs = [tensor.data[0] for tensor in self._request.input_tensors]
         self._lock = threading.Lock()
 
     def __call__(self, *images: np.ndarray) -> Sequence[np.ndarray]:
         with self._lock:
-            return self._request.infer([image[None] for image in images]).to_tuple()
+            for memory, image in zip(self._inputs, images, strict=True):
+                memory[...] = image
+            self._request.infer(share_outputs=True)
+            return [tensor.data.copy() for tensor in self._request.output_tensors]
+
+
+def _quantise(model: ov.Model, peaks: Sequence[float]) -> None:
+    convolutions = [node for node in model.get_ordered_ops() if node.get_type_name() == "Convolution"]
+    for node, peak in zip(convolutions, peaks, strict=True):
+        if peak > 0:
+            weights = node.input_value(1)
+            largest = abs(weights.get_node().data).max(axis=(1, 2, 3), keepdims=True) + 1e-12
+            # Weights get 7 bits, since sums of products of 8 would saturate on a processor without VNNI.
+            for port, (low, high, levels) in enumerate([(0, peak, 256), (-2 * largest, 2 * largest, 255)]):
+                bounds = [np.array(each, np.float32) for each in (low, high)] * 2
+                rounded = ops.fake_quantize(node.input_value(port), *bounds, levels)
+                node.input(port).replace_source_output(rounded.output(0))
 
 
 def _converted(graph: Graph) -> Path:

@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     import torch
 
 STRIDE = 8
-_MOST_CELLS = 1000
-_LOWEST_LOGIT = -3.0
+SAME_OBJECT, AGREEING = 0.55, 0.6
+"""Overlaps from which one cell's box suppresses another's, and from which it is averaged into it."""
+MOST_CELLS = 1000
+LOWEST_LOGIT = -3.0
 """A score of about 0.05. The focal loss stops pushing empty cells down a little below that."""
 
 
@@ -28,12 +30,13 @@ class Specialist:
 
             return SpecialistNetwork(classes), (width, height)
 
-        graph = runtime.Graph(f"specialist-1 {classes} {width} {height}", build, 2, checkpoint.weights)
-        self._network = runtime.load(graph, threads)
+        key, peaks = f"specialist-4 {classes} {width} {height}", checkpoint.settings.get("peaks", ())
+        graph = runtime.Graph(key, build, 2, checkpoint.weights, peaks, small=True)
+        self._network, self.size = runtime.load(graph, threads), (width, height)
         self._resized: tuple[np.ndarray, np.ndarray] | None = None
 
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
-        size = self._network.size
+        size = self.size
         image = resize(frame.image, size)
         if background is None:
             background = image
@@ -41,8 +44,8 @@ class Specialist:
             self._resized = background, resize(background, size)
         logits, reaches = (output[0] for output in self._network(image, self._resized[1]))
 
-        cells = np.flatnonzero(logits > _LOWEST_LOGIT)
-        cells = cells[np.argsort(-logits.flat[cells])[:_MOST_CELLS]]
+        cells = np.flatnonzero(logits > LOWEST_LOGIT)
+        cells = cells[np.argsort(-logits.flat[cells])[:MOST_CELLS]]
         classes, rows, columns = np.unravel_index(cells, logits.shape)
         points = (np.stack([columns, rows, columns, rows], axis=1) + 0.5) * STRIDE
         boxes = rescale(points + reaches[:, rows, columns].T * (-1, -1, 1, 1), size, frame.size)
@@ -51,7 +54,7 @@ class Specialist:
 
 def _vote(cells: Detections) -> Detections:
     """One box an object, averaged over the cells that agree on it."""
-    kept = suppress(cells, 0.55)
-    votes = (iou(kept.boxes, cells.boxes) > 0.6) * (kept.classes[:, None] == cells.classes) * cells.scores**2
+    kept = suppress(cells, SAME_OBJECT)
+    votes = (iou(kept.boxes, cells.boxes) > AGREEING) * (kept.classes[:, None] == cells.classes) * cells.scores**2
     totals = votes.sum(axis=1)
     return Detections.of(votes @ cells.boxes / np.maximum(totals, 1e-9)[:, None], kept.scores, kept.classes)[totals > 0]

@@ -33,7 +33,36 @@ class SpecialistNetwork(nn.Module):
 
         Both inputs are (batch, 3, height, width) from 0 to 255, with sides that 16 divides.
         """
-        fine = self.fine(torch.cat([image * (1 / 64) - 2, (image - background) * (1 / 32)], dim=1))
+        # Pixel by pixel as they lie in memory, or a converted network would reorder both pictures twice.
+        # The clamp cuts nothing, and only keeps the 8-bit conversion from undoing that.
+        image, background = image.permute(0, 2, 3, 1), background.permute(0, 2, 3, 1)
+        inputs = [
+            each.permute(0, 3, 1, 2) for each in ((image * (1 / 64) - 2).clamp(-2, 2), (image - background) * (1 / 32))
+        ]
+        fine = self.fine(torch.cat(inputs, dim=1)) if self.training else self._fine_apart(*inputs)
         merged = self.merge(fine + nn.functional.interpolate(self.coarse(fine), scale_factor=2))
         output = self.head(merged).float()
         return output[:, :-4], output[:, -4:].clamp(max=5).exp() * STRIDE
+
+    @torch.no_grad()
+    def peaks(self, image: torch.Tensor, background: torch.Tensor) -> list[float]:
+        """For 8 bits: about the largest input of each convolution on these. The first and last stay whole."""
+        found: list[float] = []
+
+        def note(_: nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
+            found.append(float(inputs[0].flatten(1).amax(1).quantile(0.9)))
+
+        inner = [each for each in self.modules() if isinstance(each, nn.Conv2d)][1:-1]
+        hooks = [each.register_forward_pre_hook(note) for each in inner]
+        self.eval()(image, background)
+        for hook in hooks:
+            hook.remove()
+        return [0, 0, *found, 0]
+
+    def _fine_apart(self, first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
+        """The same sums. Interleaving two pictures' channels would cost a quarter of the whole network's time."""
+        convolution, *rest = (layer for stage in self.fine for layer in stage.children())
+        assert isinstance(convolution, nn.Conv2d)
+        halves = zip((first, second), convolution.weight.chunk(2, dim=1), strict=True)
+        one, other = (nn.functional.conv2d(pixels, weight, stride=2, padding=1) for pixels, weight in halves)
+        return nn.Sequential(*rest)(one + other)

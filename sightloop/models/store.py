@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from sightloop.config import Settings
 from sightloop.models.base import load_finetuned
-from sightloop.models.checkpoints import DamagedCheckpoint, method_of, read_checkpoint, write_checkpoint
+from sightloop.models.checkpoints import DamagedCheckpoint, digest_of, method_of, read_checkpoint, write_checkpoint
 from sightloop.models.detector import Detector
+from sightloop.models.history import Lineup
 from sightloop.models.sliding_window import SlidingWindow, classifiers_of
 from sightloop.models.specialist import Specialist
 from sightloop.run import Camera, Run
@@ -19,7 +21,8 @@ _ARCHITECTURES: dict[str, Callable[[Checkpoint, int], Detector]] = {
 }
 CHEAP = ("specialist",)
 """The methods whose models cost far less to run than the base."""
-_MOST_LARGE = 3
+_RECORDS_BYTES = 20e6
+"""For the other records, their log, a batch on its way in and a candidate."""
 
 
 def load_detector(checkpoint: Checkpoint, threads: int = 0) -> Detector:
@@ -28,17 +31,25 @@ def load_detector(checkpoint: Checkpoint, threads: int = 0) -> Detector:
 
 class ModelStore:
     def __init__(self, run: Run, camera: Camera) -> None:
-        self._folder = run.folder / "models" / str(camera.id)
+        self._folder, self._clips = (run.folder / name / str(camera.id) for name in ("models", "clips"))
 
     def versions(self) -> list[int]:
         return sorted(int(path.stem) for path in self._folder.glob("*.safetensors") if path.stem.isdecimal())
 
     def save(self, version: int, checkpoint: Checkpoint) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
-        write_checkpoint(self._path(version), checkpoint)
+        write_checkpoint(self.path(version), checkpoint)
 
     def load(self, version: int) -> Checkpoint:
-        return read_checkpoint(self._path(version))
+        return read_checkpoint(self.path(version))
+
+    def find(self, other: Path) -> int | None:
+        """The version that is whole and has the same weights as that file."""
+        for version in self.versions():
+            with suppress(DamagedCheckpoint):
+                if digest_of(self.path(version)) == digest_of(other) and self.load(version):
+                    return version
+        return None
 
     def latest_of_each(self) -> dict[str, Checkpoint]:
         """By method, the newest version that is whole, promoted or not."""
@@ -49,20 +60,33 @@ class ModelStore:
                     latest[method] = self.load(version)
         return latest
 
-    def prune(self, served: Sequence[int]) -> None:
-        """`served` is in order of time. Keep those, but only the last few large ones, and each method's newest."""
-        methods = self._methods()
-        newest = {method: version for version, method in methods.items()}
-        large = [version for version in dict.fromkeys(reversed(served)) if methods.get(version, CHEAP[0]) not in CHEAP]
-        for version in set(self.versions()) - (set(served) - set(large[_MOST_LARGE:])) - set(newest.values()):
+    def prune(self, served: Sequence[Lineup], settings: Settings) -> None:
+        """Drops what never served, then what served longest ago until the rest fits. `served` is in order of time.
+
+        Whatever they take, it keeps what serves, the versions that served before that, and each method's newest.
+        """
+        # A full buffer and the held-out clips have the first claim on the camera's quota.
+        taken = sum(path.stat().st_size for path in self._clips.rglob("*.mjpg")) + _RECORDS_BYTES
+        most_bytes = 1e6 * (settings.quota - 1.05 * settings.buffer_megabytes) - taken
+        sizes = {version: self.path(version).stat().st_size for version in self.versions()}
+        kept = set({method: version for version, method in self._methods().items()}.values())
+        recent = list(dict.fromkeys(frozenset(lineup.versions) for lineup in reversed(served) if lineup.versions))
+        kept.update(*recent[:2])
+        for versions in recent[2:]:
+            if sum(sizes.get(version, 0) for version in kept | versions) > most_bytes:
+                break
+            kept |= versions
+        for version in sizes.keys() - kept:
             self.discard(version)
+        for leftover in self._folder.glob("*.partial"):
+            leftover.unlink()
 
     def discard(self, version: int) -> None:
-        self._path(version).unlink(missing_ok=True)
+        self.path(version).unlink(missing_ok=True)
 
     def _methods(self) -> dict[int, str]:
         """By version, oldest first."""
-        return {version: method for version in self.versions() if (method := method_of(self._path(version)))}
+        return {version: method for version in self.versions() if (method := method_of(self.path(version)))}
 
-    def _path(self, version: int) -> Path:
+    def path(self, version: int) -> Path:
         return self._folder / f"{version:06d}.safetensors"

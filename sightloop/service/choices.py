@@ -13,15 +13,20 @@ from sightloop.models.huggingface import HuggingFace
 from sightloop.models.runtime import device
 from sightloop.models.sliding_window import HogBase
 from sightloop.models.yunet import YuNet
-from sightloop.run import HOG, HOG_FILE, Camera, Manifest, Run
+from sightloop.run import HOG, HOG_FILE, OWN, Camera, Manifest, Run
 
 _HOG_NEEDS_SOURCE = "the hog base and --method manifold learn from labelled images: give --source LABELS.json"
 
 
-def choose_model(settings: Settings, manifest: Manifest | None) -> tuple[str, list[str]]:
-    """The base and the class names, checked against each other. Downloads the base if need be."""
-    base, classes = settings.base, split_names(settings.classes)
-    if base and Path(base).expanduser().exists():
+def choose_model(settings: Settings, manifest: Manifest | None, own: bool = False) -> tuple[str, list[str]]:
+    """The base and the class names, checked against each other. Downloads the base if need be.
+
+    `own` says that the calling program has brought a detector.
+    """
+    base, classes = OWN if own else settings.base, split_names(settings.classes)
+    if not own and OWN in (base, manifest and manifest.base):
+        raise InputError("this run learns from a detector of your own, so use it from Python, and give that as `base`")
+    if base and base not in (HOG, OWN) and Path(base).expanduser().exists():
         base = str(Path(base).expanduser().resolve())
     if manifest:
         if base not in (None, manifest.base):
@@ -32,18 +37,18 @@ def choose_model(settings: Settings, manifest: Manifest | None) -> tuple[str, li
             )
         base, classes = manifest.base, manifest.classes
     base, classes = base or (HOG if "manifold" in settings.method else DEFAULT_BASE), classes or list(DEFAULT_CLASSES)
-    if base != HOG:
+    if base not in (HOG, OWN):
         class_members(open_base(base).labels, classes)
-    elif not manifest and not settings.source:
+    elif base == HOG and not manifest and not settings.source:
         raise InputError(_HOG_NEEDS_SOURCE)
     return base, classes
 
 
 def choose_learning(settings: Settings, base: str, classes: Sequence[str]) -> Settings:
     """The settings with their methods filled in, checked against the base and the source images."""
-    model = None if base == HOG else open_base(base)
-    is_hog = model is None or isinstance(model, HogBase)
-    trainable = not is_hog and not isinstance(model, YuNet)
+    model = None if base in (HOG, OWN) else open_base(base)
+    is_hog = base == HOG or isinstance(model, HogBase)
+    trainable = model is not None and not isinstance(model, YuNet | HogBase)
     methods = settings.method or (("specialist", "finetune") if trainable and device() == "cuda" else ("specialist",))
     if "finetune" in methods and not trainable:
         raise InputError(f"the base {base} can't be fine-tuned, but it can teach --method specialist")

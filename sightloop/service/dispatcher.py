@@ -1,174 +1,137 @@
-"""Answering cameras at their own pace, with one base that may be far too slow to see every frame."""
+"""Answering one live camera at its own pace, with a base that may be far too slow to see every frame."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sightloop.adapter.keyframes import Keyframe, KeyframePicker
 from sightloop.adapter.serving import Answer, Job, Server
-from sightloop.adapter.tracker import LONGEST_GAP, Tracker
-from sightloop.boxes import areas, rescale
 from sightloop.models.base import Base
 from sightloop.models.detector import Detector
 from sightloop.models.remembered import Remembered
+from sightloop.service.carried import Carried
+from sightloop.service.looks import NoLook
+from sightloop.service.turns import Turns
 from sightloop.tiers import Tier
 from sightloop.types import Detections, Frame
 
 UNANSWERED = Answer(Detections.of(), "none")
 """The base should serve but has not looked lately, which is not the same as its finding nothing."""
 _BUSY_SHARE = 0.4
-"""The base keeps pace if looking at every frame would take less than this share of the time."""
-
-
-_Look = tuple[Answer, Detections | None]
-"""What to carry, and for a keyframe what the base found."""
-
-
-class Carried:
-    """Stands in for the base, or a version as slow, between its looks, moving its last boxes along their tracks."""
-
-    def __init__(self) -> None:
-        self._tracker = Tracker(patience=1)
-        self._stream: object = None
-        self._time = 0.0
-
-    def covers(self, frame: Frame) -> bool:
-        return (frame.take, frame.size) == self._stream and frame.time - self._time <= LONGEST_GAP
-
-    def correct(self, frame: Frame, found: Detections) -> None:
-        if (frame.take, frame.size) != self._stream:
-            self._tracker.reset()
-            self._stream = frame.take, frame.size
-        self._time = frame.time
-        self._tracker.update(found.above(0.1), frame.time)
-
-    def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
-        if not self.covers(frame):
-            return Detections.of()
-        found = self._tracker.predict(frame.time)
-        found = replace(found, boxes=rescale(found.boxes, frame.size, frame.size))
-        return found[areas(found.boxes) > 0]
+"""The base keeps pace if looking at every frame of every camera would take less than this share of the time."""
 
 
 class _Timed:
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
         self.seconds = np.inf
+        self.latest: tuple[Frame, Detections] | None = None
 
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
-        start = time.perf_counter()
-        found = self._detector.detect(frame)
+        start, before, self.seconds = time.perf_counter(), self.seconds, np.inf
+        self.latest = frame, self._detector.detect(frame)
         seconds = time.perf_counter() - start
         # The first look includes compiling, so a quicker one is believed at once.
-        self.seconds = min(seconds, 0.8 * self.seconds + 0.2 * seconds)
-        return found
+        self.seconds = min(seconds, 0.8 * before + 0.2 * seconds)
+        return self.latest[1]
 
 
-@dataclass
-class Channel:
-    """One camera's state."""
-
-    server: Server
-    picker: KeyframePicker
-    carried: Carried = field(default_factory=Carried)
-    looked: Answer = UNANSWERED
-    """What is being carried."""
-    last: Frame | None = None
-    frame_seconds: float = 1.0
-    asked_at: float = -np.inf
-    """When it last had the base."""
-    waiting: bool = False
+@dataclass(frozen=True, eq=False)
+class _Pending:
+    frame: Frame
+    picked: bool
+    between: Frame | None
+    look: Future[tuple[Answer, Detections | None]]
+    """What to carry, and for a keyframe what the base found."""
 
 
 class Dispatcher:
-    """With an `executor`, the base works on that, and no answer waits for it unless it is quick enough to keep pace.
-
-    Without one, keyframes are waited for, so they depend on the video alone.
-    """
+    """The base works on the `executor`, and no answer waits for it unless it is quick enough to keep pace."""
 
     def __init__(
         self,
         base: Base,
-        channels: Mapping[int, Channel],
+        server: Server,
+        picker: KeyframePicker,
         tier: Tier,
-        on_keyframe: Callable[[int, Keyframe], object],
-        executor: Executor | None,
+        on_keyframe: Callable[[Keyframe], object],
+        executor: Executor,
+        turns: Turns,
     ) -> None:
-        self._published, self._second_look = _Timed(base.published), base.second_look
-        self._channels, self._tier = channels, tier
-        self._on_keyframe, self._executor = on_keyframe, executor
-        self._pending: tuple[int, Frame, Frame | None, Future[_Look]] | None = None
+        self.server, self.published, self._second_look = server, _Timed(base.published), base.second_look
+        self._picker, self._tier, self._on_keyframe = picker, tier, on_keyframe
+        self._executor, self._turns = executor, turns
+        self.learning = True
+        self.compared_until = 0.0
+        """Until this time the base looks when it can, even if it isn't needed."""
+        self.last: Frame | None = None
+        self._frame_seconds = 1.0
+        self._carried, self._looked = Carried(), UNANSWERED
+        self._pending: _Pending | None = None
 
-    def answer(self, camera: int, frame: Frame) -> Answer:
-        channel = self._channels[camera]
-        if channel.last and channel.last.take == frame.take and frame.index > channel.last.index:
-            step = (frame.time - channel.last.time) / (frame.index - channel.last.index)
-            channel.frame_seconds += 0.2 * (max(step, 1e-3) - channel.frame_seconds)
-        channel.last = frame
-        self.collect()
-        if self._executor and not self._pending and self._keeps_pace():
-            return self._answer_in_full(camera, frame)
+    @property
+    def is_looking(self) -> bool:
+        return self._pending is not None
 
-        free = not self._pending and self._has_turn(channel)
-        picked, between = channel.picker.pick(frame, free)
-        if picked and not self._executor:
-            self._deliver(camera, frame, between, self._look(frame, True, None))
-        tier = Tier.FAST if self._tier is Tier.BEST else self._tier
+    def answer(self, frame: Frame) -> Answer:
+        if self.last and self.last.take == frame.take and frame.index > self.last.index:
+            step = (frame.time - self.last.time) / (frame.index - self.last.index)
+            self._frame_seconds += 0.2 * (max(step, 1e-3) - self._frame_seconds)
+        self.last = frame
+        self.collect(frame.time)
+        if not self._pending and self.published.seconds * self._turns.cameras < _BUSY_SHARE * self._frame_seconds:
+            with suppress(NoLook):
+                return self._answer_in_full(frame)
+
         slow: Job | None = None
 
         def put_off(job: Job) -> Answer:
             nonlocal slow
             slow = job
-            return replace(channel.looked, found=channel.carried.detect(frame))
+            return replace(self._looked, found=self._carried.detect(frame))
 
-        answer = channel.server.answer(frame, tier, Base(channel.carried, channel.carried), put_off)
-        if self._executor and free and (picked or slow or answer.model in ("base", "fused")):
-            self._pending = camera, frame, between, self._executor.submit(self._look, frame, picked, slow)
-            channel.asked_at = time.monotonic()
-        channel.waiting = not free
-        return UNANSWERED if (slow or answer.model == "base") and not channel.carried.covers(frame) else answer
+        tier = Tier.FAST if self._tier is Tier.BEST else self._tier
+        answer = self.server.answer(frame, tier, Base(self._carried, self._carried), put_off)
+        picked, between = self._pick(frame, lambda: not self._pending and self._turns.claim_keyframe(frame.time))
+        wanted = slow or answer.model in ("base", "fused") or frame.time < self.compared_until
+        if picked or (wanted and not self._pending and self._turns.claim_look(frame.time)):
+            self._pending = _Pending(frame, picked, between, self._executor.submit(self._look, frame, picked, slow))
+        return UNANSWERED if (slow or answer.model == "base") and not self._carried.covers(frame) else answer
 
-    def is_looking_at(self, camera: int) -> bool:
-        return self._pending is not None and self._pending[0] == camera
+    def collect(self, now: float) -> None:
+        """Take up the base's result, if it has one. Call it even while no frames come."""
+        if (pending := self._pending) and pending.look.done():
+            self._pending = None
+            self._turns.finish(now, now - pending.frame.time, pending.picked)
+            with suppress(NoLook):
+                self._deliver(pending.frame, pending.between, *pending.look.result())
+        if not self._pending:
+            self._turns.idle(now)
 
-    def collect(self) -> None:
-        """Take up the base's result, if it has one."""
-        if self._pending and self._pending[-1].done():
-            (camera, frame, between, future), self._pending = self._pending, None
-            self._deliver(camera, frame, between, future.result())
+    def _pick(self, frame: Frame, claim: Callable[[], bool]) -> tuple[bool, Frame | None]:
+        return self._picker.pick(frame, claim) if self.learning else (False, None)
 
-    def _answer_in_full(self, camera: int, frame: Frame) -> Answer:
-        channel = self._channels[camera]
-        base = Base(Remembered(self._published, 1), self._second_look)
-        answer = channel.server.answer(frame, self._tier, base)
-        picked, between = channel.picker.pick(frame)
-        if picked:
+    def _answer_in_full(self, frame: Frame) -> Answer:
+        base = Base(Remembered(self.published, 1), self._second_look)
+        answer = self.server.answer(frame, self._tier, base)
+        picked, between = self._pick(frame, lambda: True)
+        if picked or frame.time < self.compared_until:
             found = base.published.detect(frame)
-            self._deliver(camera, frame, between, (Answer(found, "base"), found))
+            self._deliver(frame, between, Answer(found, "base"), found if picked else None)
         return answer
 
-    def _look(self, frame: Frame, picked: bool, slow: Job | None) -> _Look:
-        base = Base(Remembered(self._published, 1), self._second_look)
+    def _look(self, frame: Frame, picked: bool, slow: Job | None) -> tuple[Answer, Detections | None]:
+        base = Base(Remembered(self.published, 1), self._second_look)
         answer = slow.do(base) if slow else Answer(base.published.detect(frame), "base")
-        return answer, base.published.detect(frame) if picked else None
+        found = base.published.detect(frame) if picked or frame.time < self.compared_until else None
+        return answer, found if picked else None
 
-    def _deliver(self, camera: int, frame: Frame, between: Frame | None, look: _Look) -> None:
-        channel = self._channels[camera]
-        channel.looked, found = look
-        channel.carried.correct(frame, channel.looked.found)
+    def _deliver(self, frame: Frame, between: Frame | None, looked: Answer, found: Detections | None) -> None:
+        self._looked = looked
+        self._carried.correct(frame, looked.found)
         if found is not None:
-            self._on_keyframe(camera, Keyframe(frame, found, between))
-
-    def _keeps_pace(self) -> bool:
-        return self._published.seconds * sum(1 / each.frame_seconds for each in self._channels.values()) < _BUSY_SHARE
-
-    def _has_turn(self, channel: Channel) -> bool:
-        """A camera yields to one that has waited longer, unless that one has gone quiet."""
-        now = channel.last.time if channel.last else 0
-        return not any(
-            other.waiting and other.asked_at < channel.asked_at and other.last and now - other.last.time < 2
-            for other in self._channels.values()
-        )
+            self._on_keyframe(Keyframe(frame, found, between))

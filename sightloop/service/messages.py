@@ -1,14 +1,12 @@
 """Everything that travels between the processes of a run."""
 
-from msgspec import Struct
+from typing import Literal
+
+from msgspec import Struct, field
 
 from sightloop.adapter.keyframes import Keyframe
+from sightloop.service.results import Result
 from sightloop.types import Frame
-
-
-class Decoded(Struct, tag=True):
-    camera: int
-    frame: Frame
 
 
 class Picked(Struct, tag=True):
@@ -17,7 +15,7 @@ class Picked(Struct, tag=True):
 
 
 class TakeStarted(Struct, tag=True):
-    """The frames that follow are of this recording. Replay only."""
+    """The keyframes that follow are of this recording. Replay only."""
 
     camera: int
     fingerprint: str
@@ -31,13 +29,49 @@ class SourceEnded(Struct, tag=True):
     camera: int
 
 
-ToDetector = Decoded | TakeStarted | TakeEnded | SourceEnded
 ToLabeller = Picked | TakeStarted | TakeEnded | SourceEnded
+
+Look = Literal["published", "second_look"] | tuple[int, int]
+"""One of the base's two, or a camera's id and the number of a version of its that is as slow."""
+
+
+class LookAt(Struct):
+    """To the process that holds the base, which replies with detections."""
+
+    look: Look
+    frame: Frame
+    deadline: float
+    """By the monotonic clock. Nobody waits for the reply after that."""
+
+
+class Peek(Struct):
+    """To a camera's process, which replies with a `Snapshot`."""
+
+    with_base: bool
+
+
+class Shot(Struct):
+    jpeg: bytes
+    result: Result
+
+
+class Snapshot(Struct):
+    served: Shot | None
+    base: Shot | None
+    """The base's latest look, on the frame that it saw."""
 
 
 class Beat(Struct, tag=True):
+    """From a worker's own loop, so that a hang silences it."""
+
     worker: str
     doing: str = ""
+
+
+class Pulse(Struct, tag=True):
+    """From a thread that does nothing else, so that only the freezing of the whole process silences it."""
+
+    worker: str
 
 
 class Linked(Struct, tag=True):
@@ -57,10 +91,10 @@ class Answered(Struct, tag=True):
 
     camera: int
     served: dict[str, int]
-    dropped: int
-    age: float
+    dropped: int = 0
+    age: float = 0.0
     """Seconds from the latest frame's arrival to its answer."""
-    serving: str
+    serving: str = ""
 
 
 class Complaint(Struct, tag=True):
@@ -82,4 +116,38 @@ class Finished(Struct, tag=True):
     """Every source has ended, and all of it is in the buffer."""
 
 
-Report = Beat | Linked | Read | Answered | Complaint | Failed | Finished
+class AskState(Struct, tag=True):
+    """The supervisor replies with its `State`."""
+
+
+Report = Beat | Pulse | Linked | Read | Answered | Complaint | Failed | Finished | AskState
+
+
+class CameraState(Struct):
+    link: str = "starting"
+    refused: bool = False
+    served: dict[str, int] = field(default_factory=dict)
+    dropped: int = 0
+    age: float = 0.0
+    fps: float = 0.0
+    serving: str = ""
+
+    @property
+    def frames(self) -> int:
+        return sum(self.served.values())
+
+
+class WorkerState(Struct):
+    pid: int | None = None
+    doing: str = ""
+    restarts: int = 0
+    failing: bool = False
+    """It has failed several times in a row, and hasn't run well since."""
+
+
+class State(Struct):
+    """All about a running service that isn't in the run's records."""
+
+    cameras: dict[int, CameraState]
+    workers: dict[str, WorkerState]
+    share_read: float = 0.0

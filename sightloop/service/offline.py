@@ -1,15 +1,18 @@
-"""Serving a recording as `watch` would, with no workers and no change to the run."""
+"""Serving recordings or a program's frames as `watch` would, with no workers and no change to the run."""
 
 from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
+from sightloop.adapter.background import Background
 from sightloop.adapter.buffer import ReplayBuffer
-from sightloop.adapter.serving import Server
+from sightloop.adapter.serving import Adapted, Answer, Server
+from sightloop.adapter.vetoes import Vetoes
 from sightloop.config import Settings, split_names
 from sightloop.errors import InputError
-from sightloop.models.base import load_base
+from sightloop.models.base import Base, load_base
 from sightloop.run import Camera, Run, read_manifest
 from sightloop.service.choices import choose_model
 from sightloop.service.stored import load_adapted, wanted_seats
@@ -21,48 +24,63 @@ from sightloop.types import Detections, Frame
 class OfflineDetector:
     def __init__(
         self,
-        recording: Recording,
         folder: Path | None,
         settings: Settings,
         tier: Tier,
         camera: str | None,
         complain: Callable[[str], None],
+        threads: int = 0,
+        own: Base | None = None,
     ) -> None:
+        """`threads` are for a specialist. Call `start` before each video."""
         self.served: Counter[str] = Counter()
-        self._tier, self._server = tier, Server(None, {})
+        self._folder, self._tier, self._complain, self._threads = folder, tier, complain, threads
+        self._server, self._adapted = Server(None, {}), dict[Camera, dict[Tier, Adapted]]()
         asked = split_names(settings.classes)
         with Run(folder) if folder else nullcontext() as run:
             # Some of a run's classes may be asked for.
             if run and set(asked) <= set(run.classes):
                 settings = settings.model_copy(update={"classes": None})
-            base, self.classes = choose_model(settings, read_manifest(folder) if folder else None)
-            if run and run.cameras():
-                chosen = run.camera(camera) if camera else _camera_of(recording, run)
-                adapted = load_adapted(run, chosen, wanted_seats(run, chosen, tier), complain)
-                self._server = Server(ReplayBuffer(run, chosen).background(), adapted)
-        if tier is Tier.CANDIDATE and not self._server.adapted:
-            raise InputError("--tier candidate needs a --run in which a model has been trained")
+            base, self.classes = choose_model(settings, read_manifest(folder) if folder else None, own is not None)
+            self._base = own or load_base(run.base if run else base, self.classes)
+            cameras = ([run.camera(camera)] if camera else run.cameras()) if run else []
+            self._stored = {c: (ReplayBuffer(run, c).background(), Vetoes.read(run, c)) for c in cameras if run}
+            self._wanted = {each: wanted_seats(run, each, tier) for each in cameras if run}
         self.wanted = asked or self.classes
-        self._base = load_base(run.base if run else base, self.classes)
 
-    def detect(self, frame: Frame) -> Detections:
+    @property
+    def identity(self) -> object:
+        """Differs if the answers would."""
+        seats = [(camera.id, [seats[:1] for seats in wanted.values()]) for camera, wanted in self._wanted.items()]
+        vetoes = [(each.controls, len(each.rejections)) for _, each in self._stored.values()]
+        return self._folder and self._folder.absolute(), self._tier, self.wanted, seats, vetoes
+
+    def start(self, recording: Recording | None) -> None:
+        """From the stored background of the camera whose view the recording opens on, or else of the first."""
+        camera = next(iter(self._stored), None)
+        if recording and len(self._stored) > 1:
+            first = next(iter(recording)).image
+            camera = next((each for each, (seen, _) in self._stored.items() if seen and seen.fits(first)), camera)
+        if camera and self._folder:
+            if camera not in self._adapted:
+                with Run(self._folder) as run:
+                    self._adapted[camera] = load_adapted(
+                        run, camera, self._wanted[camera], self._complain, self._threads
+                    )
+            seen, vetoes = self._stored[camera]
+            self._server = Server(seen and Background(seen.image, seen.observations), self._adapted[camera], vetoes)
+        if self._tier is Tier.CANDIDATE and not self._server.adapted:
+            raise InputError("--tier candidate needs a --run in which a model has been trained")
+
+    def answer(self, frame: Frame) -> Answer:
         """Classes in the result are positions in `wanted`."""
         answer = self._server.answer(frame, self._tier, self._base)
         self.served[answer.model] += 1
-        found = answer.found
         if self.wanted == self.classes:
-            return found
+            return answer
         positions = [self.wanted.index(name) if name in self.wanted else -1 for name in self.classes]
-        found = Detections.of(found.boxes, found.scores, [positions[class_id] for class_id in found.classes])
-        return found[found.classes >= 0]
+        found = Detections.of(answer.found.boxes, answer.found.scores, [positions[at] for at in answer.found.classes])
+        return replace(answer, found=found[found.classes >= 0])
 
-
-def _camera_of(recording: Recording, run: Run) -> Camera:
-    """The camera whose view the recording opens on. If none, any will do: the base will serve."""
-    cameras = run.cameras()
-    if len(cameras) > 1:
-        first = next(iter(recording))
-        for camera in cameras:
-            if (background := ReplayBuffer(run, camera).background()) and background.fits(first.image):
-                return camera
-    return cameras[0]
+    def detect(self, frame: Frame) -> Detections:
+        return self.answer(frame).found

@@ -35,3 +35,15 @@ class Plan:
     output: Path | None = None
     threads: int = 0
     """For each worker; 0 means all cores."""
+    own_base: str = ""
+    """Where the calling program answers for a base of its own."""
+    listener: str = ""
+    """Where the calling program takes results."""
+    teaches_at: str = ""
+    """Where it learns for other machines' cameras. It then has no feeds."""
+    scratch: Path | None = None
+    """A folder that must not outlive the supervisor."""
+
+    @property
+    def has_outputs(self) -> bool:
+        return self.live and bool(self.output or self.listener or self.settings.publish or self.settings.mqtt)

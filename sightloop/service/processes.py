@@ -3,66 +3,103 @@
 import multiprocessing
 import os
 import signal
+import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from multiprocessing import resource_tracker
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+from types import ModuleType
 
+import psutil
+
+from sightloop.service.messages import WorkerState
 from sightloop.service.plan import Plan
 from sightloop.service.workers.context import run_worker
 
-_LONGEST_BACK_OFF = 60.0
+_FROZEN_SECONDS = 3.0
 _HEALTHY_SECONDS = 120.0
+_CRASH_LOOP = 3
 
 
 @dataclass
 class Worker:
     name: str
     work: str
-    """`module:function` under `workers`, so that only the child imports it."""
+    """`module:function` within the package, so that only the child imports it."""
     patience: float
-    """Seconds of silence after which it counts as hung."""
+    """Seconds without a heartbeat after which it counts as hung."""
     arguments: tuple[object, ...] = ()
+    state: WorkerState = field(default_factory=WorkerState)
     failures: int = 0
     heard_at: float = 0.0
+    pulsed_at: float = 0.0
     _started_at: float = 0.0
     _due_at: float = 0.0
+    _cpu_seconds: float = -1.0
     _process: BaseProcess | None = field(default=None, repr=False)
+    _handle: psutil.Process | None = None
 
     def start_if_due(self, plan: Plan, sockets: Path) -> None:
         if self._process or time.monotonic() < self._due_at:
             return
         # A BLAS pool in every process would only spin against the others.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        starter = multiprocessing.get_context("forkserver")
+        starter.set_forkserver_preload(["sightloop.service.workers.preload"])
         # The arguments, passwords among them, go through a pipe and not the command line.
-        self._process = multiprocessing.get_context("spawn").Process(
-            target=run_worker, args=(self.name, self.work, plan, sockets, *self.arguments), name=self.name, daemon=True
-        )
+        arguments = self.name, self.work, plan, sockets, *self.arguments
+        process = starter.Process(target=run_worker, args=arguments, name=self.name, daemon=True)
         # Ctrl-C reaches every process of the terminal. The child inherits this mask, so only the supervisor hears it.
         resource_tracker.ensure_running()
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        # A child would run the calling program's script again, and some Pythons put its arguments on a command line.
+        hidden = sys.modules["__main__"], sys.argv
+        sys.modules["__main__"], sys.argv = ModuleType("__main__"), sys.argv[:1]
         try:
-            self._process.start()
+            process.start()
+            self._process, self.state.pid = process, process.pid
+            with suppress(psutil.NoSuchProcess):
+                self._handle = psutil.Process(process.pid)
         finally:
+            sys.modules["__main__"], sys.argv = hidden
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        self._started_at = self.heard_at = time.monotonic()
+        self._started_at = self.heard_at = self.pulsed_at = time.monotonic()
 
     def check(self, forgive: bool) -> str | None:
         """If it has died or hung: stop it, schedule its restart, and say which. `forgive` forgets old failures."""
         now = time.monotonic()
-        if self._process is None or (self._process.is_alive() and now - self.heard_at < self.patience):
+        if self._process is None:
             return None
-        what = "hung" if self._process.is_alive() else "died"
+        if self._process.is_alive() and now - self.heard_at < self.patience and not self._is_frozen(now):
+            if forgive and now - self._started_at > _HEALTHY_SECONDS:
+                self.failures, self.state.failing = 0, False
+            return None
+        what, crashed = "hung" if self._process.is_alive() else "died", self._process.exitcode == 1
         self.stop()
-        self.failures = 1 if forgive and now - self._started_at > _HEALTHY_SECONDS else self.failures + 1
-        self._due_at = now + min(2 ** min(self.failures - 1, 10) - 1, _LONGEST_BACK_OFF)
+        self.failures, self.state.restarts = self.failures + 1, self.state.restarts + 1
+        self.state.failing = self.failures >= _CRASH_LOOP
+        # What was killed from outside is likelier to run again than what crashed by itself.
+        self._due_at = now + min(2 ** min(self.failures - 1, 10) - 1, 60 if crashed else 3)
         return what
 
     def stop(self) -> None:
         """Everything that a worker writes survives a kill, so there is no gentler way to get wrong."""
-        if self._process and self._process.pid:
-            self._process.kill()
+        if self._process:
+            # By its handle, since it counts as ended if only the process that it was forked from has.
+            with suppress(psutil.NoSuchProcess):
+                self._handle.kill() if self._handle else None
             self._process.join()
             self._process.close()
-        self._process = None
+        self._process = self._handle = self.state.pid = None
+        self.state.doing = ""
+
+    def _is_frozen(self, now: float) -> bool:
+        """A pulse can also be held up by a long call that keeps Python's lock, but that takes processor time."""
+        if self._handle and now - self.pulsed_at > _FROZEN_SECONDS / 2:
+            with suppress(psutil.NoSuchProcess):
+                before, self._cpu_seconds = self._cpu_seconds, sum(self._handle.cpu_times()[:2])
+                if self._cpu_seconds != before or self._handle.status() in ("running", "disk-sleep"):
+                    self.pulsed_at = now - _FROZEN_SECONDS / 2
+        return now - self.pulsed_at > _FROZEN_SECONDS

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from sightloop.adapter.buffer import ReplayBuffer
+from sightloop.adapter.controls import read_controls, why_not_learning
 from sightloop.adapter.rounds import last_verdict
 from sightloop.evaluation.curve import Point, read_curve
 from sightloop.models.history import History, Lineup
@@ -21,6 +22,37 @@ class CameraStatus:
     verdict: str | None
     """Of the latest round."""
     history: list[Point]
+    pinned: bool
+    paused: str | None
+    """Why learning is, if it is."""
+
+
+@dataclass(frozen=True)
+class Version:
+    number: int
+    method: str
+    verdict: str
+    stored: bool
+    served: bool
+    """Whether it has and is still stored, so that it can again."""
+    serving: bool
+
+
+def versions_of(run: Run, camera: Camera) -> list[Version]:
+    """Newest first. Rounds that waited together made one version, and rounds that trained nothing made none."""
+    stored = {int(path.stem) for path in (run.folder / "models" / str(camera.id)).glob("[0-9]*.safetensors")}
+    swaps, rows = (
+        History(run, camera).swaps(),
+        run.db.execute(
+            "SELECT max(id), method, verdict FROM rounds WHERE camera = ? "
+            "AND verdict != '' AND verdict NOT LIKE 'not trained%' "
+            "GROUP BY method, verdict ORDER BY 1 DESC",
+            (camera.id,),
+        ),
+    )
+    served = {swap.lineup.version for swap in swaps if swap.lineup.versions <= stored}
+    serving = swaps[-1].lineup.versions if swaps else set()
+    return [Version(id, method, why, id in stored, id in served, id in serving) for id, method, why in rows]
 
 
 def camera_status(run: Run, camera: Camera) -> CameraStatus:
@@ -36,4 +68,6 @@ def camera_status(run: Run, camera: Camera) -> CameraStatus:
         History(run, camera).serving(),
         last_verdict(run, camera),
         read_curve(run, camera),
+        read_controls(run, camera).pinned,
+        why_not_learning(run, camera),
     )

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping
 
 from sightloop.adapter.serving import Adapted
 from sightloop.models.checkpoints import DamagedCheckpoint
+from sightloop.models.detector import Detector
 from sightloop.models.history import History, Seat
-from sightloop.models.store import ModelStore, load_detector
+from sightloop.models.store import CHEAP, ModelStore, load_detector
 from sightloop.run import Camera, Run
 from sightloop.tiers import Tier
 
@@ -22,9 +23,17 @@ def wanted_seats(run: Run, camera: Camera, *tiers: Tier) -> dict[Tier, list[Seat
 
 
 def load_adapted(
-    run: Run, camera: Camera, wanted: Mapping[Tier, list[Seat]], complain: Callable[[str], None], threads: int = 0
+    run: Run,
+    camera: Camera,
+    wanted: Mapping[Tier, list[Seat]],
+    complain: Callable[[str], object],
+    threads: int = 0,
+    elsewhere: Callable[[int], Detector] | None = None,
 ) -> dict[Tier, Adapted]:
-    """For each tier, the first of its seats that is whole. A tier that is left out is the base's."""
+    """For each tier, the first of its seats that is whole. A tier that is left out is the base's.
+
+    `elsewhere` stands in for a version that is as slow as the base.
+    """
     adapted: dict[Tier, Adapted] = {}
     for tier, seats in wanted.items():
         for seat in seats:
@@ -36,7 +45,8 @@ def load_adapted(
                 complain(f"{error}; what came before it serves")
                 continue
             loaded = {each.seat.version: each.detector for each in adapted.values()}
-            detector = loaded.get(seat.version) or load_detector(checkpoint, threads)
+            remote = elsewhere(seat.version) if elsewhere and checkpoint.method not in CHEAP else None
+            detector = loaded.get(seat.version) or remote or load_detector(checkpoint, threads)
             adapted[tier] = Adapted(seat, checkpoint.method, detector, checkpoint.views)
             break
     return adapted

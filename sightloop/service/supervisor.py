@@ -3,55 +3,40 @@
 import sqlite3
 import tempfile
 import time
-from collections import Counter, deque
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from sightloop.adapter.buffer import expire
+from sightloop.adapter.controls import why_not_learning
 from sightloop.adapter.rounds import next_round
 from sightloop.errors import InputError, SightloopError
+from sightloop.evaluation.clips import labelled_clip
 from sightloop.evaluation.curve import unscored
 from sightloop.run import Run
-from sightloop.service.messages import Answered, Beat, Complaint, Failed, Finished, Linked, Read, Report
+from sightloop.service import messages as m
 from sightloop.service.plan import Plan
 from sightloop.service.processes import Worker
+from sightloop.service.team import ONLOOKERS, camera_worker, team_for
 from sightloop.service.workers.context import endpoint
 from sightloop.stream.transport import Inbox
 
 _MOST_FAILURES = 5
-
-
-@dataclass
-class CameraState:
-    link: str = "starting"
-    refused: bool = False
-    served: Counter[str] = field(default_factory=Counter)
-    dropped: int = 0
-    age: float = 0.0
-    serving: str = ""
-    _recent: deque[tuple[float, int]] = field(default_factory=lambda: deque(maxlen=32))
-
-    def count(self, report: Answered) -> None:
-        self.served.update(report.served)
-        self.dropped += report.dropped
-        self.age, self.serving = report.age, report.serving
-        self._recent.append((time.monotonic(), sum(report.served.values())))
-
-    @property
-    def fps(self) -> float:
-        return sum(frames for at, frames in self._recent if time.monotonic() - at < 5) / 5
+_TICK = 0.5
+_EXPIRY_SECONDS = 600.0
 
 
 class Supervisor:
-    def __init__(self, run: Run, plan: Plan, complain: Callable[[str], None]) -> None:
+    def __init__(self, run: Run, plan: Plan, complain: Callable[[str], None], more: Sequence[Worker] = ()) -> None:
         self.run, self.plan, self._complain = run, plan, complain
-        self.cameras = {feed.camera.id: CameraState() for feed in plan.feeds}
-        self.doing: dict[str, str] = {}
-        self.share_read = 0.0
+        self._workers = {worker.name: worker for worker in [*team_for(plan), *more]}
+        cameras = {feed.camera.id: m.CameraState() for feed in plan.feeds}
+        self.state = m.State(cameras, {name: worker.state for name, worker in self._workers.items()})
         self.exit_status = 0
-        self._workers = {worker.name: worker for worker in _workers(plan)}
-        self._sources_ended = False
+        self._counts = {id: deque[tuple[float, int]](maxlen=int(5 / _TICK)) for id in cameras}
+        self._held: dict[str, str | None] = {}
+        self._sources_ended, self._expired_at = False, 0.0
         self._started, self._earlier_seconds = time.monotonic(), run.seconds
 
     @property
@@ -63,37 +48,61 @@ class Supervisor:
         # A worker that hangs in the middle of a write must not stall the one who would restart it.
         self.run.db.execute("PRAGMA busy_timeout = 200")
         with tempfile.TemporaryDirectory(prefix="sightloop-") as folder:
-            inbox = Inbox(endpoint(Path(folder), "supervisor"), Report, depth=1000)
+            inbox = Inbox(endpoint(Path(folder), "supervisor"), m.Report, depth=1000)
             try:
                 while not self._is_done():
                     if duration is not None and self.elapsed >= duration:
-                        self._keep_only("scorer")
+                        self._keep_only(*ONLOOKERS)
                     self._tend(Path(folder))
-                    until = time.monotonic() + 0.5
-                    while (left := until - time.monotonic()) > 0 and (report := inbox.receive(left)):
-                        self._hear(report)
+                    self._listen(inbox)
                     with suppress(sqlite3.OperationalError):
-                        self.run.record_seconds(self._earlier_seconds + self.elapsed)
-                    refresh()
+                        self._keep_records()
+                        refresh()
+                    self._listen(inbox, 0)
             finally:
                 self._keep_only()
                 inbox.close()
         for feed in self.plan.feeds:
-            if self.plan.live and not (state := self.cameras[feed.camera.id]).served:
-                self._hear(Complaint(f"no frame came from {feed.camera.source} ({state.link})", 1))
+            if self.plan.live and not (state := self.state.cameras[feed.camera.id]).frames:
+                self._hear(m.Complaint(f"no frame came from {feed.camera.source} ({state.link})", 1))
+
+    def _listen(self, inbox: Inbox, seconds: float = _TICK) -> None:
+        """For that long, and then until no report is waiting."""
+        until = time.monotonic() + seconds
+        while time.monotonic() < until + _TICK and (report := inbox.receive(max(until - time.monotonic(), 0))):
+            inbox.reply(self.state) if isinstance(report, m.AskState) else self._hear(report)
+
+    def _keep_records(self) -> None:
+        for feed in self.plan.feeds:
+            name, state, counts = feed.camera.name, self.state.cameras[feed.camera.id], self._counts[feed.camera.id]
+            counts.append((time.monotonic(), state.frames))
+            state.fps = round((counts[-1][1] - counts[0][1]) / max(counts[-1][0] - counts[0][0], 1), 1)
+            if (why := why_not_learning(self.run, feed.camera)) != self._held.setdefault(name, None):
+                self._held[name] = why
+                self._complain(f"{name}: learning " + (f"is paused, because {why}" if why else "has resumed"))
+        if self.plan.feeds or self.plan.teaches_at:
+            with suppress(sqlite3.OperationalError):
+                self.run.record_seconds(self._earlier_seconds + self.elapsed)
+                if self.elapsed - self._expired_at > _EXPIRY_SECONDS:
+                    expire(self.run, self.plan.settings.keep_days)
+                    self._expired_at = self.elapsed
 
     def _is_done(self) -> bool:
-        if self._sources_ended and not next_round(self.run):
-            self._keep_only("scorer")
-        if set(self._workers) - {"scorer"}:
+        waits = not self.plan.live and any(self._held.values())
+        if self._sources_ended and not ("trainer" in self._workers and (next_round(self.run) or waits)):
+            self._keep_only(*ONLOOKERS)
+        if set(self._workers) - set(ONLOOKERS) or not self.plan.feeds:
             return False
-        heldout = self.plan.heldout
-        return not (heldout and self._workers) or not unscored(self.run, heldout.camera)
+        given = self.plan.heldout and self.plan.heldout.camera.id
+        scored = [
+            feed.camera for feed in self.plan.feeds if feed.camera.id == given or labelled_clip(self.run, feed.camera)
+        ]
+        return "scorer" not in self._workers or not any(unscored(self.run, camera) for camera in scored)
 
     def _keep_only(self, *names: str) -> None:
         for name in set(self._workers) - set(names):
             self._workers.pop(name).stop()
-            self.doing.pop(name, None)
+            del self.state.workers[name]
 
     def _tend(self, sockets: Path) -> None:
         for worker in list(self._workers.values()):
@@ -103,50 +112,49 @@ class Supervisor:
             worker.start_if_due(self.plan, sockets)
 
     def _recover(self, worker: Worker, what: str) -> None:
-        log = self.run.folder / "crashes.log"
-        news = f"the {worker.name} {what}" + (f" (see {log})" if log.exists() else "")
+        log, title = self.run.folder / "crashes.log", f"the {worker.name}"
+        for feed in self.plan.feeds:
+            if camera_worker(feed.camera) == worker.name:
+                title, self.state.cameras[feed.camera.id].link = f"the process of {feed.camera.name}", "restarting"
+        news = f"{title} {what}" + (f", {worker.failures} times in a row" if worker.state.failing else "")
+        news += f" (see {log})" if log.exists() else ""
         # While cameras are watched there is always a reason to try again. Finite work has to end.
-        finite = not self.plan.live or self._sources_ended or len(self._workers) == 1
-        if finite and worker.failures >= _MOST_FAILURES:
-            raise SightloopError(f"{news}, {worker.failures} times")
+        finite = not self.plan.live or self._sources_ended or set(self._workers) <= set(ONLOOKERS)
+        if finite and worker.failures >= _MOST_FAILURES and worker.name != "dashboard":
+            raise SightloopError(news)
         self._complain(f"{news}; restarting it")
-        if worker.name not in ("trainer", "scorer") and not self.plan.live:
-            # Frames were in flight, so all who handle them go back to the bookmark.
-            for other in self._workers.values():
-                if other.name not in ("trainer", "scorer"):
-                    other.stop()
+        reading = [each for name, each in self._workers.items() if name not in ("trainer", *ONLOOKERS)]
+        if worker in reading and not self.plan.live:
+            for other in reading:  # Keyframes were in flight, so both ends go back to the bookmark.
+                other.stop()
 
-    def _hear(self, report: Report) -> None:
+    def _hear(self, report: m.Report) -> None:
         match report:
-            case Beat() if report.worker in self._workers:
-                self._workers[report.worker].heard_at = time.monotonic()
-                self.doing[report.worker] = report.doing
-            case Linked():
-                state = self.cameras[report.camera]
+            case m.Beat() if worker := self._workers.get(report.worker):
+                worker.heard_at, worker.state.doing = time.monotonic(), report.doing
+            case m.Pulse() if worker := self._workers.get(report.worker):
+                worker.pulsed_at = time.monotonic()
+            case m.Linked():
+                state = self.state.cameras[report.camera]
                 state.link, state.refused = report.state, report.refused
-                if all(each.refused and not each.served for each in self.cameras.values()):
+                if all(each.refused and not each.frames for each in self.state.cameras.values()):
                     sources = ", ".join(str(feed.camera.source) for feed in self.plan.feeds)
                     raise InputError(f"wrong user name or password for {sources}")
-            case Read():
-                self.share_read = report.share
-            case Answered():
-                self.cameras[report.camera].count(report)
-            case Complaint():
+            case m.Read():
+                self.state.share_read = report.share
+            case m.Answered():
+                state = self.state.cameras[report.camera]
+                state.served |= {model: state.served.get(model, 0) + count for model, count in report.served.items()}
+                state.dropped, state.age, state.serving = state.dropped + report.dropped, report.age, report.serving
+            case m.Complaint():
                 self.exit_status = max(self.exit_status, report.exit_status)
                 self._complain(report.text)
-            case Failed(worker="scorer"):
+            case m.Failed(worker="scorer"):
                 self._keep_only(*set(self._workers) - {"scorer"})
-                self._hear(Complaint(f"held-out scoring has stopped: {report.text}", 1))
-            case Failed():
+                self._hear(m.Complaint(f"held-out scoring has stopped: {report.text}", 1))
+            case m.Failed() if self.plan.live and any(set(s.served) - {"none"} for s in self.state.cameras.values()):
+                self._complain(report.text)  # Detection works, so it goes on, and the worker is restarted.
+            case m.Failed():
                 raise (InputError if report.exit_status == InputError.exit_status else SightloopError)(report.text)
-            case Finished():
+            case m.Finished():
                 self._sources_ended = True
-
-
-def _workers(plan: Plan) -> list[Worker]:
-    decode = "decoder:decode_live" if plan.live else "decoder:decode_replay"
-    # Those that run models are silent while one is converted.
-    workers = [Worker(f"decoder of {feed.camera.name}", decode, 45, (feed,)) for feed in plan.feeds]
-    workers += [Worker("detector", "detector:detect", 60 if plan.live else 300)]
-    workers += [Worker("labeller", "labeller:label", 300), Worker("trainer", "trainer:train", 300)]
-    return workers + ([Worker("scorer", "scorer:score", 300)] if plan.heldout else [])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import av
 
 from sightloop.stream.address import Address
-from sightloop.stream.decode import Decoder
+from sightloop.stream.decode import LIMITS, TOO_LARGE, Decoder, is_too_large
 from sightloop.types import Frame
 
 OPEN_SECONDS = 8.0
@@ -17,7 +17,7 @@ KEYFRAME_SECONDS = 300.0
 """How long packets may arrive before the first picture. Some encoders send keyframes minutes apart."""
 PICTURE_SECONDS = 15.0
 """How long packets may yield no picture once there has been one."""
-LONGEST_RETRY = 5.0
+LONGEST_RETRY = 3.0
 REFUSED_RETRY = 60.0
 """Cameras lock an account that fails to log in too often."""
 
@@ -29,6 +29,10 @@ class Link:
     state: str
     up: bool = False
     refused: bool = False
+
+
+class _Unusable(Exception):
+    pass
 
 
 def read_camera(address: Address, report: Callable[[Link], None]) -> Iterator[Frame]:
@@ -43,6 +47,8 @@ def read_camera(address: Address, report: Callable[[Link], None]) -> Iterator[Fr
             link = Link("down: the stream ended")
         except av.FFmpegError as error:
             link = _explain(error)
+        except _Unusable as error:
+            link = Link(f"down: {error}")
         failures += 1
         retry = time.monotonic() + (REFUSED_RETRY if link.refused else min(failures / 2, LONGEST_RETRY))
         while time.monotonic() < retry:
@@ -51,19 +57,22 @@ def read_camera(address: Address, report: Callable[[Link], None]) -> Iterator[Fr
 
 
 def _read_connection(address: Address, take: int, report: Callable[[Link], None]) -> Iterator[Frame]:
-    options = {"rtsp_transport": "tcp", "allowed_media_types": "video", "analyzeduration": "1000000"}
+    options = {"rtsp_transport": "tcp", "allowed_media_types": "video", "analyzeduration": "1000000", **LIMITS}
     timeout = (OPEN_SECONDS, READ_SECONDS)
     with av.open(address.url, options=options, timeout=timeout, metadata_errors="ignore") as container:
-        if not container.streams.video:
-            return
+        if not container.streams.video or not container.streams.video[0].codec_context:
+            raise _Unusable("it sends no video that can be decoded")
+        if is_too_large(container.streams.video[0]):
+            raise _Unusable(f"its pictures are too large: {TOO_LARGE}")
         decoder = Decoder(container.streams.video[0], take)
         # Unix time, but safe from the clock being set back.
         epoch = time.time() - time.monotonic()
         deadline = time.monotonic() + KEYFRAME_SECONDS
         for packet in container.demux(container.streams.video[0]):
+            arrived = epoch + time.monotonic()
             for frame in decoder.decode(packet):
                 deadline = time.monotonic() + PICTURE_SECONDS
-                yield replace(frame, time=epoch + time.monotonic())
+                yield replace(frame, time=arrived)
             if time.monotonic() > deadline:
                 return
             report(Link("up", up=True) if decoder.count else Link("waiting for a keyframe"))

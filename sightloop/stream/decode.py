@@ -1,6 +1,6 @@
 """From packets to upright frames, for recordings and cameras alike."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import av
 import numpy as np
@@ -13,11 +13,25 @@ LONGEST_SIDE = 1920
 """Larger pictures are shrunk as they are converted. No detector looks at more."""
 LONGEST_STEP = 30.0
 """Seconds between frames beyond which a timestamp is taken to have jumped."""
+_MOST_PIXELS = 8192 * 8192
+LIMITS = {"max_pixels": str(_MOST_PIXELS)}
+TOO_LARGE = "the limit is 8192×8192 pixels in all"
+
+Wanted = Callable[[int, float], bool]
+"""From a frame's index and time, whether it is worth converting to RGB."""
+
+
+def is_too_large(stream: av.VideoStream) -> bool:
+    return stream.width * stream.height > _MOST_PIXELS
 
 
 class Decoder:
-    def __init__(self, stream: av.VideoStream, take: int, fps: float | None = None) -> None:
+    def __init__(
+        self, stream: av.VideoStream, take: int, fps: float | None = None, wanted: Wanted | None = None
+    ) -> None:
         """`fps` overrides the stream's timestamps."""
+        stream.codec_context.options.update(LIMITS)
+        self._wanted = wanted
         self.count = 0
         self.damaged = 0
         self._stream, self._take, self._fps = stream, take, fps
@@ -41,7 +55,8 @@ class Decoder:
             self._broken = picture.is_corrupt or (self._broken and not picture.key_frame)
             self.damaged += self._broken
             self._advance(picture.time)
-            yield self._frame(picture)
+            if not self._wanted or self._wanted(self.count, self._time):
+                yield self._frame(picture)
             self.count += 1
 
     def _advance(self, stamp: float | None) -> None:

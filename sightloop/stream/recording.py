@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import av
@@ -10,8 +11,8 @@ from av.container import InputContainer
 
 from sightloop.errors import InputError, SightloopError
 from sightloop.stream.address import is_url, without_secrets
-from sightloop.stream.decode import Decoder
-from sightloop.types import Frame
+from sightloop.stream.decode import LIMITS, TOO_LARGE, Decoder, Wanted, is_too_large
+from sightloop.types import Frame, Size
 
 VIDEO_SUFFIXES = {
     *(".264", ".265", ".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg"),
@@ -19,6 +20,10 @@ VIDEO_SUFFIXES = {
 }
 _SAMPLE_BYTES = 65536
 _FORMATS_WITH_LENGTH = ("mov", "matroska", "avi")
+
+
+class BadRecording(InputError):
+    pass
 
 
 class CutShort(SightloopError):
@@ -55,10 +60,12 @@ class Recording:
 
     def __init__(self, path: Path, take: int = 0, fps: float | None = None) -> None:
         self.path, self._take, self._fps = path, take, fps
-        self.damaged = 0
-        """Frames so far that were decoded from damaged data."""
+        self.decoded = self.damaged = 0
+        """Frames so far, and those of them that came from damaged data."""
         with self._open() as container:
             stream = container.streams.video[0]
+            if is_too_large(stream):
+                raise BadRecording(f"{path} has pictures of {stream.width}×{stream.height}: {TOO_LARGE}")
             seconds = (container.duration or 0) / av.time_base
             self.expected_frames = stream.frames or round(seconds * float(stream.guessed_rate or 0))
             """An estimate, or 0 if the file doesn't say."""
@@ -72,10 +79,20 @@ class Recording:
                 digest.update(file.read(_SAMPLE_BYTES))
         return f"{size}-{digest.hexdigest()[:32]}"
 
+    def frame_sizes(self) -> list[Size]:
+        """Of every frame that can be read."""
+        sizes: list[Size] = []
+        with suppress(CutShort):
+            sizes.extend(frame.size for frame in self)
+        return sizes
+
     def __iter__(self) -> Iterator[Frame]:
+        return self.frames()
+
+    def frames(self, wanted: Wanted | None = None) -> Iterator[Frame]:
         with self._open() as container:
             stream = container.streams.video[0]
-            decoder = Decoder(stream, self._take, self._fps)
+            decoder = Decoder(stream, self._take, self._fps, wanted)
             reached, torn = 0.0, False
             for packet in _packets(container):
                 if packet.pts is not None and packet.time_base:
@@ -83,10 +100,13 @@ class Recording:
                 torn = packet.is_corrupt
                 if packet.stream.index == stream.index:
                     yield from decoder.decode(packet)
+                    self.decoded = decoder.count
             yield from decoder.decode(None)
-            self.damaged = decoder.damaged
+            self.decoded, self.damaged = decoder.count, decoder.damaged
             if not decoder.count:
-                raise InputError(f"{self.path} holds no picture that can be decoded")
+                raise BadRecording(
+                    f"{self.path} holds no picture that can be decoded, or only too large ones: {TOO_LARGE}"
+                )
             missing = (container.duration or 0) / av.time_base - reached
             tolerance = max(1, 2 * reached / decoder.count)
             if container.format.name.startswith(_FORMATS_WITH_LENGTH) and (torn or missing > tolerance):
@@ -96,19 +116,25 @@ class Recording:
         try:
             # The prefix keeps a name with a colon a name; the whitelist keeps a playlist off the network.
             container = av.open(
-                f"file:{self.path.absolute()}", metadata_errors="ignore", options={"protocol_whitelist": "file"}
+                f"file:{self.path.absolute()}",
+                metadata_errors="ignore",
+                options={"protocol_whitelist": "file", **LIMITS},
             )
         except OSError as error:
-            raise InputError(f"can't read {self.path}: {error.strerror}") from None
+            raise BadRecording(f"can't read {self.path}: {error.strerror}") from None
         except av.FFmpegError:
             with self.path.open("rb") as file:
                 unclosed = file.read(8).endswith(b"ftyp")
             cause = "a recording that was never closed: its index is missing" if unclosed else "not a video"
-            raise InputError(f"{self.path} is {cause}") from None
+            raise BadRecording(f"{self.path} is {cause}") from None
         # FFmpeg would play a text file as terminal art.
-        if not container.streams.video or container.format.name == "tty":
+        if (
+            not container.streams.video
+            or not container.streams.video[0].codec_context
+            or container.format.name == "tty"
+        ):
             container.close()
-            raise InputError(f"{self.path} is not a video")
+            raise BadRecording(f"{self.path} is not a video")
         return container
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,25 +26,35 @@ def parse_source(name: str, user: str | None = None, password: str | None = None
     recordings = find_recordings(name)
     if len(recordings) == 1:
         Recording(recordings[0])
-    return recordings
+    return [path.absolute() for path in recordings]
 
 
 def read_live(
-    source: Source, fps: float | None, report: Callable[[Link], None], complain: Callable[[str], None]
+    source: Source,
+    fps: float | None,
+    report: Callable[[Link], None],
+    complain: Callable[[str], None],
+    held_out: Container[str] = (),
 ) -> Iterator[Frame]:
-    """Frames as they happen: recordings play at their own pace. `complain` hears of each bad file."""
+    """Frames as they happen: recordings play at their own pace. `complain` hears of each bad file.
+
+    Recordings whose fingerprints are in `held_out` are left out.
+    """
     if isinstance(source, Address):
         return read_camera(source, report)
     if isinstance(source, SimulatedCamera):
         # Starting from the clock, a resumed run meets new walkers.
         return _paced(map(source.frame, itertools.count(int(time.time() * 10))), report)
-    return _paced(_in_turn(source, fps, complain), report)
+    return _paced(_in_turn(source, fps, complain, held_out), report)
 
 
-def _in_turn(paths: Sequence[Path], fps: float | None, complain: Callable[[str], None]) -> Iterator[Frame]:
+def _in_turn(
+    paths: Sequence[Path], fps: float | None, complain: Callable[[str], None], held_out: Container[str]
+) -> Iterator[Frame]:
     for take, path in enumerate(paths, time.time_ns()):
         try:
-            yield from Recording(path, take, fps)
+            if (recording := Recording(path, take, fps)).fingerprint() not in held_out:
+                yield from recording
         except SightloopError as error:
             complain(str(error))
 

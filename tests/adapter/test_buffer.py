@@ -1,7 +1,10 @@
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.rounds import finish_round, next_round, request_round
 from sightloop.adapter.trainer import split
-from sightloop.run import Run
+from sightloop.run import Run, own_run
 from tests.fakes import batch
 
 
@@ -55,3 +58,17 @@ def test_rounds_fall_due_by_count_and_a_last_one_only_once(run, camera):
             due.append(keyframes)
             finish_round(run, round, "done")
     assert due == [48, 96, 192, 250]
+
+
+@given(st.lists(st.tuples(st.integers(1, 6), st.integers(0, 3)), min_size=1, max_size=25), st.integers(20_000, 60_000))
+@settings(max_examples=25)
+def test_whatever_is_added_it_keeps_its_bound_its_count_and_its_newest(tmp_path_factory, shapes, most_bytes):
+    with own_run(tmp_path_factory.mktemp("buffer") / "run", "a/base", ["person"]) as run:
+        buffer = ReplayBuffer(run, run.register("yard", None))
+        for keyframes, objects in shapes:
+            buffer.add(batch(keyframes, objects), most_bytes)
+            entries = buffer.entries()
+            assert sum(entry.bytes for entry in entries) <= most_bytes
+            assert (entries[-1].keyframes, entries[-1].position) == (keyframes, buffer.keyframes)
+        assert buffer.keyframes == sum(keyframes for keyframes, _ in shapes)
+        assert [each.objects for each in buffer.read(entries)] == [entry.objects for entry in entries]

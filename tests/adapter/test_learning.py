@@ -8,21 +8,24 @@ import numpy as np
 import pytest
 
 from sightloop.adapter.buffer import ReplayBuffer
+from sightloop.adapter.gallery import exhibits
 from sightloop.adapter.methods import load_method
 from sightloop.adapter.rounds import next_round, request_round
 from sightloop.adapter.serving import Server
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trainer import Trainer
+from sightloop.adapter.vetoes import Vetoes
 from sightloop.config import Settings
 from sightloop.models.base import Base
 from sightloop.models.history import History
 from sightloop.models.store import ModelStore
 from sightloop.precision import average_precision
 from sightloop.run import Run, own_run
+from sightloop.service.steering import correct, steer
 from sightloop.service.stored import load_adapted, wanted_seats
 from sightloop.stream.simulated import SimulatedCamera
 from sightloop.tiers import Tier
-from tests.fakes import Fallible, ap50, covers, fallible_base, mine, with_image
+from tests.fakes import Fallible, ap50, covers, fallible_base, found, mine, with_image
 from tests.scripted import CLASSES, Arrivals, Deserted, EmptyNight, Night, Only, Street, dog, person
 
 CAMERA = SimulatedCamera(1)
@@ -130,9 +133,9 @@ def street(tmp_path_factory):
 
 def test_each_class_gains_and_a_car_that_was_always_there_is_kept(street):
     source = Street(1)
-    found = [answer.found for answer in serve(street, map(source.frame, LATER), base=fallible_base(source))]
-    assert average_precision([source.regions(index) for index in LATER], found, 3).ap50[:2].min() > 85
-    assert all(covers(each, source.parked.box()) for each in found)
+    seen = [answer.found for answer in serve(street, map(source.frame, LATER), base=fallible_base(source))]
+    assert average_precision([source.regions(index) for index in LATER], seen, 3).ap50[:2].min() > 85
+    assert all(covers(each, source.parked.box()) for each in seen)
 
 
 def test_what_arrives_and_stands_stays_detected(street):
@@ -177,6 +180,61 @@ def test_a_waiting_round_of_a_method_that_was_dropped_is_skipped(run):
     trainer = Trainer(run, Syllabus(run.base, run.classes, Settings(method="specialist")), methods=pytest.fail)
     assert "no longer asked for" in trainer.do(next_round(run), float)
     assert next_round(run) is None
+
+
+def test_a_still_scene_is_answered_without_the_network_and_a_small_mover_is_not_missed(run):
+    source, camera = Only(1, person(200, 130)), run.camera("yard")
+    adapted = load_adapted(run, camera, wanted_seats(run, camera, Tier.FAST), pytest.fail)
+    server, still = Server(ReplayBuffer(run, camera).background(), adapted), source.frame(0)
+    answers = [server.answer(replace(still, time=step / 4), Tier.FAST, BASE) for step in range(30)]
+    assert len(set(answers)) == 2
+    assert all(covers(answer.found, source.figure.box()) for answer in answers)
+    moved = Only(1, person(202, 130)).frame(0)
+    assert server.answer(replace(moved, time=7.5), Tier.FAST, BASE) not in answers
+
+
+def test_eight_bits_cost_no_accuracy(run):
+    store = ModelStore(run, run.camera("yard"))
+    rounded, checkpoint = [answer.found for answer in serve(run, map(CAMERA.frame, LATER))], store.load(1)
+    assert any(checkpoint.settings["peaks"])
+    store.save(1, replace(checkpoint, settings={**checkpoint.settings, "peaks": []}))
+    whole = [answer.found for answer in serve(run, map(CAMERA.frame, LATER))]
+    assert ap50(CAMERA, LATER, rounded) > ap50(CAMERA, LATER, whole) - 1
+
+
+def test_a_pinned_version_stays_whatever_the_gate_finds(run):
+    steer(run, run.camera("yard"), version=0, pinned=True)
+    assert "your choice stands" in learn(run, range(400, 500), spoiled(np.copy))
+    assert History(run, run.camera("yard")).serving().version == 0
+
+
+def test_one_rejection_unteaches_a_fixture_that_the_base_is_sure_of(tmp_path):
+    fooled = Base(Fallible(CAMERA, 0, fixture=True), Fallible(CAMERA, 1, fixture=True))
+
+    def reported(answers):
+        return np.mean([covers(answer.found, CAMERA.statue.box()) for answer in answers])
+
+    with own_run(tmp_path / "run", "a/base", ["person"]) as run:
+        learn(run, range(200), load_method("specialist"), base=fooled)
+        camera, frames = run.camera("yard"), [CAMERA.frame(index) for index in LATER]
+        answers = serve(run, frames, base=fooled)
+        assert reported(answers) > 0.9
+        statue = next(
+            e for e in exhibits(run, camera, None, 99) if covers(found(e.sightings[0][1].box), CAMERA.statue.box())
+        )
+        correct(run, camera, statue.batch, statue.track, rejected=True)
+        vetoes = Vetoes.read(run, camera)
+        assert reported(replace(a, found=vetoes.allow(f, a.found)) for f, a in zip(frames, answers, strict=True)) < 0.1
+        Trainer(run, Syllabus(run.base, run.classes, Settings(effort=0.35))).do(next_round(run), float)
+        answers = serve(run, frames, base=fooled)
+    assert reported(answers) < 0.1
+    assert ap50(CAMERA, LATER, [answer.found for answer in answers]) > 80
+
+
+def test_a_damaged_batch_is_reported_and_dropped(run):
+    run.db.execute("UPDATE batches SET content = zeroblob(length(content)) WHERE id = 2")
+    assert "Damaged batches dropped from the buffer: 1" in learn(run, range(400, 500), spoiled(np.copy))
+    assert 2 not in [entry.id for entry in ReplayBuffer(run, run.camera("yard")).entries()]
 
 
 def test_a_damaged_version_is_reported_and_the_base_serves(run):

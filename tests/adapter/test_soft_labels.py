@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from sightloop.adapter.hard_positives import HardPositives
-from sightloop.adapter.soft_labels import match_scores, relabel
+from sightloop.adapter.soft_labels import match_scores, relabel, soft_label
 from sightloop.adapter.stills import SourceScores, precise_threshold
 from sightloop.adapter.tracklets import Sighting, Tracklet
 from sightloop.config import Settings
@@ -78,3 +80,19 @@ def test_the_papers_hard_examples_are_real_misses():
     origins = [region.origin for example in examples for region in example.regions]
     assert set(origins) == {Origin.DETECTED, Origin.MISSED}
     assert 0.15 < origins.count(Origin.MISSED) / len(origins) < 0.35
+
+
+share = st.floats(0.01, 1)
+
+
+@given(st.sampled_from(Origin), share, share, share, st.floats(0, 1))
+def test_a_soft_label_lies_between_its_score_and_1_and_keeps_the_order(origin, first, second, threshold, softness):
+    low, high = (soft_label(origin, score, threshold, softness) for score in sorted((first, second)))
+    assert (min(first, second) if origin is Origin.DETECTED else threshold) - 1e-9 <= low <= high <= 1 + 1e-9
+
+
+@given(st.lists(share, min_size=2), st.lists(share, min_size=1))
+def test_remapped_scores_keep_their_order_and_lie_among_the_sources(scores, source):
+    mapped = match_scores(np.sort(scores), np.array(scores), np.array(source))
+    assert (np.diff(mapped) >= -1e-9).all()
+    assert min(source) <= mapped.min() <= mapped.max() <= max(source)

@@ -25,6 +25,11 @@ def saved(request, tmp_path_factory):
     return save_huggingface(request.param, tmp_path_factory.mktemp("model"))
 
 
+def slack(model):
+    """D-FINE refines its boxes through several softmaxes, and untrained it magnifies rounding."""
+    return 2 if model.config.model_type == "d_fine" else 1
+
+
 def test_scores_match_transformers(saved, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     folder, model, processor = saved
@@ -36,7 +41,7 @@ def test_scores_match_transformers(saved, monkeypatch, tmp_path):
 
     found = open_base(str(folder)).detector(["person", "vehicle"], 1, 0).detect(Frame(image, (1280, 960)))
 
-    assert np.sort(found.scores[found.classes == 1]) == pytest.approx(np.sort(vehicle), abs=0.04)
+    assert np.sort(found.scores[found.classes == 1]) == pytest.approx(np.sort(vehicle), abs=0.02 * slack(model))
     assert 128 < found.boxes.max() <= 1280
 
 
@@ -49,7 +54,7 @@ def test_the_half_precision_runtime_matches_transformers(saved, device):
     image = resize(SimulatedCamera().frame(0).image, network.size)
     with torch.no_grad():
         expected = model(**processor(images=image, return_tensors="pt")).logits
-    assert np.sort(network(image)[0], axis=1) == pytest.approx(np.sort(expected, axis=1), abs=0.1)
+    assert np.sort(network(image)[0], axis=1) == pytest.approx(np.sort(expected, axis=1), abs=0.05 * slack(model))
 
 
 def test_classes_go_by_name():

@@ -3,7 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from sightloop.config import Settings
 from sightloop.models.checkpoints import DamagedCheckpoint
+from sightloop.models.history import Lineup, Seat
 from sightloop.models.store import ModelStore
 from sightloop.types import Checkpoint
 
@@ -31,17 +33,22 @@ def test_damage_is_noticed_and_the_last_whole_version_stands(run, camera, damage
     assert store.latest_of_each()["specialist"].weights["w"][0] == 1
 
 
-def test_pruning_keeps_what_is_wanted_and_the_newest(run, camera):
+def served(*versions):
+    return [Lineup(Seat(version), Seat(version)) for version in versions]
+
+
+def test_pruning_keeps_what_has_served_and_the_newest(run, camera):
     store = ModelStore(run, camera)
     for version in 1, 2, 3, 4:
         store.save(version, checkpoint(version))
-    store.prune([0, 2])
+    store.prune(served(0, 2), Settings())
     assert store.versions() == [2, 4]
 
 
-def test_only_the_last_few_large_versions_to_have_served_are_kept(run, camera):
+@pytest.mark.parametrize(("quota", "kept"), [(46, [1, 5, 7]), (53.5, [1, 4, 5, 7])])
+def test_the_quota_takes_the_oldest_but_never_what_serves_or_its_fallback(run, camera, quota, kept):
     store = ModelStore(run, camera)
     for version in range(1, 8):
-        store.save(version, replace(checkpoint(version), method="finetune"))
-    store.prune([1, 2, 3, 4, 1, 5])
-    assert store.versions() == [1, 4, 5, 7]
+        store.save(version, replace(checkpoint(version), weights={"w": np.zeros(3_000_000, np.uint8)}))
+    store.prune(served(1, 2, 3, 4, 5, 0, 1), Settings(buffer_megabytes=20, quota_megabytes=quota))
+    assert store.versions() == kept

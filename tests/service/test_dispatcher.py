@@ -1,4 +1,8 @@
+import itertools
+import random
+import tempfile
 from concurrent.futures import Future
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +12,9 @@ from sightloop.adapter.serving import Adapted, Server
 from sightloop.adapter.view import thumbnail
 from sightloop.models.base import Base
 from sightloop.models.history import Seat, Term
-from sightloop.service.dispatcher import UNANSWERED, Channel, Dispatcher
+from sightloop.service.dispatcher import UNANSWERED, Dispatcher
+from sightloop.service.looks import NoLook
+from sightloop.service.turns import Turns
 from sightloop.stream.simulated import SimulatedCamera
 from sightloop.tiers import Tier
 from tests.fakes import Fallible, ap50
@@ -35,19 +41,34 @@ class SlowExecutor:
     def finish(self):
         while self.jobs:
             future, work, arguments = self.jobs.pop()
-            future.set_result(work(*arguments))
+            try:
+                future.set_result(work(*arguments))
+            except NoLook as error:
+                future.set_exception(error)
 
 
-def dispatch(cameras, every, base=EXACT, adapted=()):
+def dispatch(cameras, every, base=EXACT, adapted=(), frames=96):
     """The answers of camera 0, and whose keyframes were passed on, when the base ends a frame in every so many."""
     executor, keyframes, answers = SlowExecutor(), [], []
-    channels = {id: Channel(Server(None, dict(adapted)), KeyframePicker()) for id in range(cameras)}
-    dispatcher = Dispatcher(Base(base, base), channels, Tier.BEST, lambda id, _: keyframes.append(id), executor)
-    for index in range(96):
-        if index % every == every - 1:
-            executor.finish()
-        frame = CAMERA.frame(index)
-        answers.append([dispatcher.answer(id, frame) for id in channels][0])  # noqa: RUF015
+    with tempfile.TemporaryDirectory() as locks:
+        dispatchers = [
+            Dispatcher(
+                Base(base, base),
+                Server(None, dict(adapted)),
+                KeyframePicker(),
+                Tier.BEST,
+                lambda keyframe, id=id: keyframes.append(id),
+                executor,
+                Turns(Path(locks), cameras),
+            )
+            for id in range(cameras)
+        ]
+        for index in range(frames):
+            if index % every == every - 1:
+                executor.finish()
+            frame = CAMERA.frame(index)
+            answers.append([each.answer(frame) for each in dispatchers][0])  # noqa: RUF015
+            assert len(executor.jobs) <= 2
     return answers, keyframes
 
 
@@ -71,7 +92,15 @@ def test_no_frame_waits_for_the_base_or_is_called_empty_unseen():
     assert (answers, keyframes) == ([UNANSWERED] * 96, [])
 
 
-def test_cameras_take_turns_with_the_base():
-    counts = np.bincount(dispatch(3, every=2)[1])
-    assert len(counts) == 3
-    assert counts.max() - counts.min() <= 1
+def test_cameras_take_keyframes_in_bursts_each_in_its_turn():
+    random.seed(0)
+    bursts = [(id, len(list(burst))) for id, burst in itertools.groupby(dispatch(3, every=2, frames=200)[1])]
+    assert bursts[:3] == [(0, 32), (1, 32), (2, 32)]
+
+
+def test_a_base_that_has_died_costs_its_own_answers_and_nothing_else():
+    class Dead:
+        def detect(self, frame):
+            raise NoLook
+
+    assert dispatch(1, 3, Dead(), frames=12) == ([UNANSWERED] * 12, [])

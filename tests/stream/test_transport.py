@@ -2,10 +2,12 @@ import tempfile
 import threading
 
 import pytest
+import zmq
 
 from sightloop.stream.simulated import SimulatedCamera
-from sightloop.stream.transport import Inbox, Outbox
+from sightloop.stream.transport import Curve, Inbox, Outbox
 from sightloop.types import Frame
+from tests.system.processes import free_port
 
 
 @pytest.fixture
@@ -31,11 +33,25 @@ def test_a_sender_is_told_when_the_receiver_falls_behind(boxes):
     assert not all(boxes[1].send(frame) for _ in range(100))
 
 
-def test_handing_over_waits_for_the_receiver(boxes):
+def test_a_reply_that_comes_too_late_is_not_taken_for_the_next(boxes):
     inbox, outbox = boxes
-    sender = threading.Thread(target=outbox.hand_over, args=(SimulatedCamera().frame(0),))
-    sender.start()
-    sender.join(0.3)
-    assert sender.is_alive()
-    assert inbox.receive(5).index == 0
-    sender.join()
+    assert outbox.ask(SimulatedCamera().frame(1), int, 0.2) is None
+    inbox.reply(inbox.receive(5).index)
+    (receiver := threading.Thread(target=lambda: inbox.reply(inbox.receive(5).index))).start()
+    assert outbox.ask(SimulatedCamera().frame(2), int, 5) == 2
+    receiver.join()
+
+
+@pytest.mark.parametrize(("listed", "size", "heard"), [(True, 100, True), (False, 100, False), (True, 5000, False)])
+def test_a_curve_link_admits_only_listed_keys_and_small_messages(listed, size, heard):
+    (server, server_secret), (site, site_secret), (other, _) = (
+        [k.decode() for k in zmq.curve_keypair()] for _ in "abc"
+    )
+    address = f"tcp://127.0.0.1:{free_port()}"
+    inbox = Inbox(address, bytes, 4, Curve(server_secret, [site if listed else other], 1000))
+    plain, outbox = Outbox(address), Outbox(address, 4, Curve(site_secret, [server], 1000))
+    plain.send(b"with no key at all")
+    outbox.send(bytes(size), 1)
+    assert (inbox.receive(5 if heard else 0.5), inbox.peer) == ((bytes(size), site) if heard else (None, ""))
+    for each in plain, outbox, inbox:
+        each.close()

@@ -5,7 +5,7 @@ from sightloop.stream.simulated import SimulatedCamera
 
 
 @pytest.fixture(scope="session")
-def clips(tmp_path_factory, real_base):
+def clips(tmp_path_factory):
     """Video to learn from, a held-out clip with labels, and settings that shorten training."""
     folder = tmp_path_factory.mktemp("clips")
     write_clip(SimulatedCamera(), range(110), folder / "adapt.mp4", folder / "unused.json")

@@ -15,7 +15,8 @@ COMMAND = [sys.executable, "-m", "sightloop"]
 
 def sightloop(*arguments, **environment):
     command = [*COMMAND, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, env={**os.environ, **environment}, timeout=400)
+    options = {"env": {**os.environ, **environment}, "timeout": 400, "start_new_session": True}
+    return subprocess.run(command, capture_output=True, text=True, **options)
 
 
 def answer(*arguments):

@@ -9,7 +9,7 @@ from tests import tiny
 from tests.system.processes import answer, sightloop
 
 
-def test_a_replay_trains_the_base_beside_the_specialist(clips, tmp_path):
+def test_a_replay_trains_the_base_beside_the_specialist(real_base, clips, tmp_path):
     (tmp_path / "both.yaml").write_text("effort: 0.03\nmethod: [specialist, finetune]")
     result = answer("replay", clips / "adapt.mp4", "--run", tmp_path / "run", "--config", tmp_path / "both.yaml")
     # A dozen steps are too few for the specialist, so the fine-tuned base is the first to pass the gate.

@@ -17,10 +17,13 @@ from tests.system.processes import free_port, sightloop
         ("detect {clips}/adapt.mp4 --tier candidate --output {tmp}/out.json", "needs a --run"),
         ("detect {clips}/adapt.mp4 --output {clips}/adapt.mp4", "not the video"),
         ("eval {clips}/heldout.mp4 --labels {clips}/unused.json", "ends at frame 11"),
+        ("replay {clips}/adapt.mp4 --run {tmp}/run --method manifold", "give --source"),
+        ("watch simulated:0 --run {tmp}/run --teacher 127.0.0.1:9", "needs this site's --keys"),
+        ("watch simulated:0 --run {tmp}/run --dashboard here", "a port, HOST:PORT or off"),
         ("status --run {tmp}/run", "there is no run"),
     ],
 )
-def test_one_message_and_nothing_made(clips, tmp_path, arguments, message):
+def test_one_message_and_nothing_made(real_base, clips, tmp_path, arguments, message):
     done = sightloop(*(word.format(tmp=tmp_path, clips=clips) for word in arguments.split()), "--json")
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert message in done.stderr
@@ -34,8 +37,8 @@ def test_an_unreachable_hub(clips, tmp_path):
     assert "can't download facebook/detr-resnet-50 from the model hub" in done.stderr
 
 
-def test_a_camera_that_never_answers_is_a_failure(clips, tmp_path):
-    done = sightloop("watch", f"rtsp://127.0.0.1:{free_port()}/yard", "--run", tmp_path / "run", "--duration", 5)
+def test_a_camera_that_never_answers_is_a_failure(real_base, tmp_path):
+    done = sightloop("watch", f"rtsp://127.0.0.1:{free_port()}/yard", "--run", tmp_path / "run", "--duration", 2)
     assert done.returncode == 1
     assert "no frame came from" in done.stderr
 

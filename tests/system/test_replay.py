@@ -1,4 +1,4 @@
-"""`replay`, `detect`, `eval` and `status` with the real base."""
+"""`replay`, `detect`, `eval` and `status` with the real base, and where that adds nothing, with HOG."""
 
 import json
 import shutil
@@ -9,6 +9,7 @@ import pytest
 
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.run import Run
+from tests.conftest import HOG
 from tests.system.processes import COMMAND, all_gone, answer, running, sightloop, wait_for
 
 
@@ -21,7 +22,7 @@ def contents(folder, pattern="*"):
 
 
 @pytest.fixture(scope="module")
-def learned(clips, tmp_path_factory):
+def learned(real_base, clips, tmp_path_factory):
     run = tmp_path_factory.mktemp("replay") / "run"
     return run, answer(*replay(clips, run, "--heldout", clips / "heldout.mp4", "--labels", clips / "heldout.json"))
 
@@ -35,10 +36,13 @@ def test_ap_rises_and_no_frame_is_dropped(learned):
     assert (run / "ap.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_held_out_labels_do_not_change_the_model(learned, clips, tmp_path):
-    blind = answer(*replay(clips, tmp_path / "run"))
-    assert contents(tmp_path / "run", "*.safetensors") == contents(learned[0], "*.safetensors") != {}
-    assert blind["cameras"][0]["serving"] == learned[1]["cameras"][0]["serving"]
+def test_held_out_labels_do_not_change_the_model(clips, tmp_path):
+    (tmp_path / "quicker.yaml").write_text("effort: 0.05")
+    quick, heldout = ("--base", HOG, "--config", tmp_path / "quicker.yaml"), ("--heldout", clips / "heldout.mp4")
+    blind = answer(*replay(clips, tmp_path / "blind"), *quick)
+    seeing = answer(*replay(clips, tmp_path / "seeing"), *quick, *heldout, "--labels", clips / "heldout.json")
+    assert contents(tmp_path / "blind", "*.safetensors") == contents(tmp_path / "seeing", "*.safetensors") != {}
+    assert blind["cameras"][0]["serving"] == seeing["cameras"][0]["serving"]
     assert {point["ap50"] for point in blind["history"]} == {None}
 
 
@@ -68,10 +72,10 @@ def test_a_batch_skips_what_it_has_learned_and_goes_on_past_a_bad_file(learned, 
 def test_a_killed_replay_leaves_no_orphans_and_resumes_where_it_was(clips, tmp_path):
     run = tmp_path / "run"
     (tmp_path / "quickest.yaml").write_text("effort: 0.01")
-    command = (*replay(clips, run), "--config", tmp_path / "quickest.yaml")
+    command = (*replay(clips, run), "--config", tmp_path / "quickest.yaml", "--base", HOG)
     with running([*COMMAND, *command], stderr=subprocess.DEVNULL) as process:
         wait_for(lambda: (run / "run.json").exists() and keyframes(run))
-        workers = psutil.Process(process.pid).children()
+        workers = psutil.Process(process.pid).children(recursive=True)
         process.kill()
         wait_for(lambda: all_gone(workers), 30)
     assert 0 < answer(*command)["frames"] < 110

@@ -49,7 +49,10 @@ def train_specialist(lesson: Lesson, progress: Callable[[float], None]) -> Check
         progress((step + 1) / steps)
 
     weights = {name: value.cpu().contiguous().numpy() for name, value in network.state_dict().items()}
-    return Checkpoint("specialist", weights, {"classes": classes, "size": list(size)})
+    crops = [sampler.sample() for _ in range(8 * _CROPS)]
+    peaks = network.peaks(_tensor([c.image for c in crops]).float(), _tensor([c.background for c in crops]).float())
+    settings = {"classes": classes, "size": list(size), "peaks": peaks if np.isfinite(peaks).all() else []}
+    return Checkpoint("specialist", weights, settings)
 
 
 def _optimisers(network: SpecialistNetwork) -> list[torch.optim.Optimizer]:

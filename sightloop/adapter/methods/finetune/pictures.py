@@ -9,7 +9,7 @@ import torch
 
 from sightloop.adapter.buffer import Example
 from sightloop.adapter.stills import Stills
-from sightloop.boxes import areas, as_boxes, rescale
+from sightloop.boxes import areas, as_boxes, mirror, rescale
 from sightloop.pictures import decompress, resize, size_of
 from sightloop.types import Frame, Region, Size
 
@@ -45,13 +45,14 @@ def draw(pool: Sequence[Example] | Stills, canvas: Size, seed: Sequence[int], ro
 def _place(
     frame: Frame, regions: Sequence[Region], fitted: np.ndarray, canvas: Size, roam: float, random: np.random.Generator
 ) -> Picture:
+    regions = [region for region in regions if region.label != 0]
     size = np.maximum(np.round(fitted * np.exp(random.uniform(-0.15, 0.15))), 1).astype(int)
     shift = np.round((canvas - size) * random.random(2) + random.uniform(-roam, roam, 2) * canvas)
     image = resize(frame.image, (int(size[0]), int(size[1])))
     whole = rescale(as_boxes(region.box for region in regions), frame.size, size_of(image)) + np.tile(shift, 2)
     image = cv2.warpAffine(image, np.c_[np.eye(2), shift], canvas)
     if random.random() < 0.5:
-        image, whole[:, [0, 2]] = cv2.flip(image, 1), canvas[0] - whole[:, [2, 0]]
+        image, whole = cv2.flip(image, 1), mirror(whole, canvas[0])
 
     boxes = rescale(whole, canvas, canvas).astype(np.float32)
     labels = np.array([region.label or 0 for region in regions], np.float32)

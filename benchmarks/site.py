@@ -1,0 +1,96 @@
+"""A service on several simulated RTSP cameras that it has learned already, to put faults to."""
+
+import contextlib
+import json
+import shutil
+import signal
+import subprocess
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+import psutil
+
+from benchmarks.rtsp import Camera, rtsp_server
+from benchmarks.videos import encode
+from sightloop.run import Run
+from sightloop.stream.simulated import FPS, SIZE, SimulatedCamera
+from tests.system.processes import COMMAND, free_port, running
+
+LEARNED = Path(__file__).parents[1] / "tests" / "formats" / "2"
+"""Its base is HOG, which leaves the cores to what is being tried."""
+
+
+def clone(learned, folder, count):
+    """A run in which every camera has what the one had."""
+    with Run(shutil.copytree(learned, folder), changing=True) as run:
+        run.db.execute("UPDATE cameras SET name = '1'")
+        for id in range(2, count + 1):
+            shutil.copytree(folder / "models" / "1", folder / "models" / str(id))
+            run.db.execute(
+                "INSERT INTO cameras SELECT ?, ?, NULL, keyframes, background FROM cameras LIMIT 1", (id, id)
+            )
+            for table, columns in {
+                "batches": "position, keyframes, frames, objects, content",
+                "history": "seconds, lineup, reason",
+                "rounds": "method, keyframes, last, verdict",
+            }.items():
+                run.db.execute(
+                    f"INSERT INTO {table} (camera, {columns}) SELECT {id}, {columns} FROM {table} WHERE camera = 1"
+                )
+    return folder
+
+
+def film(folder, size=SIZE, frames=160):
+    camera = SimulatedCamera()
+    return encode((camera.frame(9000 + index).image for index in range(frames)), folder / f"{size[0]}.mp4", size, FPS)
+
+
+class Site(contextlib.ExitStack):
+    def __init__(self, folder, cameras, **settings):
+        super().__init__()
+        self.folder, self.run, self.port = folder, clone(LEARNED, folder / "run", cameras), free_port()
+        server, self.video = self.enter_context(rtsp_server()), film(folder)
+        self.cameras = {str(at + 1): self.enter_context(Camera(server, at).start(self.video)) for at in range(cameras)}
+        listed = [{"name": name, "source": camera.url} for name, camera in self.cameras.items()]
+        (folder / "site.yaml").write_text(
+            json.dumps({"cameras": listed, "effort": 0.02, "dashboard": self.port, **settings})
+        )
+        (folder / "out.jsonl").touch()
+        self._lines, self._results, self.process = self.enter_context((folder / "out.jsonl").open("rb")), [], None
+
+    def start(self, wrapper=(), run=None):
+        watch = "watch", "--config", self.folder / "site.yaml", "--run", run or self.run, "--tier", "fast", "--json"
+        log = self.enter_context((self.folder / "log").open("a"))
+        command = [*wrapper, *COMMAND, *watch, "--output", self.folder / "out.jsonl"]
+        self.process = self.enter_context(running(command, stdout=subprocess.PIPE, stderr=log))
+        return self
+
+    def stop(self):
+        self.process.send_signal(signal.SIGINT)
+        return json.loads(self.process.communicate(timeout=30)[0])
+
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def results(self):
+        """All so far. One thread at a time may call it."""
+        while (line := self._lines.readline()).endswith(b"\n"):
+            self._results.append({key: json.loads(line)[key] for key in ("camera", "frame", "time", "delay", "model")})
+        self._lines.seek(-len(line), 1)
+        return self._results
+
+    def workers(self):
+        found = {}
+        for each in psutil.Process(self.process.pid).children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                if each.ppid() != self.process.pid and each.status() != psutil.STATUS_ZOMBIE:
+                    found[each.name()] = each
+        return {name: each for name, each in found.items() if not name.startswith("python")}
+
+    def get(self, path):
+        try:
+            with urllib.request.urlopen(f"http://127.0.0.1:{self.port}/{path}", timeout=30) as response:
+                return response.read().decode()
+        except urllib.error.HTTPError as error:
+            return error.read().decode()

@@ -1,0 +1,207 @@
+"""sightloop from Python. Its names are imported from the package itself, and `docs/python.md` shows them at work."""
+
+import itertools
+import logging
+import os
+import sys
+import tempfile
+import threading
+import time as clock
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sightloop.config import load_settings
+from sightloop.errors import InputError, SightloopError
+from sightloop.models.base import Base, with_mirror
+from sightloop.models.history import THRESHOLD
+from sightloop.models.own import OwnDetector, OwnFunction
+from sightloop.pictures import size_of
+from sightloop.run import Run
+from sightloop.service.launch import Request, launch
+from sightloop.service.looks import answer_look
+from sightloop.service.messages import LookAt
+from sightloop.service.offline import OfflineDetector
+from sightloop.service.results import Detection, Reporter, Result
+from sightloop.service.status import CameraStatus, camera_status
+from sightloop.service.supervisor import Supervisor
+from sightloop.stream.transport import Inbox
+from sightloop.tiers import Tier
+from sightloop.types import Frame
+
+PathLike = str | os.PathLike[str]
+_log = logging.getLogger("sightloop")
+
+
+class Model:
+    """What a run has learned of one camera. Give it that camera's frames in order, from one thread."""
+
+    def __init__(self, detector: OfflineDetector, threshold: float) -> None:
+        self.classes = detector.wanted
+        self._detector, self._reporter = detector, Reporter("", detector.wanted, threshold=threshold)
+        self._indices = itertools.count()
+
+    def detect(self, image: np.ndarray, time: float | None = None) -> list[Detection]:
+        """`image` is (height, width, 3) RGB bytes. `time` is in seconds, and by default the clock's."""
+        if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+            raise InputError("a frame must be a NumPy array of (height, width, 3) RGB bytes")
+        # A copy, since the background may keep it and the caller may reuse it.
+        frame = Frame(image.copy(), size_of(image), next(self._indices), clock.monotonic() if time is None else time)
+        return self._reporter.report(frame, self._detector.answer(frame)).detections
+
+
+def load(
+    run: PathLike,
+    *,
+    camera: str | None = None,
+    tier: Tier | str = Tier.BEST,
+    threshold: float = THRESHOLD,
+    base: OwnFunction | None = None,
+) -> Model:
+    """It doesn't change the run. `base` is needed if the run learned from a detector of your own."""
+    with Run(Path(run)) as opened:
+        own, name = base and with_mirror(OwnDetector(base, opened.classes)), opened.camera(camera).name
+    detector = OfflineDetector(Path(run), load_settings(None), _tier(tier), name, _log.warning, own=own)
+    detector.start(None)
+    return Model(detector, threshold)
+
+
+def replay(
+    videos: PathLike | Sequence[PathLike],
+    run: PathLike,
+    *,
+    camera: str | None = None,
+    heldout: tuple[PathLike, PathLike] | None = None,
+    seed: int = 0,
+    base: str | OwnFunction | None = None,
+    config: PathLike | None = None,
+    **settings: Any,
+) -> CameraStatus:
+    """Learn a camera from its recordings. `heldout` is a clip and its labels. Raises if any file was bad."""
+    request = replace(
+        _request(videos, run, camera, heldout, base, config, settings), live=False, tier=Tier.BASE, seed=seed
+    )
+    return _serve(request, base, None, lambda: None)
+
+
+def watch(
+    sources: PathLike | Sequence[PathLike],
+    run: PathLike,
+    *,
+    camera: str | None = None,
+    heldout: tuple[PathLike, PathLike] | None = None,
+    tier: Tier | str = Tier.BEST,
+    duration: float | None = None,
+    base: str | OwnFunction | None = None,
+    config: PathLike | None = None,
+    **settings: Any,
+) -> Iterator[Result]:
+    """Detect and learn for as long as it is iterated. With no sources, the configuration's cameras are watched."""
+    request, closed = _request(sources, run, camera, heldout, base, config, settings), threading.Event()
+
+    def check() -> None:
+        if closed.is_set():
+            raise InterruptedError
+
+    with _inbox(Result, 5000) as (address, inbox):
+        request = replace(request, tier=_tier(tier), listener=address)
+        with _beside(lambda: _serve(request, base, duration, check), closed) as serving:
+            while (result := inbox.receive(0.2)) or not serving.done():
+                if result:
+                    yield result
+            serving.result()
+
+
+def _request(
+    sources: PathLike | Sequence[PathLike],
+    run: PathLike,
+    camera: str | None,
+    heldout: tuple[PathLike, PathLike] | None,
+    base: str | OwnFunction | None,
+    config: PathLike | None,
+    settings: dict[str, Any],
+) -> Request:
+    names = [os.fspath(each) for each in ([sources] if isinstance(sources, str | os.PathLike) else sources)]
+    chosen = load_settings(Path(config) if config else None, base=None if callable(base) else base, **settings)
+    clip, labels = (os.fspath(each) for each in heldout) if heldout else (None, None)
+    return Request(Path(run), chosen, True, names, camera, clip, labels)
+
+
+def _serve(request: Request, base: object, duration: float | None, check: Callable[[], None]) -> CameraStatus:
+    complaints: list[str] = []
+
+    def complain(text: str) -> None:
+        complaints[:] = [*complaints[-9:], text]
+        _log.warning(text)
+
+    with ExitStack() as stack:
+        address, inbox = stack.enter_context(_inbox(LookAt, 2))
+        run, plan = stack.enter_context(launch(replace(request, own_base=address * callable(base)), _log.debug))
+        looking = (
+            stack.enter_context(_answering(inbox, with_mirror(OwnDetector(base, run.classes))))
+            if callable(base)
+            else None
+        )
+
+        def refresh() -> None:
+            check()
+            if looking and looking.done():
+                looking.result()
+
+        supervisor = Supervisor(run, plan, complain)
+        with suppress(InterruptedError):
+            supervisor.supervise(duration, refresh)
+        if supervisor.exit_status:
+            raise SightloopError("; ".join(complaints))
+        return camera_status(run, plan.feeds[0].camera)
+
+
+@contextmanager
+def _inbox(kind: object, depth: int) -> Iterator[tuple[str, Inbox]]:
+    with tempfile.TemporaryDirectory(prefix="sightloop-") as folder:
+        inbox = Inbox(address := f"ipc://{folder}/program", kind, depth)
+        try:
+            yield address, inbox
+        finally:
+            inbox.close()
+
+
+@contextmanager
+def _beside(work: Callable[[], object], over: threading.Event) -> Iterator[Future[object]]:
+    """On a thread that ends when `over` is set. An executor's would keep a program from exiting while it iterates."""
+    future: Future[object] = Future()
+
+    def do() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    (thread := threading.Thread(target=do, daemon=True)).start()
+    try:
+        yield future
+    finally:
+        over.set()
+        if not sys.is_finalizing():
+            thread.join()
+
+
+def _answering(inbox: Inbox, base: Base) -> AbstractContextManager[Future[object]]:
+    over = threading.Event()
+
+    def answer() -> None:
+        while not over.is_set():
+            answer_look(inbox, lambda look: getattr(base, str(look)))
+
+    return _beside(answer, over)
+
+
+def _tier(name: Tier | str) -> Tier:
+    if name not in list(Tier):
+        raise InputError(f"there is no tier '{name}'; there are: {', '.join(Tier)}")
+    return Tier(name)

@@ -1,0 +1,1 @@
+"""The web page of a run, its metrics and its health."""

@@ -1,0 +1,83 @@
+"""The gallery of tracklets, and its one correction."""
+
+import base64
+from typing import Any
+
+import cv2
+import numpy as np
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from sightloop.adapter.buffer import Example
+from sightloop.adapter.gallery import exhibits
+from sightloop.adapter.vetoes import Vetoes
+from sightloop.boxes import centres, rescale, sides
+from sightloop.dashboard.service import Service
+from sightloop.pictures import compress, decompress, resize, size_of
+from sightloop.service.steering import correct
+from sightloop.types import Region
+
+_PAGE = 12
+_CROPS = 6
+_SIDE = 96
+
+
+class Correction(BaseModel):
+    batch: int = Field(ge=0, lt=2**62)
+    track: int = Field(ge=0, lt=2**62)
+    rejected: bool
+
+
+def gallery_routes(service: Service) -> APIRouter:
+    routes = APIRouter(prefix="/api/cameras/{id}/gallery")
+
+    @routes.get("")
+    def page(id: int, before: int | None = None) -> Any:
+        with service.camera(id) as (run, camera):
+            shown, classes = exhibits(run, camera, before, _PAGE), run.classes
+            named = {(each.batch, each.track) for each in Vetoes.read(run, camera).rejections}
+        pictures: dict[Example, np.ndarray] = {}
+
+        def crop(example: Example, region: Region) -> dict[str, Any]:
+            if example not in pictures:
+                pictures[example] = decompress(example.jpeg)
+            return _crop(pictures[example], example, region)
+
+        return [
+            {
+                "batch": each.batch,
+                "track": each.track,
+                "class": classes[each.sightings[0][1].class_id],
+                "boxes": len(each.sightings),
+                "missed": sum(region.origin.name == "MISSED" for _, region in each.sightings),
+                "rejected": (each.batch, each.track) in named,
+                "ruled_out": not any(region.label for _, region in each.sightings),
+                "crops": [crop(*each.sightings[at]) for at in _spread([region for _, region in each.sightings])],
+            }
+            for each in shown
+        ]
+
+    @routes.post("")
+    def change(id: int, correction: Correction) -> Any:
+        with service.camera(id) as chosen:
+            correct(*chosen, correction.batch, correction.track, correction.rejected)
+        return {}
+
+    return routes
+
+
+def _spread(regions: list[Region]) -> list[int]:
+    """From each stretch of the tracklet, a box that the base missed if there is one."""
+    stretches = np.array_split(np.arange(len(regions)), min(_CROPS, len(regions)))
+    return [
+        min(each.tolist(), key=lambda at: ("MISSED", "DETECTED", "INTERPOLATED").index(regions[at].origin.name))
+        for each in stretches
+    ]
+
+
+def _crop(image: np.ndarray, example: Example, region: Region) -> dict[str, Any]:
+    box = rescale(np.array(region.box), example.size, size_of(image))
+    side = max(round(1.3 * float(sides(box).max())), 8)
+    patch = resize(cv2.getRectSubPix(image, (side, side), (centres(box) - 0.5).tolist()), (_SIDE, _SIDE))
+    jpeg = base64.b64encode(compress(patch, 85)).decode()
+    return {"jpeg": jpeg, "sides": (sides(box) / side).round(3).tolist(), "origin": region.origin.name.lower()}

@@ -1,0 +1,84 @@
+"""Who may ask the dashboard for anything, and how much."""
+
+import ipaddress
+import secrets
+import time
+from collections.abc import Awaitable, Callable
+from urllib.parse import quote, unquote
+
+from fastapi import Request, Response
+from fastapi.responses import JSONResponse, RedirectResponse
+
+MOST_BYTES = 256_000
+MOST_A_SECOND = 200
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class Guard:
+    def __init__(self, token: str | None) -> None:
+        self._token = token
+        self._allowance, self._counted_at = float(MOST_A_SECOND), time.monotonic()
+
+    async def __call__(self, request: Request, handle: Callable[[Request], Awaitable[Response]]) -> Response:
+        response = self._intercept(request) or await handle(request)
+        response.headers.update(_HEADERS)
+        return response
+
+    def _intercept(self, request: Request) -> Response | None:
+        headers, host = request.headers, request.headers.get("host", "")
+        # Another site can point a name of its own at this machine, but then has neither a loopback name nor the token.
+        if not self._token and not _is_loopback(host):
+            return _refusal(403, "without a token, the dashboard answers only to a loopback address or localhost")
+        opens_page = request.method == "GET" and request.url.path == "/" and headers.get("sec-fetch-mode") == "navigate"
+        foreign = headers.get("sec-fetch-site", "none") not in ("none", "same-origin") and not opens_page
+        if foreign or headers.get("origin", f"//{host}").partition("//")[2] != host:
+            return _refusal(403, "other sites may not use the dashboard")
+        if self._token and (answer := self._log_in(request, self._token)):
+            return answer
+        if request.method not in ("GET", "HEAD"):
+            if not headers.get("content-type", "").startswith("application/json"):
+                return _refusal(415, "a request must be JSON")
+            if not (length := headers.get("content-length", "")).isdecimal() or int(length) > MOST_BYTES:
+                return _refusal(413, f"a request must give its length, which is at most {MOST_BYTES} bytes")
+        now = time.monotonic()
+        self._allowance = min(self._allowance + (now - self._counted_at) * MOST_A_SECOND, MOST_A_SECOND)
+        self._counted_at = now
+        if self._allowance < 1:
+            return _refusal(429, f"the limit is {MOST_A_SECOND} requests a second")
+        self._allowance -= 1
+        return None
+
+    def _log_in(self, request: Request, token: str) -> Response | None:
+        """None if the request has the token already."""
+        cookie = f"sightloop-{request.url.port}"
+
+        def is_right(given: str) -> bool:
+            return secrets.compare_digest(given.encode(errors="replace"), token.encode())
+
+        if request.url.path == "/" and is_right(request.query_params.get("token", "")):
+            response = RedirectResponse("/", 303)
+            response.set_cookie(cookie, quote(token), max_age=365 * 86400, httponly=True, samesite="lax")
+            return response
+        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+        if is_right(bearer) or is_right(unquote(request.cookies.get(cookie, ""))):
+            return None
+        return _refusal(401, "this dashboard needs its token: open /?token=TOKEN, or send it as a bearer token")
+
+
+def _is_loopback(host: str) -> bool:
+    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    try:
+        return name.lower() == "localhost" or ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return False
+
+
+def _refusal(status: int, why: str) -> Response:
+    return JSONResponse({"detail": why}, status)

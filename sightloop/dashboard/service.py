@@ -1,0 +1,31 @@
+"""What the dashboard knows of the service that it is part of."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from fastapi import HTTPException
+
+from sightloop.run import Camera, Run
+from sightloop.service.messages import Snapshot, State
+
+
+@dataclass(frozen=True)
+class Service:
+    folder: Path
+    mode: str
+    """`watching`, `replaying`, `teaching` or `stopped`."""
+    state: Callable[[], State | None]
+    peek: Callable[[Camera, bool], Snapshot | None]
+    given: int | None = None
+    """The camera whose held-out clip was given as files."""
+    near: frozenset[int] = frozenset()
+    """The cameras that are live on this machine."""
+
+    @contextmanager
+    def camera(self, id: int) -> Iterator[tuple[Run, Camera]]:
+        with Run(self.folder) as run:
+            if not (camera := next((each for each in run.cameras() if each.id == id), None)):
+                raise HTTPException(404, "there is no such camera")
+            yield run, camera

@@ -1,0 +1,175 @@
+"""Labels as other tools write them: MOTChallenge, CVAT XML and YOLO."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+from xml.etree import ElementTree
+
+from sightloop.coco import Namer, read_label_bytes
+from sightloop.errors import InputError
+from sightloop.types import Box, Region, Size
+from sightloop.yaml_file import YamlFile
+
+_MOT_CLASSES = {1: "person", 3: "car", 4: "bicycle", 5: "motorcycle"}
+_MOT_DISTRACTORS = (2, 7, 8, 12, 13)
+"""People on vehicles, still people, lookalikes, reflections and crowds."""
+_YOLO_NAMES = ("classes.txt", "obj.names", "data.yaml", "dataset.yaml")
+_OVERSHOOT = 0.05
+
+
+@dataclass(frozen=True)
+class Labels:
+    regions: dict[int, list[Region]]
+    """By frame index. Frames that aren't listed aren't scored."""
+    sizes: dict[int, Size] = field(default_factory=dict)
+    """Where the file gives them."""
+    sparse: bool = False
+    """Whether the format can't list a frame that has no objects."""
+    span: range | None = None
+    """The frames that a sparse file covers, if not all."""
+
+
+def frame_number(file_name: str) -> int | None:
+    """The last number in it. Roboflow adds a hash to the name, which isn't one."""
+    numbers = re.findall(r"\d+", PureWindowsPath(file_name).stem.partition(".rf.")[0])
+    return int(numbers[-1][-18:]) if numbers else None
+
+
+def read_mot(path: Path, classes: Sequence[str]) -> Labels:
+    """Rows of frame (from 1), track, left, top, width, height, and perhaps flag, class and visibility."""
+    listing = path.with_name("labels.txt")  # CVAT writes its own classes beside the rows.
+    own = dict(enumerate(_names(listing), 1)) if listing.is_file() and listing != path else {}
+    namer, regions = Namer(path, classes), defaultdict[int, list[Region]](list)
+    for where, row in _rows(path, r"\s*[,;]\s*|\s+"):
+        if not 6 <= len(row) <= 10 or not row[0].is_integer() or row[0] < 1:
+            hint = ". For YOLO labels give their folder" if len(row) == 5 else ""
+            raise InputError(f"{where} is not a MOTChallenge row: frame (from 1), id, left, top, width, height{hint}")
+        frame, _, x, y, width, height, flag, kind = [*row, *(1.0, -1.0)[len(row) - 6 :]][:8]
+        # Rows of ten hold a place in the world where the others hold a class.
+        number = int(kind) if len(row) < 10 and kind.is_integer() else -1
+        distracts = not own and number in _MOT_DISTRACTORS
+        unnamed = classes[0] if len(classes) == 1 else "person"
+        name = (
+            unnamed if number < 1 else "person" if distracts else (own or _MOT_CLASSES).get(number, f"class {number}")
+        )
+        regions[int(frame) - 1] += namer.regions(
+            name, (x, y, x + width, y + height), flag != 0 and not distracts, where
+        )
+    namer.check()
+    return Labels(dict(regions), sparse=True)
+
+
+def read_cvat(path: Path, classes: Sequence[str]) -> Labels:
+    """CVAT for images 1.1 or CVAT for video 1.1. Frames count from 0."""
+    namer, regions, sizes = Namer(path, classes), defaultdict[int, list[Region]](list), {}
+    try:
+        # Expat refuses entities that multiply, and ElementTree fetches none.
+        root = ElementTree.fromstring(read_label_bytes(path))
+        if root.tag != "annotations":
+            raise InputError(f"{path} is XML, but not CVAT's")
+        for parent in (*root.findall("image"), *root.findall("track")):
+            if parent.tag == "image":
+                named = frame_number(parent.get("name", "")) if parent.get("name", "").startswith("frame_") else None
+                frame = int(parent.attrib["id"]) if named is None else named
+                regions[frame], sizes[frame] = [], (int(parent.attrib["width"]), int(parent.attrib["height"]))
+            for shape in parent:
+                if shape.tag in ("box", "polygon") and shape.get("outside") != "1":
+                    index, name = int(shape.get("frame") or frame), shape.get("label") or parent.attrib["label"]
+                    regions[index] += namer.regions(name, _cvat_box(shape), _counts(shape), f"{path}: frame {index}")
+        if (size := root.find("meta//original_size")) is not None:
+            sizes = dict.fromkeys(regions, (int(size.findtext("width", "")), int(size.findtext("height", ""))))
+        first, last = root.findtext("meta//start_frame"), root.findtext("meta//stop_frame")
+        span = range(int(first), int(last) + 1) if first and last else None
+    except (ElementTree.ParseError, ValueError, LookupError, UnboundLocalError) as error:
+        cause = f"an element lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is not a CVAT label file: {cause}") from None
+    namer.check()
+    return Labels(dict(regions), sizes, root.find("image") is None, span)
+
+
+def read_yolo(folder: Path, classes: Sequence[str], sizes: Sequence[Size]) -> Labels:
+    """A text file a frame, at any depth, with rows of class, centre and sides in fractions of the picture."""
+    places = [*sorted(folder.rglob("*")), *(up / name for up in folder.absolute().parents[:2] for name in _YOLO_NAMES)]
+    listing = next((path for path in places if path.name in _YOLO_NAMES and path.is_file()), None)
+    if not listing and len(classes) > 1:
+        raise InputError(f"{folder} must name its classes, in one of {', '.join(_YOLO_NAMES)}")
+    names = _names(listing) if listing else classes
+    namer, regions = Namer(folder, classes, names), dict[int, list[Region]]()
+    for path in places:
+        index = frame_number(path.name)
+        if path.suffix.lower() != ".txt" or index is None or path.name.startswith("."):
+            continue
+        if index in regions:
+            raise InputError(f"{folder} has two files for frame {index}; one is {path.name}")
+        regions[index], (width, height) = [], sizes[min(index, len(sizes) - 1)]
+        for where, (kind, *row) in _rows(path, r"\s+"):
+            if kind not in range(len(names)):
+                raise InputError(f"{where} has class {kind:g}, but {listing or 'the run'} names only {len(names)}")
+            left, top, right, bottom = _yolo_box(row, where)
+            box = left * width, top * height, right * width, bottom * height
+            regions[index] += namer.regions(names[int(kind)], box, True, where)
+    if not regions:
+        raise InputError(f"the folder {folder} holds no YOLO labels: text files with a frame's number in their names")
+    namer.check()
+    return Labels(regions)
+
+
+def _yolo_box(row: list[float], where: str) -> Box:
+    if len(row) in (4, 5):  # The fifth is a score or a track.
+        x, y, width, height = row[:4]
+        box = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+    elif len(row) >= 6 and len(row) % 2 == 0:
+        box = _around(row)
+    else:
+        raise InputError(f"{where} is not a YOLO row: a class, then a box or a polygon")
+    if not all(-_OVERSHOOT <= side <= 1 + _OVERSHOOT for side in box):
+        raise InputError(f"{where} reaches outside the picture: YOLO's numbers are fractions of it, from 0 to 1")
+    return max(box[0], 0), max(box[1], 0), min(box[2], 1), min(box[3], 1)
+
+
+def _cvat_box(shape: ElementTree.Element) -> Box:
+    points = re.split("[,;]", shape.attrib["points"]) if shape.tag == "polygon" else []
+    return _around([float(each) for each in points or (shape.attrib[key] for key in ("xtl", "ytl", "xbr", "ybr"))])
+
+
+def _counts(shape: ElementTree.Element) -> bool:
+    marks = (each.text or "" for each in shape if each.get("name") in ("ignore", "ignored", "iscrowd", "is_crowd"))
+    return not any(mark.lower() in ("true", "1") for mark in marks)
+
+
+def _around(points: Sequence[float]) -> Box:
+    return min(points[::2]), min(points[1::2]), max(points[::2]), max(points[1::2])
+
+
+def _names(path: Path) -> list[str]:
+    if path.suffix != ".yaml":
+        return [line for line in map(str.strip, _text(path).splitlines()) if line]
+    names = YamlFile(path).values.get("names", [])
+    return (
+        [str(names.get(str(at), "")) for at in range(len(names))] if isinstance(names, dict) else list(map(str, names))
+    )
+
+
+def _rows(path: Path, separator: str) -> Iterator[tuple[str, list[float]]]:
+    """Each with words for where it is. Blank lines, comments and a header are passed over."""
+    started = False
+    for number, line in enumerate(_text(path).splitlines(), 1):
+        line = line.replace('"', "").strip().rstrip(",; \t")
+        if not line or line.startswith("#") or (not started and not re.search(r"^[-+.]?\d", line)):
+            continue
+        started = True
+        try:
+            if ";" in line and "," in line:
+                raise ValueError
+            yield f"{path}, line {number}", [float(each) for each in re.split(separator, line)]
+        except ValueError:
+            raise InputError(f"{path}, line {number} must hold only numbers, with a point for decimals") from None
+
+
+def _text(path: Path) -> str:
+    try:
+        return read_label_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not a label file in UTF-8") from None

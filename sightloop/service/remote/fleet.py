@@ -1,0 +1,136 @@
+"""Spreading a run's cameras over a Ray cluster. Ray places the members; this keeps one run up to date with them all."""
+
+import logging
+import os
+import time
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sightloop.adapter.buffer import ReplayBuffer
+from sightloop.adapter.controls import read_controls
+from sightloop.errors import SightloopError
+from sightloop.run import HOG_FILE, Run, read_manifest
+from sightloop.service.bookmarks import Bookmarks
+from sightloop.service.messages import Answered, CameraState, Complaint, Finished, Linked, Read
+from sightloop.service.plan import Feed
+from sightloop.service.remote.member import Member, News, Orders
+from sightloop.service.remote.parcel import latest_swap, pack, unpack
+from sightloop.service.workers.context import Context
+
+_MOST_FAILURES = 5
+
+
+@dataclass
+class _Group:
+    feeds: tuple[Feed, ...]
+    actor: Any = None
+    asked: Any = None
+    """The reference to its next news."""
+    known: dict[int, int] = field(default_factory=dict)
+    counted: dict[int, CameraState] = field(default_factory=dict)
+    share_read: float = 0.0
+    failures: int = 0
+
+
+def lead(context: Context) -> None:
+    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO="1")
+    import ray
+
+    plan, needs = context.plan, context.plan.settings.ray
+    assert needs
+    try:
+        ray.init(needs.address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, ValueError):
+        raise SightloopError(f"there is no Ray cluster at {needs.address}") from None
+    size = needs.cameras if plan.live else 1
+    groups = [_Group(plan.feeds[start : start + size]) for start in range(0, len(plan.feeds), size)]
+    fleet, waiting = _Fleet(context, ray.remote(num_cpus=needs.cpus, num_gpus=needs.gpus)(Member)), list(groups)
+    while waiting:
+        for group in waiting:
+            group.asked = group.asked or fleet.ask(group)
+        unplaced = sum(not group.counted for group in waiting)
+        context.beat(
+            f"{unplaced} groups of cameras wait for {needs.cpus:g} CPUs and {needs.gpus:g} GPUs" * bool(unplaced)
+        )
+        time.sleep(0.25)
+        ready = set(ray.wait([group.asked for group in waiting], num_returns=len(waiting), timeout=0)[0])
+        for group in [group for group in waiting if group.asked in ready]:
+            try:
+                news, group.asked = ray.get(group.asked), None
+            except ray.exceptions.RayError:
+                ray.kill(group.actor)
+                fleet.lose(group)
+                continue
+            fleet.hear(group, news)
+            if news.exit_status is not None:
+                ray.kill(group.actor)
+                waiting.remove(group)
+        context.report(Read(sum(group.share_read for group in groups) / len(groups)))
+    context.report(Finished())
+
+
+class _Fleet:
+    def __init__(self, context: Context, member: Any) -> None:
+        self._context, self._member, self._run = context, member, Run(context.plan.folder)
+        self._outputs = context.outbox("outputs", depth=2000)
+
+    def ask(self, group: _Group) -> Any:
+        run, plan = self._run, self._context.plan
+        if not group.actor:
+            assert plan.settings.ray
+            own = plan.settings.model_copy(
+                update={"cameras": (), "ray": None, "mqtt": None, "publish": None, "token": None}
+            )
+            threads = max(int(plan.settings.ray.cpus) // (2 if plan.live else 1), 1)
+            part = replace(plan, feeds=group.feeds, settings=own, heldout=None, output=None, threads=threads)
+            hog = (run.folder / HOG_FILE).read_bytes() if (run.folder / HOG_FILE).exists() else None
+            part = replace(part, listener="wanted" * plan.has_outputs)
+            group.actor = self._member.remote(part, read_manifest(run.folder), hog, self._orders(group, True))
+        return group.actor.exchange.remote(self._orders(group, False))
+
+    def lose(self, group: _Group) -> None:
+        names = ", ".join(feed.camera.name for feed in group.feeds)
+        group.actor, group.asked, group.known, group.counted = None, None, {}, {}
+        group.failures += 1
+        if group.failures >= _MOST_FAILURES and not self._context.plan.live:
+            raise SightloopError(f"the nodes that had {names} failed {group.failures} times")
+        self._context.report(Complaint(f"the node that had {names} is gone; resuming from what was last promoted"))
+        for feed in group.feeds:
+            self._context.report(Linked(feed.camera.id, "moving to another node"))
+
+    def hear(self, group: _Group, news: News) -> None:
+        run, report = self._run, self._context.report
+        group.share_read = news.state.share_read
+        for result in news.results:
+            self._outputs.send(result)
+        for text in news.complaints:
+            report(Complaint(text))
+        if news.exit_status:
+            report(Complaint(f"{', '.join(feed.camera.name for feed in group.feeds)}: only partly done", 1))
+        for camera in (feed.camera for feed in group.feeds):
+            with run.transaction():
+                if parcel := news.parcels.get(camera.id):
+                    unpack(run, camera, parcel, self._context.plan.settings)
+                    group.known[camera.id] = latest_swap(run, camera)
+                for fingerprint, next_frame in news.places.get(camera.id, {}).items():
+                    Bookmarks(run, camera).move(fingerprint, next_frame)
+                if camera.id in news.keyframes:
+                    run.db.execute(
+                        "UPDATE cameras SET keyframes = ? WHERE id = ?", (news.keyframes[camera.id], camera.id)
+                    )
+            if now := news.state.cameras.get(camera.id):
+                before, group.counted[camera.id] = group.counted.get(camera.id, CameraState()), now
+                served = Counter(now.served) - Counter(before.served)
+                report(Linked(camera.id, now.link, now.refused))
+                report(Answered(camera.id, served, now.dropped - before.dropped, now.age, now.serving))
+
+    def _orders(self, group: _Group, starting: bool) -> dict[int, Orders]:
+        """A swap here that the member didn't make is its owner's, or an earlier member's."""
+        run, orders = self._run, {}
+        for camera in (feed.camera for feed in group.feeds):
+            if parcel := pack(run, camera, group.known.get(camera.id, 0)):
+                group.known[camera.id] = parcel.swap
+            places = Bookmarks(run, camera).places() if starting else {}
+            orders[camera.id] = Orders(read_controls(run, camera), parcel, places, ReplayBuffer(run, camera).keyframes)
+        return orders

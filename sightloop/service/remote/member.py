@@ -1,0 +1,118 @@
+"""Some of a fleet's cameras on one node: the usual supervisor and workers, on a run of their own that stays there."""
+
+import shutil
+import tempfile
+import threading
+from collections import deque
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from sightloop.adapter.buffer import ReplayBuffer
+from sightloop.adapter.controls import Controls, change_controls
+from sightloop.models.history import History, Lineup
+from sightloop.models.store import ModelStore
+from sightloop.run import HOG_FILE, Manifest, Run, own_run
+from sightloop.service.bookmarks import Bookmarks
+from sightloop.service.messages import State
+from sightloop.service.plan import Feed, Plan
+from sightloop.service.remote.parcel import Parcel, latest_swap, pack, unpack
+from sightloop.service.results import Result
+from sightloop.service.supervisor import Supervisor
+from sightloop.stream.transport import Inbox
+
+Places = dict[str, int | None]
+"""By a recording's fingerprint, its first frame that hasn't been learned, or None if there is none."""
+
+
+@dataclass(frozen=True)
+class Orders:
+    """From the fleet's run, for one camera."""
+
+    controls: Controls
+    parcel: Parcel | None
+    places: Places = field(default_factory=dict)
+    keyframes: int = 0
+
+
+@dataclass
+class News:
+    """Cameras are known by their ids in the fleet's run."""
+
+    state: State
+    complaints: list[str]
+    results: list[Result]
+    parcels: dict[int, Parcel] = field(default_factory=dict)
+    places: dict[int, Places] = field(default_factory=dict)
+    keyframes: dict[int, int] = field(default_factory=dict)
+    exit_status: int | None = None
+    """None until it has ended."""
+
+
+class Member:
+    def __init__(self, plan: Plan, manifest: Manifest, hog: bytes | None, orders: dict[int, Orders]) -> None:
+        self._scratch = Path(tempfile.mkdtemp(prefix="sightloop-"))
+        folder, listener = self._scratch / "run", f"ipc://{self._scratch}/results"
+        with own_run(folder, manifest.base, manifest.classes, manifest.labelling) as run, run.transaction():
+            for feed in plan.feeds:
+                camera, own = feed.camera, orders[feed.camera.id]
+                run.db.execute(
+                    "INSERT INTO cameras VALUES (?, ?, NULL, ?, NULL)", (camera.id, camera.name, own.keyframes)
+                )
+                History(run, camera).record(0, Lineup(), "the base")
+                for fingerprint, next_frame in own.places.items():
+                    Bookmarks(run, camera).move(fingerprint, next_frame)
+        if hog:
+            (folder / HOG_FILE).write_bytes(hog)
+        self._plan = replace(plan, folder=folder, listener=listener * bool(plan.listener), scratch=self._scratch)
+        self._results, self._known = Inbox(listener, Result, 5000), dict[int, int]()
+        self._complaints: deque[str] = deque(maxlen=100)
+        self._state, self._exit_status = State({}, {}), list[int]()
+        self._obey(orders)
+        threading.Thread(target=self._supervise, daemon=True).start()
+
+    def exchange(self, orders: dict[int, Orders]) -> News:
+        ended = self._exit_status[:1]
+        news = News(self._state, [self._complaints.popleft() for _ in range(len(self._complaints))], [])
+        while result := self._results.receive(0):
+            news.results.append(result)
+        self._obey(orders)
+        with Run(self._plan.folder) as run:
+            for feed in self._plan.feeds:
+                self._gather(run, feed, news, bool(ended) and self._state.share_read == 1)
+        if ended:
+            news.exit_status = ended[0]
+            shutil.rmtree(self._scratch)
+        return news
+
+    def _obey(self, orders: dict[int, Orders]) -> None:
+        with Run(self._plan.folder) as run:
+            for camera in run.cameras():
+                own = orders[camera.id]
+                with run.transaction():
+                    change_controls(run, camera, **vars(own.controls))
+                    if own.parcel:
+                        unpack(run, camera, own.parcel, self._plan.settings, obey_pin=False)
+                        self._known[camera.id] = latest_swap(run, camera)
+
+    def _gather(self, run: Run, feed: Feed, news: News, finished: bool) -> None:
+        """Places go with the version that has learned up to them, so a successor neither skips nor repeats any."""
+        camera, learned = feed.camera, None
+        if parcel := pack(run, camera, self._known.get(camera.id, 0)):
+            news.parcels[camera.id], self._known[camera.id] = parcel, parcel.swap
+            store = ModelStore(run, camera)
+            learned = max((store.load(each).settings["trained_until"] for each in parcel.versions), default=None)
+        if finished or learned:
+            news.places[camera.id] = Bookmarks(run, camera).places(None if finished else learned)
+            news.keyframes[camera.id] = ReplayBuffer(run, camera).keyframes
+
+    def _supervise(self) -> None:
+        try:
+            with Run(self._plan.folder) as run:
+                supervisor = Supervisor(run, self._plan, self._complaints.append)
+                self._state = supervisor.state
+                supervisor.supervise(None, lambda: None)
+            self._exit_status.append(supervisor.exit_status)
+        except Exception as error:
+            self._complaints.append(str(error))
+            self._state = State(self._state.cameras, {})
+            self._exit_status.append(1)

@@ -1,0 +1,80 @@
+"""What serves a camera, packed to go from one run to another that shares no disk with it."""
+
+import hashlib
+import re
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from msgspec import Struct
+
+from sightloop.adapter.controls import read_controls
+from sightloop.config import Settings
+from sightloop.models.checkpoints import DamagedCheckpoint, read_checkpoint
+from sightloop.models.history import History, Lineup
+from sightloop.models.store import ModelStore
+from sightloop.run import Camera, Run
+
+
+class Parcel(Struct):
+    swap: int
+    """The sender's entry in its history."""
+    lineup: Lineup
+    reason: str
+    versions: dict[int, tuple[bytes, str]]
+    """Each file, with its SHA-256."""
+    background: bytes | None
+    estimate: tuple[float, float] | None
+
+
+def latest_swap(run: Run, camera: Camera) -> int:
+    """0 while the base has always served, which is no news to anyone."""
+    count, latest = run.db.execute("SELECT count(*), max(id) FROM history WHERE camera = ?", (camera.id,)).fetchone()
+    return latest if count > 1 else 0
+
+
+def pack(run: Run, camera: Camera, known: int) -> Parcel | None:
+    """None if the receiver has the latest swap, or if a version of it is missing here."""
+    if latest_swap(run, camera) in (0, known):
+        return None
+    swap, store = History(run, camera).swaps()[-1], ModelStore(run, camera)
+    try:
+        files = {version: store.path(version).read_bytes() for version in swap.lineup.versions}
+    except FileNotFoundError:
+        return None
+    (background,) = run.db.execute("SELECT background FROM cameras WHERE id = ?", (camera.id,)).fetchone()
+    estimate = run.db.execute("SELECT base, best FROM estimates WHERE round = ?", (swap.lineup.version,)).fetchone()
+    versions = {version: (content, hashlib.sha256(content).hexdigest()) for version, content in files.items()}
+    return Parcel(swap.id, swap.lineup, swap.reason, versions, background, estimate)
+
+
+def unpack(run: Run, camera: Camera, parcel: Parcel, settings: Settings, obey_pin: bool = True) -> None:
+    """Versions keep their numbers where those are free. Call within a transaction."""
+    store, history, numbers = ModelStore(run, camera), History(run, camera), {0: 0}
+    with tempfile.TemporaryDirectory(prefix="sightloop-") as scratch:
+        for version, (content, checksum) in sorted(parcel.versions.items()):
+            if hashlib.sha256(content).hexdigest() != checksum:
+                raise DamagedCheckpoint(f"v{version} of {camera.name} was damaged on its way")
+            (path := Path(scratch, "version")).write_bytes(content)
+            checkpoint = read_checkpoint(path)
+            if not (number := store.find(path)):
+                free = not run.db.execute("SELECT 1 FROM rounds WHERE id = ?", (version,)).fetchone()
+                row = version if free else None, camera.id, checkpoint.method
+                number = run.db.execute("INSERT INTO rounds VALUES (?, ?, ?, 0, 0, '')", row).lastrowid or 0
+                # It has seen nothing of this run's buffer.
+                store.save(number, replace(checkpoint, settings={**checkpoint.settings, "trained_until": 0}))
+            numbers[version] = number
+        lineup = Lineup(
+            *(replace(seat, version=numbers[seat.version]) for seat in (parcel.lineup.best, parcel.lineup.fast))
+        )
+        reason = re.sub(r"\bv(\d+)", lambda match: f"v{numbers.get(int(match[1]), match[1])}", parcel.reason)
+        run.db.execute("UPDATE rounds SET verdict = ? WHERE camera = ? AND verdict = ''", (reason, camera.id))
+        run.db.execute(
+            "UPDATE cameras SET background = coalesce(?, background) WHERE id = ?", (parcel.background, camera.id)
+        )
+        if parcel.estimate and lineup.version:
+            row = lineup.version, camera.id, run.seconds, *parcel.estimate  # type: ignore[assignment]
+            run.db.execute("INSERT OR IGNORE INTO estimates VALUES (?, ?, ?, ?, ?)", row)
+        if lineup != history.serving() and not (obey_pin and read_controls(run, camera).pinned):
+            history.record(run.seconds, lineup, reason)
+    store.prune([swap.lineup for swap in history.swaps()], settings)

@@ -1,0 +1,99 @@
+"""A live camera's chores, kept off its detection thread: swaps, its owner's choices, snapshots and held-out clips."""
+
+import sqlite3
+import threading
+import time
+from contextlib import suppress
+
+import msgspec
+
+from sightloop.adapter.controls import why_not_learning
+from sightloop.adapter.vetoes import Vetoes
+from sightloop.models.history import THRESHOLD, History
+from sightloop.models.store import CHEAP, ModelStore
+from sightloop.pictures import compress, resize, size_of, within
+from sightloop.run import Camera, Run
+from sightloop.service.dispatcher import Dispatcher
+from sightloop.service.looks import RemoteLook
+from sightloop.service.messages import Complaint, Peek, Shot, Snapshot
+from sightloop.service.recorder import Recorder
+from sightloop.service.results import Result, listed
+from sightloop.service.stored import load_adapted, wanted_seats
+from sightloop.service.workers.context import Context
+from sightloop.tiers import Tier
+from sightloop.types import Frame
+
+_CHORE_SECONDS = 0.5
+_SHOWN_SIDE = 960
+
+
+class Attendant:
+    def __init__(self, context: Context, camera: Camera, dispatcher: Dispatcher) -> None:
+        self._context, self._camera, self._dispatcher = context, camera, dispatcher
+        self.latest: tuple[Frame, Result] | None = None
+        self._serving: object = None
+        self._vetoed = b""
+        self._recorder, self._base, self._ready = Recorder(camera), context.base_outbox(), threading.Event()
+
+    def start(self) -> None:
+        """Returns once what should serve is loaded."""
+        threading.Thread(target=self._attend, daemon=True).start()
+        while not self._ready.wait(0.5):
+            self._context.beat("loading")
+
+    def _attend(self) -> None:
+        run, inbox = Run(self._context.plan.folder), self._context.inbox(Peek, depth=8)
+        while True:
+            # A full disk must not stop detection.
+            with suppress(sqlite3.OperationalError, OSError):
+                self._do_chores(run)
+            self._ready.set()
+            until = time.monotonic() + _CHORE_SECONDS
+            while (left := until - time.monotonic()) > 0 and (peek := inbox.receive(left)):
+                inbox.reply(self._snapshot(peek, run.classes))
+
+    def _do_chores(self, run: Run) -> None:
+        dispatcher, camera, tier = self._dispatcher, self._camera, self._context.plan.tier
+        serving = ModelStore(run, camera).versions() if tier is Tier.CANDIDATE else History(run, camera).serving()
+        if serving != self._serving:
+            self._swap(run, tier)
+            self._serving = serving
+        vetoes = Vetoes.read(run, camera)
+        if (
+            vetoed := msgspec.json.encode([vetoes.controls, [(r.batch, r.track) for r in vetoes.rejections]])
+        ) != self._vetoed:
+            dispatcher.server.vetoes, self._vetoed = vetoes, vetoed
+        dispatcher.learning = not self._recorder.keeps_out(run) and not why_not_learning(run, camera)
+        self._recorder.sample(run, dispatcher.last)
+
+    def _swap(self, run: Run, tier: Tier) -> None:
+        # A base that can't keep pace can't be fused, and then `fast` stands in for `best`.
+        wanted = wanted_seats(run, self._camera, *((Tier.BEST, Tier.FAST) if tier is Tier.BEST else (tier,)))
+        adapted = load_adapted(
+            run,
+            self._camera,
+            wanted,
+            lambda text: self._context.report(Complaint(text)),
+            threads=1,
+            elsewhere=lambda version: RemoteLook(self._base, (self._camera.id, version)),
+        )
+        for each in adapted.values():
+            if (frame := self._dispatcher.last) and each.method in CHEAP:  # The first run takes longer.
+                each.detector.detect(frame)
+        self._dispatcher.server.adapted = adapted
+
+    def _snapshot(self, peek: Peek, classes: list[str]) -> Snapshot:
+        if not self.latest:
+            return Snapshot(None, None)
+        (frame, result), base = self.latest, None
+        if peek.with_base:
+            self._dispatcher.compared_until = frame.time + 2
+            if look := self._dispatcher.published.latest:
+                found = listed(look[1].above(THRESHOLD), classes)
+                about = look[0].index, look[0].time, "base", 0, look[0].size
+                base = Shot(_shown(look[0]), Result(result.camera, *about, found, []))
+        return Snapshot(Shot(_shown(frame), result), base)
+
+
+def _shown(frame: Frame) -> bytes:
+    return compress(resize(frame.image, within(size_of(frame.image), _SHOWN_SIDE)), quality=80)

@@ -1,0 +1,109 @@
+"""One live camera, from its packets to its results. Only keyframes and small messages leave the process."""
+
+import threading
+import time
+from collections import Counter, deque
+from concurrent.futures import ThreadPoolExecutor
+
+from sightloop.adapter.buffer import ReplayBuffer
+from sightloop.adapter.serving import Server
+from sightloop.adapter.syllabus import Syllabus
+from sightloop.evaluation.clips import held_out_fingerprints
+from sightloop.run import Run
+from sightloop.service.dispatcher import UNANSWERED, Dispatcher
+from sightloop.service.looks import remote_base
+from sightloop.service.messages import Answered, Complaint, Linked, Picked, SourceEnded
+from sightloop.service.plan import Feed
+from sightloop.service.results import Reporter
+from sightloop.service.turns import Turns
+from sightloop.service.workers.attendant import Attendant
+from sightloop.service.workers.context import Context
+from sightloop.stream.camera import Link
+from sightloop.stream.source import read_live
+from sightloop.types import Frame
+
+_SILENT_SECONDS = 45.0
+
+
+class _Newest:
+    """Decodes on a thread at the source's own pace, whatever detection does, and keeps only the newest frame."""
+
+    def __init__(self, context: Context, feed: Feed, held_out: set[str]) -> None:
+        self._frames: deque[Frame] = deque(maxlen=1)
+        self._arrived, self.link, self.heard_at = threading.Event(), Link("starting"), time.monotonic()
+        frames = read_live(
+            feed.source,
+            context.plan.settings.fps,
+            self._hear,
+            lambda text: context.report(Complaint(text, 1)),
+            held_out,
+        )
+
+        def decode() -> None:
+            for frame in frames:
+                self._frames.append(frame)
+                self._arrived.set()
+
+        self._thread = threading.Thread(target=decode, daemon=True)
+        self._thread.start()
+
+    @property
+    def ended(self) -> bool:
+        return not self._thread.is_alive() and not self._frames
+
+    def take(self, seconds: float) -> Frame | None:
+        self._arrived.wait(seconds)
+        self._arrived.clear()
+        return self._frames.pop() if self._frames else None
+
+    def _hear(self, link: Link) -> None:
+        self.link, self.heard_at = link, time.monotonic()
+
+
+def watch(context: Context, feed: Feed) -> None:
+    plan, camera = context.plan, feed.camera
+    labeller, outputs = (
+        context.outbox("uplink" if plan.settings.teacher else "labeller", 4),
+        context.outbox("outputs", 2000),
+    )
+    with Run(plan.folder) as run:
+        buffer, held_out = ReplayBuffer(run, camera), held_out_fingerprints(run)
+        dispatcher = Dispatcher(
+            remote_base(context.base_outbox()),
+            Server(buffer.background(), {}),
+            Syllabus(run.base, run.classes, plan.settings).picker(buffer.keyframes),
+            plan.tier,
+            lambda keyframe: labeller.send(Picked(camera.id, keyframe)),
+            ThreadPoolExecutor(1),
+            Turns(context.sockets, len(plan.feeds)),
+        )
+        # Counting from the clock, a restarted process doesn't give a track's number to another.
+        reporter = Reporter(camera.name, run.classes, first_track=int(time.time() * 1000))
+    attendant = Attendant(context, camera, dispatcher)
+    attendant.start()
+    newest, tally = _Newest(context, feed, held_out), Answered(camera.id, Counter())
+
+    while not newest.ended or dispatcher.is_looking:
+        if frame := newest.take(0.25):
+            last, answer = dispatcher.last, dispatcher.answer(frame)
+            tally.served[answer.model] += 1
+            tally.dropped += max(frame.index - last.index - 1, 0) if last and last.take == frame.take else 0
+            tally.age = max(time.time() - frame.time, 0)
+            tally.serving = f"{answer.model} v{answer.version}" if answer.version else answer.model
+            attendant.latest = frame, reporter.report(frame, answer, tally.age)
+            if plan.has_outputs and answer is not UNANSWERED:
+                outputs.send(attendant.latest[1])
+        else:
+            dispatcher.collect(time.time())
+        if time.monotonic() - newest.heard_at < _SILENT_SECONDS and context.beat():
+            context.report(Linked(camera.id, newest.link.state, newest.link.refused))
+            context.report(tally)
+            tally = Answered(camera.id, Counter(), age=tally.age, serving=tally.serving)
+
+    context.report(tally)
+    context.report(Linked(camera.id, "ended"))
+    while True:  # Again and again, for a labeller that restarts.
+        context.beat()
+        dispatcher.collect(time.time())
+        labeller.send(SourceEnded(camera.id))
+        time.sleep(0.5)

@@ -1,0 +1,192 @@
+"""Past one machine: a site with its teacher, and a Ray cluster of two nodes. All are on loopback."""
+
+import contextlib
+import json
+import socket
+import subprocess
+import sys
+import threading
+import urllib.request
+
+import psutil
+import pytest
+
+from sightloop.evaluation.simulated import write_clip
+from sightloop.models.history import History
+from sightloop.run import Run
+from sightloop.service.bookmarks import Bookmarks
+from sightloop.stream.simulated import SimulatedCamera
+from tests.conftest import HOG
+from tests.system.processes import COMMAND, answer, free_port, running, sightloop, wait_for
+from tests.system.test_watch import answers
+
+
+class Link:
+    """A TCP relay that can be cut, and that keeps what passes."""
+
+    def __init__(self, port):
+        self.listener, self.up, self.ends, self.passed = socket.create_server(("127.0.0.1", 0)), True, [], bytearray()
+        threading.Thread(target=self._accept, args=(port,), daemon=True).start()
+
+    def cut(self):
+        self.up = False
+        for end in self.ends:
+            with contextlib.suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+
+    def _accept(self, port):
+        while True:
+            near, far = self.listener.accept()[0], socket.socket()
+            if not self.up or far.connect_ex(("127.0.0.1", port)):
+                near.close()
+                continue
+            self.ends += near, far
+            for pair in (near, far), (far, near):
+                threading.Thread(target=self._relay, args=pair, daemon=True).start()
+
+    def _relay(self, source, sink):
+        with contextlib.suppress(OSError):
+            while content := source.recv(65536):
+                self.passed += content
+                sink.sendall(content)
+
+
+def keyframes(run):
+    return sum(camera["keyframes"] for camera in answer("status", "--run", run)["cameras"])
+
+
+def test_a_site_learns_from_its_teacher_and_goes_on_while_the_link_is_cut(tmp_path):
+    assert not sightloop("keys", "yard", "--output", tmp_path / "keys").returncode
+    assert (tmp_path / "keys" / "yard.json").stat().st_mode & 0o077 == 0
+    (tmp_path / "quick.yaml").write_text(f"effort: 0.5\nbase: {HOG}\ndashboard: off")
+    port, output, log = free_port(), tmp_path / "out.jsonl", tmp_path / "log"
+    link, quick = Link(port), ("--config", tmp_path / "quick.yaml")
+    teach = (
+        "teach",
+        "--run",
+        tmp_path / "teacher",
+        "--listen",
+        f"127.0.0.1:{port}",
+        "--keys",
+        tmp_path / "keys/teacher.json",
+    )
+    watch = "watch", "simulated:0", "--run", tmp_path / "site", "--output", output, "--tier", "fast"
+    watch += "--teacher", f"127.0.0.1:{link.listener.getsockname()[1]}", "--keys", tmp_path / "keys/yard.json"
+
+    with running([*COMMAND, *teach, *quick]), running([*COMMAND, *watch, *quick], stderr=log.open("w")):
+        wait_for(lambda: answers(output) and answers(output)[-1]["model"] == "specialist")
+        said = log.read_text().count("isn't teaching")
+        link.cut()
+        wait_for(lambda: log.read_text().count("isn't teaching") > said, 60)
+        answered, learned = len(answers(output)), keyframes(tmp_path / "teacher")
+        wait_for(lambda: len(answers(output)) > answered + 24)
+        assert {each["model"] for each in answers(output)[answered:]} == {"specialist"}
+        link.up = True
+        wait_for(lambda: keyframes(tmp_path / "teacher") > learned + 16)
+    assert "is back" in log.read_text()
+    assert answer("status", "--run", tmp_path / "teacher")["cameras"][0]["name"] == "yard/camera-1"
+    assert b"JFIF" not in link.passed
+    assert len(link.passed) > 2_000_000
+
+
+CLUSTER = """
+import sys
+from ray.cluster_utils import Cluster
+from ray._private.node import Node
+# Even with its dashboard and usage statistics off, this server asks the clouds' metadata services where it runs.
+assert Node.start_api_server
+Node.start_api_server = lambda *_, **__: None
+cluster = Cluster()
+for cpus in 0, 4, 4:
+    cluster.add_node(num_cpus=cpus, object_store_memory=10**8, include_dashboard=False, no_monitor=True)
+print(cluster.address, flush=True)
+sys.stdin.read()
+"""
+ON_LOOPBACK = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    """A head that takes no work, and two nodes that do."""
+    for name, value in ON_LOOPBACK.items():
+        monkeypatch.setenv(name, value)
+    with running([sys.executable, "-c", CLUSTER], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        family = psutil.Process(process.pid)
+        yield process.stdout.readline().strip(), family
+        kill(family.children(recursive=True))
+
+
+def kill(processes):
+    for each in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            each.kill()
+
+
+def kill_node_of(family, worker):
+    for node in (each for each in family.children() if each.name() == "raylet"):
+        if worker in [each.name() for each in node.children(recursive=True)]:
+            return kill([node, *node.children(recursive=True)])
+    return pytest.fail(f"no node has {worker}")
+
+
+def versions(run, name):
+    with Run(run) as opened:
+        return [swap.lineup.version for swap in History(opened, opened.camera(name)).swaps()]
+
+
+@pytest.mark.cluster
+def test_recordings_are_learned_once_though_a_node_dies(cluster, tmp_path):
+    (address, family), run = cluster, tmp_path / "run"
+    for name, takes in ("long", 4), ("short", 1):
+        (tmp_path / name).mkdir()
+        for take in range(takes):
+            indices = range(1000 * take, 1000 * take + (70 if name == "long" else 20))
+            write_clip(SimulatedCamera(), indices, tmp_path / name / f"{take}.mp4", tmp_path / "unused.json")
+    cameras = [{"name": name, "source": str(tmp_path / name)} for name in ("long", "short")]
+    (tmp_path / "c.yaml").write_text(json.dumps({"cameras": cameras, "base": str(HOG), "effort": 0.3}))
+    replay = "replay", "--config", tmp_path / "c.yaml", "--run", run, "--ray", address, "--json"
+    with running([*COMMAND, *replay], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        wait_for(lambda: (run / "models" / "1").exists() and len(versions(run, "long")) > 1)
+        with Run(run) as opened:
+            promoted, places = versions(run, "long"), Bookmarks(opened, opened.camera("long")).places()
+        kill_node_of(family, "camera-1")
+        printed, said = process.communicate(timeout=300)
+    assert process.returncode == 0, said
+    assert "the node that had long is gone" in said
+    assert versions(run, "long")[: len(promoted)] == promoted
+    with Run(run) as opened:
+        assert [list(Bookmarks(opened, each).places().values()) for each in opened.cameras()] == [[None] * 4, [None]]
+        moves = opened.db.execute("SELECT count(*) FROM places WHERE camera = 1").fetchone()[0]
+    assert places
+    assert moves > 4
+    # Every other frame is a keyframe, and a recording that is resumed starts on one.
+    assert [each["keyframes"] for each in json.loads(printed)["cameras"]] == [pytest.approx(140, abs=1), 10]
+
+
+@pytest.mark.cluster
+def test_a_live_camera_resumes_on_another_node_with_its_model(cluster, taught, tmp_path):
+    (address, family), output, port = cluster, tmp_path / "out.jsonl", free_port()
+    watch = (
+        "watch",
+        "simulated:0",
+        "--run",
+        taught,
+        "--ray",
+        address,
+        "--output",
+        output,
+        "--dashboard",
+        port,
+        "--tier",
+        "fast",
+    )
+    with running([*COMMAND, *watch], stderr=subprocess.DEVNULL):
+        wait_for(lambda: len(answers(output)) > 8)
+        kill_node_of(family, "camera-1")
+        answered = len(answers(output))
+        wait_for(lambda: len(answers(output)) > answered + 24)
+        assert {(each["model"], each["version"] > 0) for each in answers(output)} == {("specialist", True)}
+        (camera,) = json.load(urllib.request.urlopen(f"http://127.0.0.1:{port}/api/run"))["cameras"]
+        assert camera["live"]["link"] == "up"
+        assert not sightloop("pin", 0, "--run", taught).returncode
+        wait_for(lambda: answers(output)[-1]["model"] == "base", 60)
