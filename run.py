@@ -24,5 +24,6 @@ if not installed.exists() or installed.read_text() != project:
 
 if sys.argv[1:2] != ["test"]:
     os.execv(programs / "sightloop", ["sightloop", *sys.argv[1:]])
-for check in ["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"], ["pytest", *sys.argv[2:]]:
+tests = ["pytest", "--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder", *sys.argv[2:]]
+for check in ["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"], tests:
     run(programs / check[0], *check[1:], cwd=root)

@@ -32,12 +32,12 @@ paths: {{all_others: {{}}}}
 
 
 @contextlib.contextmanager
-def rtsp_server(program="mediamtx"):
+def rtsp_server():
     """Yields its host and port."""
     with tempfile.TemporaryDirectory() as folder:
         port = free_port()
         Path(folder, "mediamtx.yml").write_text(_SERVER.format(port=port, password=PASSWORD))
-        with running([program, "mediamtx.yml"], cwd=folder, stdout=subprocess.DEVNULL):
+        with running(["mediamtx", "mediamtx.yml"], cwd=folder, stdout=subprocess.DEVNULL):
             wait_for(lambda: is_listening(port), 30)
             yield f"127.0.0.1:{port}"
 

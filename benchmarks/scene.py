@@ -12,8 +12,8 @@ from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.serving import Server
 from sightloop.boxes import xywh
 from sightloop.config import DEFAULT_BASE
-from sightloop.models.base import Base, load_base, open_base
-from sightloop.models.remembered import Kept
+from sightloop.models.base import load_base, open_base
+from sightloop.models.remembered import Kept, kept_in
 from sightloop.service.stored import load_adapted, wanted_seats
 from sightloop.stream.recording import Recording
 
@@ -43,8 +43,7 @@ class Scene:
         self._score = runpy.run_path(str(arguments.shared / "tools" / "score.py"))["score"]
 
     def base(self, clip):
-        base, folder = load_base(DEFAULT_BASE, self.classes, self.threads), self._kept / clip
-        return Base(Kept(base.published, folder / "published"), Kept(base.second_look, folder / "second"))
+        return kept_in(self._kept / clip, load_base(DEFAULT_BASE, self.classes, self.threads))
 
     def smaller_base(self):
         """At 480 px, on the held-out clip."""
@@ -55,11 +54,11 @@ class Scene:
     def heldout(self):
         return [frame for frame in Recording(self.folder / "heldout.mp4") if frame.index % SCENES[self.name][1] == 0]
 
-    def score(self, detections, threshold=0.01):
+    def score(self, detections):
         """By the scenes' own scorer, of what `detect` would write for each held-out frame."""
         results = [
             {"image_id": frame.index, "bbox": box, "score": score}
-            for frame, found in zip(self.heldout, (each.above(threshold) for each in detections), strict=True)
+            for frame, found in zip(self.heldout, (each.above(0.01) for each in detections), strict=True)
             for box, score in zip(xywh(found.boxes).tolist(), found.scores.tolist(), strict=True)
         ]
         return {"ap": None, **self._score(self.folder, results)}

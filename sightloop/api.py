@@ -23,10 +23,11 @@ from sightloop.models.history import THRESHOLD
 from sightloop.models.own import OwnDetector, OwnFunction
 from sightloop.pictures import size_of
 from sightloop.run import Run
-from sightloop.service.launch import Request, launch
+from sightloop.service.launch import launch
 from sightloop.service.looks import answer_look
 from sightloop.service.messages import LookAt
 from sightloop.service.offline import OfflineDetector
+from sightloop.service.request import Request
 from sightloop.service.results import Detection, Reporter, Result
 from sightloop.service.status import CameraStatus, camera_status
 from sightloop.service.supervisor import Supervisor

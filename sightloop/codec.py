@@ -1,5 +1,6 @@
 """Typed values to bytes and back, for sockets and for the run's records. No pickle."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,3 +34,8 @@ def to_bytes(value: object) -> bytes:
 
 def from_bytes(blob: bytes, kind: Any) -> Any:
     return from_parts(msgspec.msgpack.decode(blob, type=list[bytes]), kind)
+
+
+def digest(*values: object) -> str:
+    """A name that differs whenever they do."""
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:24]

@@ -91,13 +91,17 @@ class Settings(_Section):
 
     @model_validator(mode="after")
     def _has_room(self) -> Self:
-        if self.quota < 1.05 * self.buffer_megabytes + 25:
+        if self.quota < self.buffer_on_disk + 25:
             raise ValueError("it must exceed buffer_megabytes by a twentieth of that, and by 25 more")
         return self
 
     @property
+    def buffer_on_disk(self) -> float:
+        return 1.05 * self.buffer_megabytes
+
+    @property
     def quota(self) -> float:
-        return 1.05 * self.buffer_megabytes + 475 if self.quota_megabytes is None else self.quota_megabytes
+        return self.buffer_on_disk + 475 if self.quota_megabytes is None else self.quota_megabytes
 
     @property
     def scores_source(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import msgspec
 from filelock import FileLock, Timeout
@@ -49,7 +49,8 @@ CREATE TABLE IF NOT EXISTS ages (batch INTEGER PRIMARY KEY, stored REAL NOT NULL
 CREATE TABLE IF NOT EXISTS estimates (
     round INTEGER PRIMARY KEY, camera INTEGER NOT NULL, seconds REAL NOT NULL, base REAL NOT NULL, best REAL NOT NULL);
 CREATE TABLE IF NOT EXISTS clips (
-    id INTEGER PRIMARY KEY, camera INTEGER NOT NULL, seconds REAL NOT NULL, frames INTEGER, fingerprint TEXT);
+    id INTEGER PRIMARY KEY, camera INTEGER NOT NULL, seconds REAL NOT NULL, frames INTEGER);
+CREATE TABLE IF NOT EXISTS takes (fingerprint TEXT PRIMARY KEY, held_out INTEGER NOT NULL);
 CREATE TABLE IF NOT EXISTS places (
     id INTEGER PRIMARY KEY, camera INTEGER NOT NULL, batch INTEGER NOT NULL, fingerprint TEXT NOT NULL,
     next_frame INTEGER);
@@ -133,6 +134,14 @@ class Run:
 
     def record_seconds(self, seconds: float) -> None:
         self.db.execute("REPLACE INTO clock VALUES (0, max(?, ?))", (seconds, self.seconds))
+
+    def folder_of(self, kind: Literal["models", "clips"], camera: Camera) -> Path:
+        return self.folder / kind / str(camera.id)
+
+    def versions(self, camera: Camera) -> list[int]:
+        """Those that are stored."""
+        paths = self.folder_of("models", camera).glob("*.safetensors")
+        return sorted(int(path.stem) for path in paths if path.stem.isdecimal())
 
     def cameras(self) -> list[Camera]:
         return [Camera(*row) for row in self.db.execute("SELECT id, name, source FROM cameras ORDER BY id")]

@@ -75,6 +75,11 @@ class Background:
         self._before = self._standing = as_boxes([])
         self._unseen = np.zeros(0, np.int64)
 
+    @classmethod
+    def stored(cls, image: np.ndarray) -> Self:
+        """Trusted enough to serve with, but quick to follow what has changed since."""
+        return cls(image, observations=32)
+
     def fits(self, image: np.ndarray) -> bool:
         """False if the camera has been disturbed since this background was learned."""
         same_shape = abs(image.shape[1] / image.shape[0] / self._proportions - 1) < 0.02

@@ -123,10 +123,9 @@ class ReplayBuffer:
         return len(self.damaged)
 
     def background(self) -> Background | None:
-        """The camera's latest, trusted enough to serve with but quick to follow what has changed since."""
         (jpeg,) = self._db.execute("SELECT background FROM cameras WHERE id = ?", (self._camera,)).fetchone()
         try:
-            return Background(decompress(jpeg), observations=32) if jpeg else None
+            return Background.stored(decompress(jpeg)) if jpeg else None
         except ValueError:
             return None
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from sightloop.errors import InputError
-from sightloop.models.history import History, Lineup
+from sightloop.models.history import History, Lineup, version_name
 from sightloop.run import Camera, Run
 
 LEAST_FREE_BYTES = 200_000_000
@@ -24,6 +24,8 @@ class Controls:
     masks: tuple[Polygon, ...] = ()
     unwanted: tuple[int, ...] = ()
     """Classes of the run that this camera doesn't report."""
+    erasures: int = 0
+    """How often its pictures have been erased, so that whoever else holds some can follow."""
 
 
 def read_controls(run: Run, camera: Camera) -> Controls:
@@ -55,5 +57,5 @@ def roll_back(run: Run, camera: Camera, version: int | None, stored: list[int]) 
     if version not in lineups:
         raise InputError(f"v{version} never served or is no longer stored; there are: {sorted(lineups)}")
     if lineups[version] != history.serving():
-        history.record(run.seconds, lineups[version], f"you chose {f'v{version}' if version else 'the base'}")
+        history.record(run.seconds, lineups[version], f"you chose {version_name(version)}")
     return lineups[version]

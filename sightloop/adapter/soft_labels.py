@@ -27,7 +27,7 @@ def match_scores(scores: np.ndarray, among: np.ndarray, like: np.ndarray) -> np.
 
 
 def relabel(batches: Sequence[Batch], settings: Settings, source_scores: Sequence[np.ndarray] = ()) -> list[Batch]:
-    """The buffer's labels are all 1. `source_scores` are the base's on source images, by class, for `remap`."""
+    """The buffer's objects all have label 1. `source_scores` are the base's on source images, by class, for `remap`."""
     chosen = [[_chosen(example, batch, settings) for example in batch.examples] for batch in batches]
     regions = [
         (region, batch.thresholds[region.class_id])

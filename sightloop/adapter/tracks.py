@@ -7,7 +7,7 @@ from sightloop.adapter.tracker import Tracker
 from sightloop.types import Detections, Frame
 
 _PATIENCE = 10
-_CONFIRMED = 3
+CONFIRMED = 3
 """Sightings before a track is announced, so that a flicker raises no event."""
 
 
@@ -31,7 +31,7 @@ class Tracks:
         ids = (self._tracker.update(found, frame.time) + self._first).tolist()
         for key in zip(ids, found.classes.tolist(), strict=True):
             self._sightings[key] += 1
-            changes += [Change(True, *key)] * (self._sightings[key] == _CONFIRMED)
+            changes += [Change(True, *key)] * (self._sightings[key] == CONFIRMED)
         return ids, changes + self._ended()
 
     def end(self) -> list[Change]:
@@ -41,4 +41,4 @@ class Tracks:
     def _ended(self) -> list[Change]:
         alive = {id + self._first for id in self._tracker.alive}
         gone = [key for key in self._sightings if key[0] not in alive]
-        return [Change(False, *key) for key in gone if self._sightings.pop(key) >= _CONFIRMED]
+        return [Change(False, *key) for key in gone if self._sightings.pop(key) >= CONFIRMED]

@@ -10,7 +10,7 @@ import numpy as np
 from sightloop.adapter import view
 from sightloop.adapter.controls import Controls, read_controls
 from sightloop.boxes import as_boxes, centres, iou, rescale, window
-from sightloop.codec import from_bytes
+from sightloop.codec import digest, from_bytes
 from sightloop.pictures import decompress, size_of
 from sightloop.run import Camera, Run
 from sightloop.types import Detections, Frame, Region, Size
@@ -53,6 +53,12 @@ class Vetoes:
 
     def __bool__(self) -> bool:
         return bool(self.controls.masks or self.controls.unwanted or self.rejections)
+
+    @property
+    def key(self) -> str:
+        """Differs whenever what is allowed does. Empty if all is."""
+        named = sorted((each.batch, each.track) for each in self.rejections)
+        return digest(self.controls.masks, self.controls.unwanted, named) if self else ""
 
     def allow(self, frame: Frame, found: Detections) -> Detections:
         if not self:

@@ -16,7 +16,7 @@ from sightloop.files import write_atomically
 from sightloop.run import HOG
 from sightloop.service.choices import choose_learning, choose_model, provide_hog
 from sightloop.service.comparison import Comparison, Entrant, own_folder
-from sightloop.service.launch import check_held_out
+from sightloop.service.request import check_held_out
 from sightloop.service.schemes import with_scheme
 from sightloop.stream.recording import Recording, existing_path, find_recordings
 

@@ -5,6 +5,7 @@ from rich.text import Text
 
 from sightloop.cli.report import buffer_size, describe, heading
 from sightloop.cli.terminal import progress
+from sightloop.models.history import version_name
 from sightloop.service.clock import clock, time_left
 from sightloop.service.messages import CameraState
 from sightloop.service.status import camera_status
@@ -51,7 +52,7 @@ class Log:
             for position, point in enumerate(status.history):
                 if point.ap50 is not None:
                     scores = f"held-out AP50 {point.ap50} best, {point.ap50_fast} fast"
-                    self._say((name, position), f"{name}: {f'v{point.version}' if point.version else 'base'}: {scores}")
+                    self._say((name, position), f"{name}: {version_name(point.version, 'base')}: {scores}")
             if due:
                 line = f"{name}: {_pace(supervisor, state)}; buffer {buffer_size(status)}"
                 self._print("; ".join([line, *_doing(supervisor)]))

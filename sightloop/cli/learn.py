@@ -1,4 +1,4 @@
-"""`watch`, `replay`, `demo` and `dashboard`: run the workers and show how it goes."""
+"""`watch`, `replay`, `demo`, `teach` and `dashboard`: run the workers and show how it goes."""
 
 import signal
 import tempfile
@@ -17,9 +17,10 @@ from sightloop.dashboard.address import dashboard_worker
 from sightloop.errors import InputError
 from sightloop.evaluation.simulated import write_clip
 from sightloop.run import Run
-from sightloop.service.launch import Request, launch, launch_teacher
+from sightloop.service.launch import launch, launch_teacher
 from sightloop.service.plan import Plan
 from sightloop.service.processes import Worker
+from sightloop.service.request import Request
 from sightloop.service.supervisor import Supervisor
 from sightloop.stream.simulated import SimulatedCamera
 

@@ -83,7 +83,7 @@ def watch(
     """Detect on live cameras, learn them, and swap better detectors in. An existing run resumes."""
     from sightloop.cli.learn import learn
     from sightloop.config import load_settings
-    from sightloop.service.launch import Request
+    from sightloop.service.request import Request
 
     settings = load_settings(
         config,
@@ -121,7 +121,7 @@ def replay(
     """Learn a camera from its recordings. An existing run resumes."""
     from sightloop.cli.learn import learn
     from sightloop.config import load_settings
-    from sightloop.service.launch import Request
+    from sightloop.service.request import Request
 
     settings = load_settings(
         config, classes=classes, method=method, base=base, source=source, dashboard=dashboard, ray=ray
@@ -147,7 +147,8 @@ def detect(
     as_json: Json = False,
 ) -> None:
     """Detect on a video. It learns nothing, and leaves the run as it is."""
-    from sightloop.cli.measure import Choice, Task, detect_videos
+    from sightloop.cli.detect import Task, detect_videos
+    from sightloop.cli.measure import Choice
 
     task = Task(every, threshold, output, tracks, annotated)
     raise typer.Exit(detect_videos(video, Choice(run, tier, classes, base, camera), task, as_json))
@@ -176,7 +177,7 @@ def evaluate(
 def compare(
     videos: Annotated[list[str], Argument(help="Videos or folders: one camera's recordings, in order.")],
     heldout: Annotated[str, Option(metavar="CLIP", help="A clip to measure AP on. It is never learned from.")],
-    labels: Annotated[str, Option(metavar="FILE", help="The held-out clip's labels, in COCO format.")],
+    labels: Annotated[str, Option(metavar="FILE", help="The held-out clip's labels, in any format that `eval` takes.")],
     output: Annotated[Path, Option(metavar="DIR", help="For the results, and for what resuming needs.")],
     method: Method = None,
     schemes: Annotated[str, Option(help="Label schemes, with commas between, such as det,hp,hp-cons.")] = "mined",

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from sightloop.cli.terminal import results
 from sightloop.evaluation.curve import Point
-from sightloop.models.history import Seat
+from sightloop.models.history import Seat, version_name
 from sightloop.run import Camera, Run
 from sightloop.service.clock import clock
 from sightloop.service.status import CameraStatus, camera_status, versions_of
@@ -85,5 +85,5 @@ def _curve(points: list[Point]) -> Table:
         scores = ["…" if score is None else f"{score:5.1f}" for score in (point.ap50, point.ap50_fast)]
         filled = round((point.ap50 or 0) / 100 * _BAR)
         bar = Text.assemble(("█" * filled, "green" if point.version else "yellow"), ("·" * (_BAR - filled), "dim"))
-        table.add_row(clock(point.seconds), f"v{point.version}" if point.version else "base", *scores, bar)
+        table.add_row(clock(point.seconds), version_name(point.version, "base"), *scores, bar)
     return table

@@ -78,7 +78,10 @@ def _camera_routes(service: Service) -> APIRouter:
                 "SELECT seconds, round, base, best FROM estimates WHERE camera = ? ORDER BY round", (id,)
             )
             estimates = [dict(zip(("seconds", "version", "base", "best"), row, strict=True)) for row in rows]
-            versions, controls = versions_of(run, camera)[:_MOST_VERSIONS], read_controls(run, camera)
+            versions, controls = (
+                [each for at, each in enumerate(versions_of(run, camera)) if at < _MOST_VERSIONS or each.served],
+                read_controls(run, camera),
+            )
             return _json(
                 {
                     "status": camera_status(run, camera),

@@ -90,7 +90,7 @@ class Sampler:
 def clips(run: Run, camera: Camera) -> list[Clip]:
     """Newest first."""
     rows = run.db.execute("SELECT id, seconds, frames FROM clips WHERE camera = ? ORDER BY id DESC", (camera.id,))
-    return [Clip(id, seconds, frames, run.folder / "clips" / str(camera.id) / str(id)) for id, seconds, frames in rows]
+    return [Clip(id, seconds, frames, run.folder_of("clips", camera) / str(id)) for id, seconds, frames in rows]
 
 
 def waiting_clip(run: Run, camera: Camera) -> Clip | None:
@@ -103,16 +103,10 @@ def labelled_clip(run: Run, camera: Camera) -> Clip | None:
     return next((clip for clip, frames in labelled if any(r.label for regions in frames for r in regions)), None)
 
 
-def held_out_fingerprints(run: Run) -> set[str]:
-    return {each for (each,) in run.db.execute("SELECT fingerprint FROM clips WHERE fingerprint IS NOT NULL")}
-
-
-def ask_for_clip(run: Run, camera: Camera, seconds: float, fingerprint: str | None = None) -> Clip:
+def ask_for_clip(run: Run, camera: Camera, seconds: float) -> Clip:
     """It takes the place of one that hasn't been recorded yet. Call within a transaction."""
     run.db.execute("DELETE FROM clips WHERE camera = ? AND frames IS NULL", (camera.id,))
-    run.db.execute(
-        "INSERT INTO clips (camera, seconds, fingerprint) VALUES (?, ?, ?)", (camera.id, seconds, fingerprint)
-    )
+    run.db.execute("INSERT INTO clips (camera, seconds) VALUES (?, ?)", (camera.id, seconds))
     return clips(run, camera)[0]
 
 

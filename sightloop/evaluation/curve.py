@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from sightloop.models.history import History, Swap
+from sightloop.models.history import History, Swap, version_name
 from sightloop.run import Camera, Run
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def draw_curve(points: Sequence[Point], title: str, until: float) -> bytes:
     if not scored[0].version:
         axes.axhline(lines["best"][0], color="grey", linestyle=":", label="base")
     for point, time, value in list(zip(scored, times, lines["best"], strict=False))[-12:]:
-        name = f"v{point.version}" if point.version else "base"
+        name = version_name(point.version, "base")
         axes.annotate(name, (time, value), xytext=(2, 6), textcoords="offset points")
     axes.set(xlabel="minutes running", ylabel="held-out AP50", ylim=(0, 106))
     axes.set_title(title, parse_math=False)

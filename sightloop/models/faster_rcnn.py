@@ -17,6 +17,7 @@ from sightloop.errors import InputError, SightloopError
 from sightloop.models.fusion import suppress
 from sightloop.models.mixed_precision import pin_precision
 from sightloop.models.runtime import device
+from sightloop.models.runtime_torch import load_weights
 from sightloop.pictures import size_of
 from sightloop.types import Detections, Frame, Size
 
@@ -58,7 +59,7 @@ class FasterRcnn:
 
     def save(self, folder: Path, zoom: float, weights: Mapping[str, np.ndarray]) -> str:
         network = self.network(zoom).cpu()
-        network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()}, strict=False)
+        load_weights(network, weights)
         sizes = {"min_size": network.transform.min_size[0], "max_size": network.transform.max_size}
         saved = {"model": network.state_dict(), "classes": self.labels[1:], "options": {**self._options, **sizes}}
         torch.save(saved, folder / "model.pth")
@@ -143,7 +144,7 @@ class _Detector:
     @functools.cached_property
     def _network(self) -> detection.FasterRCNN:
         network = self._model.network(self._zoom)
-        network.load_state_dict({name: torch.tensor(value) for name, value in self._weights.items()}, strict=False)
+        load_weights(network, self._weights)
         return network
 
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:

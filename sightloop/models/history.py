@@ -11,6 +11,10 @@ THRESHOLD = 0.5
 """The calibrated score at which a detection is worth acting on."""
 
 
+def version_name(number: int, base: str = "the base") -> str:
+    return f"v{number}" if number else base
+
+
 @dataclass(frozen=True)
 class Term:
     """How one class is served in one view. With no arguments, by the base as published."""
@@ -79,6 +83,11 @@ class History:
             "SELECT lineup FROM history WHERE camera = ? ORDER BY id DESC LIMIT 1", (self._camera,)
         ).fetchone()
         return msgspec.json.decode(row[0], type=Lineup) if row else Lineup()
+
+    def begin(self, seconds: float) -> None:
+        """With the base, unless it has begun."""
+        if not self.swaps():
+            self.record(seconds, Lineup(), "the base")
 
     def record(self, seconds: float, lineup: Lineup, reason: str) -> None:
         self._db.execute(

@@ -10,6 +10,7 @@ import torch
 import transformers
 
 from sightloop.errors import InputError
+from sightloop.models.runtime_torch import load_weights
 from sightloop.types import Size
 
 
@@ -49,7 +50,7 @@ def input_size(folder: Path, proportions: Fraction, zoom: float) -> Size:
 
 def save_pretrained(base: Path, folder: Path, zoom: float, weights: Mapping[str, np.ndarray]) -> None:
     network, _ = build_network(base, Fraction(1), zoom)
-    network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()}, strict=False)
+    load_weights(network, weights)
     network.model.save_pretrained(folder)  # type: ignore[operator, union-attr]
     size = _zoomed(_load(transformers.AutoImageProcessor, base), zoom)
     _load(transformers.AutoImageProcessor, base, size=size).save_pretrained(folder)

@@ -6,6 +6,7 @@ import numpy as np
 
 from sightloop.codec import from_bytes, to_bytes
 from sightloop.files import write_atomically
+from sightloop.models.base import Base
 from sightloop.models.detector import Detector
 from sightloop.types import Detections, Frame
 
@@ -38,3 +39,7 @@ class Kept:
         if not path.exists():
             write_atomically(path, to_bytes(self._detector.detect(frame)))
         return from_bytes(path.read_bytes(), Detections)
+
+
+def kept_in(folder: Path, base: Base) -> Base:
+    return Base(Kept(base.published, folder / "published"), Kept(base.second_look, folder / "second"))

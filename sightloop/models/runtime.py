@@ -1,4 +1,4 @@
-"""Choosing where a network runs: half precision on CUDA if there is a GPU, else OpenVINO."""
+"""Choosing where a network runs: a large one in half precision on CUDA if there is a GPU, else OpenVINO."""
 
 import ctypes.util
 import functools

@@ -1,6 +1,6 @@
 """Inference in PyTorch at half precision, for CUDA."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
@@ -8,11 +8,14 @@ import torch
 from sightloop.models.runtime import Graph
 
 
+def load_weights(module: torch.nn.Module, weights: Mapping[str, np.ndarray], whole: bool = False) -> None:
+    module.load_state_dict({name: torch.tensor(value) for name, value in weights.items()}, strict=whole)
+
+
 class TorchNetwork:
     def __init__(self, graph: Graph, device: str) -> None:
         module, self.size = graph.build()
-        if graph.weights:
-            module.load_state_dict({name: torch.tensor(value) for name, value in graph.weights.items()}, strict=False)
+        load_weights(module, graph.weights)
         self._module = module.eval().to(device)
         self._device = device
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torchvision.ops import box_iou
 
+from sightloop.models.runtime_torch import load_weights
 from sightloop.models.specialist import AGREEING, LOWEST_LOGIT, MOST_CELLS, SAME_OBJECT, STRIDE
 from sightloop.models.specialist_network import SpecialistNetwork
 from sightloop.pictures import resize
@@ -22,7 +23,7 @@ class _Whole(torch.nn.Module):
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
         self.network = SpecialistNetwork(checkpoint.settings["classes"])
-        self.network.load_state_dict({name: torch.tensor(value) for name, value in checkpoint.weights.items()})
+        load_weights(self.network, checkpoint.weights, whole=True)
 
     def forward(self, image: torch.Tensor, background: torch.Tensor) -> tuple[torch.Tensor, ...]:
         logits, reaches = self.network(*(each[None].float().permute(0, 3, 1, 2) for each in (image, background)))

@@ -1,5 +1,6 @@
 """One camera's trained versions, as safetensors files."""
 
+import functools
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -31,10 +32,8 @@ def load_detector(checkpoint: Checkpoint, threads: int = 0) -> Detector:
 
 class ModelStore:
     def __init__(self, run: Run, camera: Camera) -> None:
-        self._folder, self._clips = (run.folder / name / str(camera.id) for name in ("models", "clips"))
-
-    def versions(self) -> list[int]:
-        return sorted(int(path.stem) for path in self._folder.glob("*.safetensors") if path.stem.isdecimal())
+        self._folder, self._clips = run.folder_of("models", camera), run.folder_of("clips", camera)
+        self.versions = functools.partial(run.versions, camera)
 
     def save(self, version: int, checkpoint: Checkpoint) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -67,7 +66,7 @@ class ModelStore:
         """
         # A full buffer and the held-out clips have the first claim on the camera's quota.
         taken = sum(path.stat().st_size for path in self._clips.rglob("*.mjpg")) + _RECORDS_BYTES
-        most_bytes = 1e6 * (settings.quota - 1.05 * settings.buffer_megabytes) - taken
+        most_bytes = 1e6 * (settings.quota - settings.buffer_on_disk) - taken
         sizes = {version: self.path(version).stat().st_size for version in self.versions()}
         kept = set({method: version for version, method in self._methods().items()}.values())
         recent = list(dict.fromkeys(frozenset(lineup.versions) for lineup in reversed(served) if lineup.versions))

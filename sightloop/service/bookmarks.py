@@ -8,16 +8,13 @@ class Bookmarks:
         self._db, self._camera = run.db, camera.id
 
     def next_frame(self, fingerprint: str) -> int | None:
-        """None if the recording is finished, or is held out."""
+        """None if the recording is finished."""
         row = self._db.execute(
             "SELECT next_frame, finished FROM recordings WHERE camera = ? AND fingerprint = ?",
             (self._camera, fingerprint),
         ).fetchone()
         next_frame, finished = row or (0, False)
         return None if finished else next_frame
-
-    def has_begun(self, fingerprint: str) -> bool:
-        return self.next_frame(fingerprint) != 0
 
     def move(self, fingerprint: str, next_frame: int | None) -> None:
         self._db.execute(

@@ -1,7 +1,6 @@
 """Training each of several methods and label schemes once, and scoring each model by itself, with no gate."""
 
 import functools
-import hashlib
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -22,6 +21,7 @@ from sightloop.adapter.methods import NoCandidate, load_method
 from sightloop.adapter.serving import Adapted, Server
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trainer import some
+from sightloop.codec import digest
 from sightloop.config import Settings
 from sightloop.errors import InputError
 from sightloop.evaluation.comparison import Result
@@ -29,7 +29,7 @@ from sightloop.evaluation.heldout import HeldOut
 from sightloop.files import write_atomically
 from sightloop.models.base import load_base, open_base
 from sightloop.models.history import Seat
-from sightloop.models.remembered import Kept
+from sightloop.models.remembered import kept_in
 from sightloop.models.store import load_detector
 from sightloop.pictures import decompress
 from sightloop.run import own_run
@@ -78,7 +78,7 @@ class Comparison:
         return self._kept(key, lambda: self._train(entrant, seed))
 
     def _kept(self, key: object, work: Callable[[], Result | None]) -> Any:
-        path = self._folder / f"{_digest(self._model, self._heldout.key, key)}.json"
+        path = self._folder / f"{digest(self._model, self._heldout.key, key)}.json"
         if not path.exists():
             write_atomically(path, msgspec.json.encode(work()))
         return msgspec.json.decode(path.read_bytes(), type=Result | None)
@@ -98,7 +98,7 @@ class Comparison:
         except NoCandidate:
             return None
         adapted = Adapted(Seat(1), trained.method, load_detector(trained), trained.views)
-        background = Background(decompress(self._labelled[labelling][-1].background), observations=32)
+        background = Background.stored(decompress(self._labelled[labelling][-1].background))
         server = Server(background, {Tier.CANDIDATE: adapted})
         return Result.of(self._heldout.precision(lambda frame: server.answer(frame, Tier.CANDIDATE, self._base).found))
 
@@ -117,18 +117,15 @@ class Comparison:
         picker, rules = syllabus.picker(0), syllabus.rules()
         background = None
         for recording in self._recordings:
-            folder = self._folder / _digest(self._model, recording.fingerprint())
-            published = Kept(self._base.published, folder / "published")
+            base = kept_in(self._folder / digest(self._model, recording.fingerprint()), self._base)
             # The paper's labels use one look, and no gate is here to need the other.
-            second = (
-                Kept(self._base.second_look, folder / "second") if syllabus.settings.labels == "mined" else published
-            )
+            second = base.second_look if syllabus.settings.labels == "mined" else base.published
             labeller = Labeller(second, rules, background)
             for frame in self._readable(recording):
                 self._say(f"labelling {recording.path.name}: frame {frame.index}")
                 picked, between = picker.pick(frame)
                 if picked:
-                    yield from labeller.add(Keyframe(frame, published.detect(frame), between))
+                    yield from labeller.add(Keyframe(frame, base.published.detect(frame), between))
             yield from labeller.flush()
             background = labeller.background
 
@@ -155,7 +152,3 @@ def own_folder(folder: Path) -> Iterator[None]:
 
 def _changed(path: Path) -> list[int]:
     return [file.stat().st_mtime_ns for file in (sorted(path.iterdir()) if path.is_dir() else [path]) if file.exists()]
-
-
-def _digest(*values: object) -> str:
-    return hashlib.sha256(repr(values).encode()).hexdigest()[:24]

@@ -66,6 +66,8 @@ class Dispatcher:
         self._picker, self._tier, self._on_keyframe = picker, tier, on_keyframe
         self._executor, self._turns = executor, turns
         self.learning = True
+        self.spared: set[int] = set()
+        """The takes that are held out."""
         self.compared_until = 0.0
         """Until this time the base looks when it can, even if it isn't needed."""
         self.last: Frame | None = None
@@ -113,7 +115,7 @@ class Dispatcher:
             self._turns.idle(now)
 
     def _pick(self, frame: Frame, claim: Callable[[], bool]) -> tuple[bool, Frame | None]:
-        return self._picker.pick(frame, claim) if self.learning else (False, None)
+        return self._picker.pick(frame, claim) if self.learning and frame.take not in self.spared else (False, None)
 
     def _answer_in_full(self, frame: Frame) -> Answer:
         base = Base(Remembered(self.published, 1), self._second_look)

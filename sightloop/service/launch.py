@@ -1,10 +1,8 @@
 """From a command's arguments to an open run and a plan. All that can be checked is, before the run is touched."""
 
 import importlib.util
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -14,39 +12,22 @@ from sightloop.adapter.controls import change_controls
 from sightloop.config import DEFAULT_CLASSES, CameraSettings, Settings
 from sightloop.errors import InputError
 from sightloop.evaluation.heldout import HeldOut
-from sightloop.models.history import History, Lineup
+from sightloop.models.history import History
 from sightloop.run import HOG, OWN, Camera, Run, own_run, read_manifest
 from sightloop.service.choices import choose_cameras, choose_learning, choose_model, provide_hog
 from sightloop.service.plan import Feed, HeldOutFiles, Plan
 from sightloop.service.remote.keys import read_keys
-from sightloop.stream.recording import Recording, existing_path, find_recordings
-from sightloop.stream.source import Source, parse_source
+from sightloop.service.request import Request, check_held_out, shown, sources_of
+from sightloop.service.takes import keep_out
+from sightloop.stream.recording import existing_path
 from sightloop.stream.transport import Publisher
-from sightloop.tiers import Tier
-
-
-@dataclass(frozen=True)
-class Request:
-    folder: Path
-    settings: Settings
-    live: bool
-    sources: Sequence[str] = ()
-    camera: str | None = None
-    """The name of the one camera, or with several, of the one that the held-out clip shows."""
-    heldout: str | None = None
-    labels: str | None = None
-    tier: Tier = Tier.BEST
-    seed: int = 0
-    output: Path | None = None
-    own_base: str = ""
-    listener: str = ""
 
 
 @contextmanager
 def launch(request: Request, say: Callable[[str], None]) -> Iterator[tuple[Run, Plan]]:
     if (request.heldout is None) != (request.labels is None):
         raise InputError("--heldout and --labels go together")
-    names, sources = _cameras(request) if request.live else _recordings(request)
+    names, sources = sources_of(request)
     _check_machines(request)
     if request.heldout and len(sources) > 1 and not request.camera:
         raise InputError("with several cameras, say with --camera which one the held-out clip shows")
@@ -59,22 +40,21 @@ def launch(request: Request, say: Callable[[str], None]) -> Iterator[tuple[Run, 
     if settings.publish and request.live:
         Publisher(settings.publish).close()
 
-    with own_run(request.folder, base, classes, settings.labelling) as run:
-        if base == HOG:
-            provide_hog(run.folder, settings, classes, say)
+    with _opened(request.folder, base, classes, settings, say) as run:
         if request.output:
             request.output.touch()
-        expire(run, settings.keep_days)
         with run.transaction():
-            cameras = choose_cameras(run, names, [_shown(source) if request.live else None for source in sources])
+            cameras = choose_cameras(run, names, [shown(source) if request.live else None for source in sources])
             for camera, configured in zip(cameras, _configured(request, cameras), strict=True):
                 _set_up(run, camera, configured)
             scored = run.camera(request.camera) if request.camera else cameras[0]
             if heldout:
+                keep_out(run, heldout.recording)
                 # One curve is on one clip. The stored versions are scored again on a new one.
                 run.db.execute(
-                    "DELETE FROM scores WHERE heldout != ? AND history IN (SELECT id FROM history WHERE camera = ?)",
-                    (heldout.key, scored.id),
+                    "DELETE FROM scores WHERE heldout NOT LIKE ? "
+                    "AND history IN (SELECT id FROM history WHERE camera = ?)",
+                    (f"{heldout.key}%", scored.id),
                 )
         plan = Plan(
             run.folder,
@@ -85,8 +65,7 @@ def launch(request: Request, say: Callable[[str], None]) -> Iterator[tuple[Run, 
             request.seed,
             HeldOutFiles(*files, scored) if files else None,
             request.output,
-            # Live workers run at once and share the cores. A replay's take turns.
-            threads=max(cv2.getNumberOfCPUs() // 2, 1) if request.live else 0,
+            threads=_shared_threads() if request.live else 0,
             own_base=request.own_base,
             listener=request.listener,
         )
@@ -102,12 +81,24 @@ def launch_teacher(
     read_keys(settings.keys, teaching=True)
     Publisher(f"tcp://{address}").close()
     base, classes, settings = _learning(Request(folder, settings, True))
+    with _opened(folder, base, classes, settings, say) as run:
+        yield run, Plan(run.folder, (), settings, True, threads=_shared_threads(), teaches_at=address)
+
+
+@contextmanager
+def _opened(
+    folder: Path, base: str, classes: list[str], settings: Settings, say: Callable[[str], None]
+) -> Iterator[Run]:
     with own_run(folder, base, classes, settings.labelling) as run:
         if base == HOG:
             provide_hog(run.folder, settings, classes, say)
         expire(run, settings.keep_days)
-        threads = max(cv2.getNumberOfCPUs() // 2, 1)
-        yield run, Plan(run.folder, (), settings, True, threads=threads, teaches_at=address)
+        yield run
+
+
+def _shared_threads() -> int:
+    """Live workers run at once and share the cores. A replay's take turns, and so have them all."""
+    return max(cv2.getNumberOfCPUs() // 2, 1)
 
 
 def _check_machines(request: Request) -> None:
@@ -153,49 +144,7 @@ def _configured(request: Request, cameras: Sequence[Camera]) -> list[CameraSetti
 
 
 def _set_up(run: Run, camera: Camera, configured: CameraSettings | None) -> None:
-    if not History(run, camera).swaps():
-        History(run, camera).record(run.seconds, Lineup(), "the base")
+    History(run, camera).begin(run.seconds)
     if configured:
         unwanted = tuple(at for at, name in enumerate(run.classes) if name not in (configured.classes or run.classes))
         change_controls(run, camera, masks=configured.masks, unwanted=unwanted)
-
-
-def _cameras(request: Request) -> tuple[list[str | None], list[Source]]:
-    cameras = [CameraSettings(source=source) for source in request.sources] or list(request.settings.cameras)
-    if not cameras:
-        raise InputError("name a camera URL, a video or a folder, or list cameras in a --config file")
-    user, password = os.environ.get("SIGHTLOOP_USER"), os.environ.get("SIGHTLOOP_PASSWORD")
-    sources = [parse_source(each.source, each.user or user, each.password or password) for each in cameras]
-    return [each.name or (request.camera if len(cameras) == 1 else None) for each in cameras], sources
-
-
-def _recordings(request: Request) -> tuple[list[str | None], list[Source]]:
-    listed = () if request.sources else request.settings.cameras
-    if len(listed) > 1 and not (request.settings.ray and all(each.name for each in listed)):
-        raise InputError("replaying several cameras at once needs --ray, and a name for each")
-    if listed:
-        sources: list[Source] = [[path.absolute() for path in find_recordings(each.source)] for each in listed]
-        return [each.name or request.camera for each in listed], sources
-    if not (
-        paths := [
-            path.absolute() if request.settings.ray else path
-            for name in request.sources
-            for path in find_recordings(name)
-        ]
-    ):
-        raise InputError("name a video or a folder, or list cameras with their recordings in a --config file")
-    if len(paths) == 1:
-        Recording(paths[0])
-    return [request.camera], [paths]
-
-
-def check_held_out(clip: Recording, sources: Sequence[Source]) -> None:
-    paths = (path for source in sources if isinstance(source, list) for path in source)
-    if any(path.exists() and path.samefile(clip.path) for path in paths):
-        raise InputError(f"{clip.path} is both the held-out clip and something to learn from; keep it apart")
-
-
-def _shown(source: Source) -> str:
-    if not isinstance(source, list):
-        return str(source)
-    return os.fsencode(os.path.commonpath([path.absolute() for path in source])).decode(errors="replace")

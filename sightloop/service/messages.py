@@ -1,4 +1,4 @@
-"""Everything that travels between the processes of a run."""
+"""What the processes of a run on one machine say to each other, apart from results."""
 
 from typing import Literal
 

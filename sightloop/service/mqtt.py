@@ -12,6 +12,8 @@ import msgspec
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
+from sightloop.adapter.tracker import LONGEST_GAP
+from sightloop.adapter.tracks import CONFIRMED
 from sightloop.config import MqttSettings
 from sightloop.service.results import Result
 
@@ -32,7 +34,8 @@ class Mqtt:
     ) -> None:
         self._settings, self._classes, self._complain = settings, classes, complain
         self._heard_at = dict.fromkeys(cameras, -_DOWN_SECONDS)
-        self._present: dict[str, dict[int, str]] = {camera: {} for camera in cameras}
+        self._present: dict[str, dict[int | None, tuple[str, int, float]]] = {camera: {} for camera in cameras}
+        """For each open track: its class, how often it has been seen, and when last."""
         self._said: dict[str, str] = {}
         self._trouble = ""
         self._client = client = Client(CallbackAPIVersion.VERSION2)
@@ -51,22 +54,21 @@ class Mqtt:
         if result:
             self._heard_at[result.camera], present = time.monotonic(), self._present[result.camera]
             for event in result.events:
-                if event.event == "started":
-                    present[event.track] = event.name
-                else:
+                if event.event == "ended":
                     present.pop(event.track, None)
                 about = {"camera": result.camera, "time": result.time, **msgspec.to_builtins(event)}
                 self._client.publish(self._topic(result.camera, "events"), json.dumps(about))
-            # A camera's process that dies takes its tracks' ends with it. A new one numbers its own far higher.
-            newest = max((each.track or 0 for each in result.detections), default=0)
-            for track in [track for track in present if result.frame == 0 or track < newest - 1000]:
+            # By what is seen, since a process that dies takes the start or the end of a track with it.
+            for each in result.detections:
+                present[each.track] = each.name, present.get(each.track, ("", 0, 0))[1] + 1, result.time
+            for track in [track for track, (_, _, seen) in present.items() if result.time - seen > LONGEST_GAP]:
                 del present[track]
         for camera, heard_at in self._heard_at.items():
             up = time.monotonic() - heard_at < _DOWN_SECONDS
             if not up:
                 self._present[camera].clear()
             if not result or result.camera == camera or not up:
-                counts = Counter(self._present[camera].values())
+                counts = Counter(name for name, times, _ in self._present[camera].values() if times >= CONFIRMED)
                 self._retain(self._topic(camera, "status"), "online" if up else "offline")
                 for name in self._classes:
                     self._retain(self._topic(camera, "count", slug(name)), str(counts[name]))

@@ -52,7 +52,7 @@ class OfflineDetector:
     def identity(self) -> object:
         """Differs if the answers would."""
         seats = [(camera.id, [seats[:1] for seats in wanted.values()]) for camera, wanted in self._wanted.items()]
-        vetoes = [(each.controls, len(each.rejections)) for _, each in self._stored.values()]
+        vetoes = [each.key for _, each in self._stored.values()]
         return self._folder and self._folder.absolute(), self._tier, self.wanted, seats, vetoes
 
     def start(self, recording: Recording | None) -> None:
@@ -68,7 +68,7 @@ class OfflineDetector:
                         run, camera, self._wanted[camera], self._complain, self._threads
                     )
             seen, vetoes = self._stored[camera]
-            self._server = Server(seen and Background(seen.image, seen.observations), self._adapted[camera], vetoes)
+            self._server = Server(seen and Background.stored(seen.image), self._adapted[camera], vetoes)
         if self._tier is Tier.CANDIDATE and not self._server.adapted:
             raise InputError("--tier candidate needs a --run in which a model has been trained")
 

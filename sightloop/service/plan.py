@@ -1,4 +1,4 @@
-"""What a `watch` or a `replay` is to do. Every worker is given the same plan."""
+"""What a run's workers are to do. Each is given the same plan."""
 
 from dataclasses import dataclass
 from pathlib import Path

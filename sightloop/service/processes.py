@@ -16,7 +16,7 @@ import psutil
 
 from sightloop.service.messages import WorkerState
 from sightloop.service.plan import Plan
-from sightloop.service.workers.context import run_worker
+from sightloop.service.workers.entry import run_worker
 
 _FROZEN_SECONDS = 3.0
 _HEALTHY_SECONDS = 120.0

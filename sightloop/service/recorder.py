@@ -5,7 +5,7 @@ import time
 from sightloop.errors import InputError
 from sightloop.evaluation.clips import Sampler, ask_for_clip, store_clip, waiting_clip
 from sightloop.run import Camera, Run
-from sightloop.service.bookmarks import Bookmarks
+from sightloop.service.takes import keep_out
 from sightloop.stream.recording import Recording
 from sightloop.types import Frame
 
@@ -52,15 +52,12 @@ def can_record(camera: Camera) -> bool:
 
 
 def hold_out(run: Run, camera: Camera, recording: Recording) -> None:
-    fingerprint, sampler = recording.fingerprint(), Sampler()
+    sampler = Sampler()
     step = max(recording.expected_frames // Sampler.MOST, 1)
     for frame in recording.frames(lambda index, _: index % step == 0):
         sampler.add(frame)
     with run.transaction():
-        if any(Bookmarks(run, each).has_begun(fingerprint) for each in run.cameras()):
-            raise InputError(f"the run has already learned from {recording.path} or held it out; give another clip")
         if not sampler.jpegs:
             raise InputError(f"every frame of {recording.path} is damaged")
-        for each in run.cameras():
-            Bookmarks(run, each).move(fingerprint, None)
-        store_clip(run, ask_for_clip(run, camera, frame.time, fingerprint), sampler)
+        keep_out(run, recording)
+        store_clip(run, ask_for_clip(run, camera, frame.time), sampler)

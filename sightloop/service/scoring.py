@@ -15,18 +15,14 @@ from sightloop.evaluation.heldout import HeldOut, Score
 from sightloop.files import write_atomically
 from sightloop.models.base import Base
 from sightloop.models.fusion import fuse
-from sightloop.models.history import THRESHOLD, Seat
-from sightloop.models.remembered import Kept
+from sightloop.models.history import THRESHOLD, Seat, version_name
+from sightloop.models.remembered import kept_in
 from sightloop.models.store import ModelStore
 from sightloop.run import Camera, Run
 from sightloop.service.stored import load_adapted
 from sightloop.stream.recording import Recording
 from sightloop.tiers import Tier
 from sightloop.types import Detections
-
-
-def kept_in(folder: Path, base: Base) -> Base:
-    return Base(Kept(base.published, folder / "published"), Kept(base.second_look, folder / "second"))
 
 
 def suggest(clip: Clip, base: Base, beat: Callable[[str], object]) -> None:
@@ -40,34 +36,37 @@ def suggest(clip: Clip, base: Base, beat: Callable[[str], object]) -> None:
 class Marker:
     """For one camera and one clip. It remembers each seat's answers, so that new labels cost no detecting."""
 
-    def __init__(self, run: Run, camera: Camera, clip: Clip | None, folder: Path, threads: int) -> None:
+    def __init__(self, run: Run, camera: Camera, clip: Clip | None, vetoes: Vetoes, folder: Path, threads: int) -> None:
         """`clip` is None for one that was given as files. The base's answers are kept in `folder`."""
-        self._run, self._camera, self.clip, self._folder, self._threads = run, camera, clip, folder, threads
+        self._run, self._camera, self._clip, self._folder, self._threads = run, camera, clip, folder, threads
+        self._vetoes = vetoes
         self._answers: Callable[[Seat], dict[int, Detections]] = functools.lru_cache(256)(lambda seat: {})
 
     def mark_next(self, heldout: HeldOut, base: Base, beat: Callable[[str], object]) -> None:
         """The base comes first, and then the newest."""
-        run, camera = self._run, self._camera
-        position, swap = min(unscored(run, camera, heldout.key), key=lambda each: (each[0] > 0, -each[0]))
+        run, camera, key = self._run, self._camera, heldout.key + self._vetoes.key
+        position, swap = min(unscored(run, camera, key), key=lambda each: (each[0] > 0, -each[0]))
         best = fast = None
         if swap.lineup.versions <= set(ModelStore(run, camera).versions()):
             best, fast = (self._score(seat, heldout, base, beat) for seat in (swap.lineup.best, swap.lineup.fast))
         # The picture comes first, because the last score's arrival ends the run.
-        points = read_curve(run, camera, heldout.key)
+        points = read_curve(run, camera, key)
         points[position] = replace(
             points[position], ap50=best.ap50 if best else None, ap50_fast=fast.ap50 if fast else None
         )
-        if len(unscored(run, camera, heldout.key)) == 1:
+        if len(unscored(run, camera, key)) == 1:
             write_atomically(run.folder / "ap.png", draw_curve(points, camera.name, run.seconds))
-        record_score(run, swap, heldout.key, best, fast)
+        record_score(run, swap, key, best, fast)
 
     def _score(self, seat: Seat, heldout: HeldOut, base: Base, beat: Callable[[str], object]) -> Score:
-        run, camera, clip, answers = self._run, self._camera, self.clip, self._answers(seat)
+        run, camera, clip, answers = self._run, self._camera, self._clip, self._answers(seat)
         if not answers:
             adapted = load_adapted(run, camera, {Tier.BEST: [seat]}, beat, self._threads)
-            background = Background(clip.background(), 32) if clip else ReplayBuffer(run, camera).background()
-            server, base = Server(background, adapted, Vetoes.read(run, camera)), kept_in(self._folder, base)
+            background = Background.stored(clip.background()) if clip else ReplayBuffer(run, camera).background()
+            server, base = Server(background, adapted, self._vetoes), kept_in(self._folder, base)
+            found = {}
             for frame in heldout.recording if clip else heldout.frames():
-                beat(f"scoring {f'v{seat.version}' if seat.version else 'the base'} on the held-out clip")
-                answers[frame.index] = server.answer(frame, Tier.BEST, base).found
+                beat(f"scoring {version_name(seat.version)} on the held-out clip")
+                found[frame.index] = server.answer(frame, Tier.BEST, base).found
+            answers.update(found)
         return heldout.score_answers(answers)

@@ -40,7 +40,7 @@ class Version:
 
 def versions_of(run: Run, camera: Camera) -> list[Version]:
     """Newest first. Rounds that waited together made one version, and rounds that trained nothing made none."""
-    stored = {int(path.stem) for path in (run.folder / "models" / str(camera.id)).glob("[0-9]*.safetensors")}
+    stored = set(run.versions(camera))
     swaps, rows = (
         History(run, camera).swaps(),
         run.db.execute(

@@ -27,7 +27,6 @@ class Link:
     """The state of the connection. It never holds a URL."""
 
     state: str
-    up: bool = False
     refused: bool = False
 
 
@@ -75,7 +74,7 @@ def _read_connection(address: Address, take: int, report: Callable[[Link], None]
                 yield replace(frame, time=arrived)
             if time.monotonic() > deadline:
                 return
-            report(Link("up", up=True) if decoder.count else Link("waiting for a keyframe"))
+            report(Link("up") if decoder.count else Link("waiting for a keyframe"))
 
 
 def _explain(error: av.FFmpegError) -> Link:

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,27 +34,27 @@ def read_live(
     fps: float | None,
     report: Callable[[Link], None],
     complain: Callable[[str], None],
-    held_out: Container[str] = (),
+    announce: Callable[[Recording], None] = lambda _: None,
 ) -> Iterator[Frame]:
     """Frames as they happen: recordings play at their own pace. `complain` hears of each bad file.
 
-    Recordings whose fingerprints are in `held_out` are left out.
+    `announce` hears of each recording before its frames come.
     """
     if isinstance(source, Address):
         return read_camera(source, report)
     if isinstance(source, SimulatedCamera):
         # Starting from the clock, a resumed run meets new walkers.
         return _paced(map(source.frame, itertools.count(int(time.time() * 10))), report)
-    return _paced(_in_turn(source, fps, complain, held_out), report)
+    return _paced(_in_turn(source, fps, complain, announce), report)
 
 
 def _in_turn(
-    paths: Sequence[Path], fps: float | None, complain: Callable[[str], None], held_out: Container[str]
+    paths: Sequence[Path], fps: float | None, complain: Callable[[str], None], announce: Callable[[Recording], None]
 ) -> Iterator[Frame]:
     for take, path in enumerate(paths, time.time_ns()):
         try:
-            if (recording := Recording(path, take, fps)).fingerprint() not in held_out:
-                yield from recording
+            announce(recording := Recording(path, take, fps))
+            yield from recording
         except SightloopError as error:
             complain(str(error))
 
@@ -64,6 +64,6 @@ def _paced(frames: Iterable[Frame], report: Callable[[Link], None]) -> Iterator[
     for frame in frames:
         if frame.take != take:
             take, origin = frame.take, time.time() - frame.time
-        report(Link("up", up=True))
+        report(Link("up"))
         time.sleep(max(origin + frame.time - time.time(), 0))
         yield replace(frame, time=origin + frame.time)

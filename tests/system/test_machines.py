@@ -4,11 +4,9 @@ import contextlib
 import json
 import socket
 import subprocess
-import sys
 import threading
 import urllib.request
 
-import psutil
 import pytest
 
 from sightloop.evaluation.simulated import write_clip
@@ -17,6 +15,7 @@ from sightloop.run import Run
 from sightloop.service.bookmarks import Bookmarks
 from sightloop.stream.simulated import SimulatedCamera
 from tests.conftest import HOG
+from tests.system.cluster import ON_LOOPBACK, kill_node_of, ray_cluster
 from tests.system.processes import COMMAND, answer, free_port, running, sightloop, wait_for
 from tests.system.test_watch import answers
 
@@ -89,44 +88,12 @@ def test_a_site_learns_from_its_teacher_and_goes_on_while_the_link_is_cut(tmp_pa
     assert len(link.passed) > 2_000_000
 
 
-CLUSTER = """
-import sys
-from ray.cluster_utils import Cluster
-from ray._private.node import Node
-# Even with its dashboard and usage statistics off, this server asks the clouds' metadata services where it runs.
-assert Node.start_api_server
-Node.start_api_server = lambda *_, **__: None
-cluster = Cluster()
-for cpus in 0, 4, 4:
-    cluster.add_node(num_cpus=cpus, object_store_memory=10**8, include_dashboard=False, no_monitor=True)
-print(cluster.address, flush=True)
-sys.stdin.read()
-"""
-ON_LOOPBACK = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-
-
 @pytest.fixture
 def cluster(monkeypatch):
-    """A head that takes no work, and two nodes that do."""
     for name, value in ON_LOOPBACK.items():
         monkeypatch.setenv(name, value)
-    with running([sys.executable, "-c", CLUSTER], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        family = psutil.Process(process.pid)
-        yield process.stdout.readline().strip(), family
-        kill(family.children(recursive=True))
-
-
-def kill(processes):
-    for each in processes:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            each.kill()
-
-
-def kill_node_of(family, worker):
-    for node in (each for each in family.children() if each.name() == "raylet"):
-        if worker in [each.name() for each in node.children(recursive=True)]:
-            return kill([node, *node.children(recursive=True)])
-    return pytest.fail(f"no node has {worker}")
+    with ray_cluster() as started:
+        yield started
 
 
 def versions(run, name):

@@ -80,7 +80,13 @@ def test_a_recording_that_is_held_out_is_never_learned(taught, clips):
     call("clip", clips / "heldout.mp4", "--run", taught)
     before = json.loads(call("status", "--run", taught, "--json"))["cameras"][0]["keyframes"]
     assert sightloop.replay(shutil.copy(clips / "heldout.mp4", taught.parent / "copy.mp4"), taught).keyframes == before
-    with pytest.raises(InputError, match="already"):
+    assert list(sightloop.watch(clips / "heldout.mp4", taught, tier="fast"))
+    assert json.loads(call("status", "--run", taught, "--json"))["cameras"][0]["keyframes"] == before
+
+
+def test_a_recording_that_was_watched_cannot_be_held_out(taught, clips):
+    assert list(sightloop.watch(clips / "heldout.mp4", taught, tier="fast", effort=0.01))
+    with pytest.raises(InputError, match="already learned"):
         call("clip", clips / "heldout.mp4", "--run", taught)
 
 

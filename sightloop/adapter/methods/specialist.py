@@ -11,6 +11,7 @@ from sightloop.adapter.methods.targets import detection_loss, make_targets
 from sightloop.boxes import areas, as_boxes, rescale
 from sightloop.models.mixed_precision import autocast, quick_dtype
 from sightloop.models.runtime import device
+from sightloop.models.runtime_torch import load_weights
 from sightloop.models.specialist_network import SpecialistNetwork
 from sightloop.pictures import decompress, size_of, within
 from sightloop.types import Checkpoint, Size
@@ -27,7 +28,7 @@ def train_specialist(lesson: Lesson, progress: Callable[[float], None]) -> Check
     classes = len(lesson.classes)
     network = SpecialistNetwork(classes)
     if lesson.previous:
-        network.load_state_dict({name: torch.tensor(value) for name, value in lesson.previous.weights.items()})
+        load_weights(network, lesson.previous.weights, whole=True)
     network.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     size = _input_size(lesson)
     sampler = CropSampler(lesson.batches, size, np.random.default_rng(lesson.seed))

@@ -23,10 +23,11 @@ function overview(run, signal) {
 async function route() {
   leaving.abort();
   const { signal } = (leaving = new AbortController());
-  let update;
+  let update, cameras;
   repeat(signal, 1000, async () => {
     const run = await api("run");
     if (signal.aborted) return;
+    if ((cameras ??= run.cameras.length) !== run.cameras.length) return route();
     const [, , id, page] = location.hash.split("/");
     const camera = run.cameras.find((each) => each.id === Number(id) || run.cameras.length === 1);
     update ??= camera ? (page === "label" ? labelPage : cameraPage)(main, run, camera, signal) : overview(run, signal);

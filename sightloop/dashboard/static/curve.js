@@ -6,7 +6,7 @@ const HEIGHT = 250, LEFT = 30, RIGHT = 10, TOP = 18, BOTTOM = 22;
 
 export function drawCurve(card, { status, estimates }, now) {
   const scored = status.history.filter((point) => point.ap50 != null), measured = scored.length > 0;
-  const points = measured ? scored : estimates.map((each) => ({ ...each, ap50: each.best, version: each.version }));
+  const points = measured ? scored : estimates.map((each) => ({ ...each, ap50: each.best }));
   const title = html("h2", {}, measured ? "Held-out AP50" : "Estimated AP50");
   if (!points.length) {
     return put(card, title, muted("It appears after the first round of training, within a few minutes on a busy camera."));

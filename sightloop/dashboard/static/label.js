@@ -41,7 +41,8 @@ export function labelPage(main, run, camera, signal) {
     saving = true;
     await api(`${path}/${clip.id}/${at}`, { boxes }).finally(() => (saving = false));
     clip.frames[at].confirmed = boxes;
-    drafts.delete(at);
+    if (boxes || index !== at) drafts.delete(at);
+    else drafts.set(at, editor.boxes);
     const next = clip.frames.findIndex((each, later) => later > at && !each.confirmed);
     if (index === at) open(boxes && next >= 0 ? next : at);
   }

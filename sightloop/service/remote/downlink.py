@@ -2,14 +2,15 @@
 
 import msgspec
 
-from sightloop.adapter.controls import change_controls, read_controls, why_not_learning
+from sightloop.adapter.controls import why_not_learning
 from sightloop.config import Settings
-from sightloop.models.history import History, Lineup
+from sightloop.models.history import History
 from sightloop.run import Camera, Run
 from sightloop.service.messages import Picked
 from sightloop.service.remote.keys import read_keys
 from sightloop.service.remote.parcel import pack
 from sightloop.service.remote.protocol import MOST_UP, Call, Envelope, Reply, terms_of
+from sightloop.service.steering import follow
 from sightloop.service.workers.context import Context
 from sightloop.stream.transport import Curve, Inbox, Outbox
 
@@ -54,15 +55,12 @@ class Desk:
 
     def _camera(self, site: str, call: Call) -> Camera:
         """Named after its site, so that no site can reach another's."""
-        run, own = self._run, {"masks": call.controls.masks, "unwanted": call.controls.unwanted}
+        run, name, own = self._run, f"{site}/{call.camera[:64]}", call.controls
         known = {each.name: each for each in run.cameras() if each.name.startswith(f"{site}/")}
-        camera = known.get(name := f"{site}/{call.camera[:64]}")
-        if not camera and len(known) >= _MOST_CAMERAS:
-            raise ValueError(f"a site may have at most {_MOST_CAMERAS} cameras")
-        if not camera or any(getattr(read_controls(run, camera), key) != value for key, value in own.items()):
+        if not (camera := known.get(name)):
+            if len(known) >= _MOST_CAMERAS:
+                raise ValueError(f"a site may have at most {_MOST_CAMERAS} cameras")
             with run.transaction():
-                camera = run.register(name, None)
-                change_controls(run, camera, **own)
-                if name not in known:
-                    History(run, camera).record(run.seconds, Lineup(), "the base")
+                History(run, camera := run.register(name, None)).begin(run.seconds)
+        follow(run, camera, masks=own.masks, unwanted=own.unwanted, erasures=own.erasures)
         return camera

@@ -16,6 +16,7 @@ from sightloop.service.messages import Answered, CameraState, Complaint, Finishe
 from sightloop.service.plan import Feed
 from sightloop.service.remote.member import Member, News, Orders
 from sightloop.service.remote.parcel import latest_swap, pack, unpack
+from sightloop.service.takes import held_out
 from sightloop.service.workers.context import Context
 
 _MOST_FAILURES = 5
@@ -60,12 +61,12 @@ def lead(context: Context) -> None:
                 news, group.asked = ray.get(group.asked), None
             except ray.exceptions.RayError:
                 ray.kill(group.actor)
-                fleet.lose(group)
+                fleet.lose(group, "is gone")
                 continue
             fleet.hear(group, news)
             if news.exit_status is not None:
                 ray.kill(group.actor)
-                waiting.remove(group)
+                fleet.lose(group, "has failed") if news.failed and plan.live else waiting.remove(group)
         context.report(Read(sum(group.share_read for group in groups) / len(groups)))
     context.report(Finished())
 
@@ -89,13 +90,13 @@ class _Fleet:
             group.actor = self._member.remote(part, read_manifest(run.folder), hog, self._orders(group, True))
         return group.actor.exchange.remote(self._orders(group, False))
 
-    def lose(self, group: _Group) -> None:
+    def lose(self, group: _Group, what: str) -> None:
         names = ", ".join(feed.camera.name for feed in group.feeds)
         group.actor, group.asked, group.known, group.counted = None, None, {}, {}
         group.failures += 1
         if group.failures >= _MOST_FAILURES and not self._context.plan.live:
             raise SightloopError(f"the nodes that had {names} failed {group.failures} times")
-        self._context.report(Complaint(f"the node that had {names} is gone; resuming from what was last promoted"))
+        self._context.report(Complaint(f"the node that had {names} {what}; resuming from what was last promoted"))
         for feed in group.feeds:
             self._context.report(Linked(feed.camera.id, "moving to another node"))
 
@@ -106,7 +107,7 @@ class _Fleet:
             self._outputs.send(result)
         for text in news.complaints:
             report(Complaint(text))
-        if news.exit_status:
+        if news.exit_status and not (news.failed and self._context.plan.live):
             report(Complaint(f"{', '.join(feed.camera.name for feed in group.feeds)}: only partly done", 1))
         for camera in (feed.camera for feed in group.feeds):
             with run.transaction():
@@ -132,5 +133,7 @@ class _Fleet:
             if parcel := pack(run, camera, group.known.get(camera.id, 0)):
                 group.known[camera.id] = parcel.swap
             places = Bookmarks(run, camera).places() if starting else {}
-            orders[camera.id] = Orders(read_controls(run, camera), parcel, places, ReplayBuffer(run, camera).keyframes)
+            orders[camera.id] = Orders(
+                read_controls(run, camera), parcel, held_out(run), places, ReplayBuffer(run, camera).keyframes
+            )
         return orders

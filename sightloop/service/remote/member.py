@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sightloop.adapter.buffer import ReplayBuffer
-from sightloop.adapter.controls import Controls, change_controls
-from sightloop.models.history import History, Lineup
+from sightloop.adapter.controls import Controls
+from sightloop.models.history import History
 from sightloop.models.store import ModelStore
 from sightloop.run import HOG_FILE, Manifest, Run, own_run
 from sightloop.service.bookmarks import Bookmarks
@@ -17,6 +17,7 @@ from sightloop.service.messages import State
 from sightloop.service.plan import Feed, Plan
 from sightloop.service.remote.parcel import Parcel, latest_swap, pack, unpack
 from sightloop.service.results import Result
+from sightloop.service.steering import follow
 from sightloop.service.supervisor import Supervisor
 from sightloop.stream.transport import Inbox
 
@@ -30,6 +31,7 @@ class Orders:
 
     controls: Controls
     parcel: Parcel | None
+    held_out: set[str]
     places: Places = field(default_factory=dict)
     keyframes: int = 0
 
@@ -46,6 +48,7 @@ class News:
     keyframes: dict[int, int] = field(default_factory=dict)
     exit_status: int | None = None
     """None until it has ended."""
+    failed: bool = False
 
 
 class Member:
@@ -58,7 +61,7 @@ class Member:
                 run.db.execute(
                     "INSERT INTO cameras VALUES (?, ?, NULL, ?, NULL)", (camera.id, camera.name, own.keyframes)
                 )
-                History(run, camera).record(0, Lineup(), "the base")
+                History(run, camera).begin(0)
                 for fingerprint, next_frame in own.places.items():
                     Bookmarks(run, camera).move(fingerprint, next_frame)
         if hog:
@@ -67,6 +70,7 @@ class Member:
         self._results, self._known = Inbox(listener, Result, 5000), dict[int, int]()
         self._complaints: deque[str] = deque(maxlen=100)
         self._state, self._exit_status = State({}, {}), list[int]()
+        self._failed = False
         self._obey(orders)
         threading.Thread(target=self._supervise, daemon=True).start()
 
@@ -78,9 +82,9 @@ class Member:
         self._obey(orders)
         with Run(self._plan.folder) as run:
             for feed in self._plan.feeds:
-                self._gather(run, feed, news, bool(ended) and self._state.share_read == 1)
+                self._gather(run, feed, news, bool(ended) and not self._failed)
         if ended:
-            news.exit_status = ended[0]
+            news.exit_status, news.failed = ended[0], self._failed
             shutil.rmtree(self._scratch)
         return news
 
@@ -88,8 +92,9 @@ class Member:
         with Run(self._plan.folder) as run:
             for camera in run.cameras():
                 own = orders[camera.id]
+                follow(run, camera, **vars(own.controls))
                 with run.transaction():
-                    change_controls(run, camera, **vars(own.controls))
+                    run.db.executemany("REPLACE INTO takes VALUES (?, 1)", [(each,) for each in own.held_out])
                     if own.parcel:
                         unpack(run, camera, own.parcel, self._plan.settings, obey_pin=False)
                         self._known[camera.id] = latest_swap(run, camera)
@@ -114,5 +119,5 @@ class Member:
             self._exit_status.append(supervisor.exit_status)
         except Exception as error:
             self._complaints.append(str(error))
-            self._state = State(self._state.cameras, {})
+            self._failed = True
             self._exit_status.append(1)

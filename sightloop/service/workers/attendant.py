@@ -5,8 +5,6 @@ import threading
 import time
 from contextlib import suppress
 
-import msgspec
-
 from sightloop.adapter.controls import why_not_learning
 from sightloop.adapter.vetoes import Vetoes
 from sightloop.models.history import THRESHOLD, History
@@ -32,7 +30,6 @@ class Attendant:
         self._context, self._camera, self._dispatcher = context, camera, dispatcher
         self.latest: tuple[Frame, Result] | None = None
         self._serving: object = None
-        self._vetoed = b""
         self._recorder, self._base, self._ready = Recorder(camera), context.base_outbox(), threading.Event()
 
     def start(self) -> None:
@@ -58,11 +55,8 @@ class Attendant:
         if serving != self._serving:
             self._swap(run, tier)
             self._serving = serving
-        vetoes = Vetoes.read(run, camera)
-        if (
-            vetoed := msgspec.json.encode([vetoes.controls, [(r.batch, r.track) for r in vetoes.rejections]])
-        ) != self._vetoed:
-            dispatcher.server.vetoes, self._vetoed = vetoes, vetoed
+        if (vetoes := Vetoes.read(run, camera)).key != dispatcher.server.vetoes.key:
+            dispatcher.server.vetoes = vetoes
         dispatcher.learning = not self._recorder.keeps_out(run) and not why_not_learning(run, camera)
         self._recorder.sample(run, dispatcher.last)
 

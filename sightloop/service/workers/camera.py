@@ -1,24 +1,30 @@
 """One live camera, from its packets to its results. Only keyframes and small messages leave the process."""
 
+import sqlite3
 import threading
 import time
 from collections import Counter, deque
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from msgspec.structs import replace
 
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.serving import Server
 from sightloop.adapter.syllabus import Syllabus
-from sightloop.evaluation.clips import held_out_fingerprints
 from sightloop.run import Run
 from sightloop.service.dispatcher import UNANSWERED, Dispatcher
 from sightloop.service.looks import remote_base
 from sightloop.service.messages import Answered, Complaint, Linked, Picked, SourceEnded
 from sightloop.service.plan import Feed
-from sightloop.service.results import Reporter
+from sightloop.service.results import Event, Reporter
+from sightloop.service.takes import may_learn
 from sightloop.service.turns import Turns
 from sightloop.service.workers.attendant import Attendant
 from sightloop.service.workers.context import Context
 from sightloop.stream.camera import Link
+from sightloop.stream.recording import Recording
 from sightloop.stream.source import read_live
 from sightloop.types import Frame
 
@@ -28,7 +34,7 @@ _SILENT_SECONDS = 45.0
 class _Newest:
     """Decodes on a thread at the source's own pace, whatever detection does, and keeps only the newest frame."""
 
-    def __init__(self, context: Context, feed: Feed, held_out: set[str]) -> None:
+    def __init__(self, context: Context, feed: Feed, announce: Callable[[Recording], None]) -> None:
         self._frames: deque[Frame] = deque(maxlen=1)
         self._arrived, self.link, self.heard_at = threading.Event(), Link("starting"), time.monotonic()
         frames = read_live(
@@ -36,7 +42,7 @@ class _Newest:
             context.plan.settings.fps,
             self._hear,
             lambda text: context.report(Complaint(text, 1)),
-            held_out,
+            announce,
         )
 
         def decode() -> None:
@@ -67,7 +73,7 @@ def watch(context: Context, feed: Feed) -> None:
         context.outbox("outputs", 2000),
     )
     with Run(plan.folder) as run:
-        buffer, held_out = ReplayBuffer(run, camera), held_out_fingerprints(run)
+        buffer = ReplayBuffer(run, camera)
         dispatcher = Dispatcher(
             remote_base(context.base_outbox()),
             Server(buffer.background(), {}),
@@ -79,9 +85,17 @@ def watch(context: Context, feed: Feed) -> None:
         )
         # Counting from the clock, a restarted process doesn't give a track's number to another.
         reporter = Reporter(camera.name, run.classes, first_track=int(time.time() * 1000))
+
+    def announce(recording: Recording) -> None:
+        dispatcher.spared.add(recording.take)
+        with suppress(sqlite3.OperationalError), Run(plan.folder) as run:
+            if may_learn(run, recording.fingerprint()):
+                dispatcher.spared.remove(recording.take)
+
     attendant = Attendant(context, camera, dispatcher)
     attendant.start()
-    newest, tally = _Newest(context, feed, held_out), Answered(camera.id, Counter())
+    newest, tally = _Newest(context, feed, announce), Answered(camera.id, Counter())
+    events: list[Event] = []
 
     while not newest.ended or dispatcher.is_looking:
         if frame := newest.take(0.25):
@@ -91,8 +105,12 @@ def watch(context: Context, feed: Feed) -> None:
             tally.age = max(time.time() - frame.time, 0)
             tally.serving = f"{answer.model} v{answer.version}" if answer.version else answer.model
             attendant.latest = frame, reporter.report(frame, answer, tally.age)
-            if plan.has_outputs and answer is not UNANSWERED:
-                outputs.send(attendant.latest[1])
+            # An unanswered frame isn't reported, but the tracks that ended with it must be.
+            events += attendant.latest[1].events
+            if answer is not UNANSWERED:
+                if plan.has_outputs:
+                    outputs.send(replace(attendant.latest[1], events=events))
+                events = []
         else:
             dispatcher.collect(time.time())
         if time.monotonic() - newest.heard_at < _SILENT_SECONDS and context.beat():

@@ -1,11 +1,10 @@
 """Labels every camera's keyframes, fills the replay buffer and asks for rounds."""
 
-import functools
 import sqlite3
 import time
 
 from sightloop.adapter.buffer import Batch, ReplayBuffer
-from sightloop.adapter.controls import why_not_learning
+from sightloop.adapter.controls import read_controls, why_not_learning
 from sightloop.adapter.labeller import Labeller
 from sightloop.adapter.rounds import next_round, request_round
 from sightloop.adapter.syllabus import Syllabus
@@ -24,10 +23,15 @@ def label(context: Context) -> None:
     second_look = base_for(run, plan).second_look
     syllabus = Syllabus(run.base, run.classes, settings, plan.threads, context.beat)
 
-    @functools.cache
+    labellers: dict[int, tuple[int, Labeller]] = {}
+
     def desk(id: int) -> tuple[Camera, Labeller]:
+        """A new labeller after an erasure, since the old one holds pictures from before it."""
         camera = next(each for each in run.cameras() if each.id == id)
-        return camera, Labeller(second_look, syllabus.rules(), ReplayBuffer(run, camera).background())
+        erasures = read_controls(run, camera).erasures
+        if id not in labellers or labellers[id][0] != erasures:
+            labellers[id] = erasures, Labeller(second_look, syllabus.rules(), ReplayBuffer(run, camera).background())
+        return camera, labellers[id][1]
 
     inbox, unended = context.inbox(ToLabeller, depth=1), {feed.camera.id for feed in plan.feeds}
     recording: str | None = None

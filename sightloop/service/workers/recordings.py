@@ -8,6 +8,7 @@ from sightloop.service.bookmarks import Bookmarks
 from sightloop.service.looks import base_for
 from sightloop.service.messages import Answered, Complaint, Picked, Read, SourceEnded, TakeEnded, TakeStarted
 from sightloop.service.plan import Feed
+from sightloop.service.takes import may_learn
 from sightloop.service.workers.context import Context
 from sightloop.stream.recording import BadRecording, CutShort, Recording
 
@@ -25,6 +26,9 @@ def read(context: Context, feed: Feed) -> None:
             if start is None or fingerprint in seen:
                 continue
             seen.add(fingerprint)
+            if not may_learn(reader.run, fingerprint):
+                context.report(Complaint(f"{path} is held out, so it was skipped"))
+                continue
             context.deliver(reader.labeller, TakeStarted(feed.camera.id, fingerprint))
             reader.send(recording, take, start, len(feed.source))
         except (BadRecording, CutShort) as error:
@@ -37,6 +41,7 @@ def read(context: Context, feed: Feed) -> None:
 class _Reader:
     def __init__(self, context: Context, feed: Feed) -> None:
         run, self._context, self._camera = Run(context.plan.folder), context, feed.camera.id
+        self.run = run
         self.bookmarks, self.labeller = Bookmarks(run, feed.camera), context.outbox("labeller", depth=1)
         self._base = base_for(run, context.plan).published
         syllabus = Syllabus(run.base, run.classes, context.plan.settings)

@@ -1,5 +1,6 @@
 """Does the rounds that the labeller asks for."""
 
+import sqlite3
 import time
 from functools import partial
 
@@ -10,6 +11,8 @@ from sightloop.files import is_disk_full
 from sightloop.run import Run
 from sightloop.service.clock import time_left
 from sightloop.service.workers.context import Context
+
+_MOST_ATTEMPTS = 3
 
 
 def train(context: Context) -> None:
@@ -31,12 +34,17 @@ def train(context: Context) -> None:
         if not (round := next_round(run)):
             time.sleep(0.2)
             continue
+        # A round that always fails, or runs out of memory, must not keep the other cameras' waiting for ever.
+        attempts = context.sockets / f"round-{round.number}"
+        with attempts.open("ab") as tally:
+            tally.truncate(tried := tally.tell() + 1)
         try:
-            trainer.do(round, partial(progress, round, time.monotonic()))
-        except Exception as error:
-            if is_disk_full(error):
-                time.sleep(1)
-                continue
-            if plan.live:  # A round that always fails must not keep the other cameras' waiting for ever.
-                finish_round(run, round, f"v{round.number} failed: {type(error).__name__}")
-            raise
+            if plan.live and tried > _MOST_ATTEMPTS:
+                finish_round(run, round, f"v{round.number} failed: the trainer died {_MOST_ATTEMPTS} times on it")
+            else:
+                trainer.do(round, partial(progress, round, time.monotonic()))
+        except (OSError, sqlite3.OperationalError) as error:
+            if not is_disk_full(error):
+                raise
+            time.sleep(1)
+        attempts.unlink()

@@ -21,6 +21,7 @@ from sightloop.models.base import open_base
 from sightloop.models.huggingface import HuggingFace
 from sightloop.models.mixed_precision import quick_dtype
 from sightloop.models.runtime import device
+from sightloop.models.runtime_torch import load_weights
 from sightloop.models.sliding_window import HogBase
 from sightloop.models.yunet import YuNet
 from sightloop.precision import average_precision
@@ -55,7 +56,7 @@ def _train(lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
     trained = {name: each for name, each in student.network.named_parameters() if each.requires_grad}
     published = {name: each.detach().to("cpu", copy=True) for name, each in trained.items()}
     earlier = lesson.previous.weights if lesson.previous else {}
-    student.network.load_state_dict({name: torch.tensor(value) for name, value in earlier.items()}, strict=False)
+    load_weights(student.network, earlier)
 
     batch = _BATCH[device()]
     steps = min(_PIXELS[device()] / (batch * student.canvas[0] * student.canvas[1]), _MOST_STEPS)

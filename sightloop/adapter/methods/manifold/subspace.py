@@ -9,10 +9,8 @@ _NEIGHBOURS = (10, 20)
 _MOST_ESTIMATED = 1000
 
 
-def principal_components(features: np.ndarray, variance: float = 0.99) -> PCA:
-    return PCA(variance, svd_solver="covariance_eigh" if 2 * len(features) > features.shape[1] else "full").fit(
-        features
-    )
+def principal_components(features: np.ndarray) -> PCA:
+    return PCA(0.99, svd_solver="covariance_eigh" if 2 * len(features) > features.shape[1] else "full").fit(features)
 
 
 def intrinsic_dimension(points: np.ndarray) -> float:

@@ -1,0 +1,75 @@
+"""What a `watch` or a `replay` was asked to do, and the sources that it names."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sightloop.config import CameraSettings, Settings
+from sightloop.errors import InputError
+from sightloop.stream.recording import Recording, find_recordings
+from sightloop.stream.source import Source, parse_source
+from sightloop.tiers import Tier
+
+
+@dataclass(frozen=True)
+class Request:
+    folder: Path
+    settings: Settings
+    live: bool
+    sources: Sequence[str] = ()
+    camera: str | None = None
+    """The name of the one camera, or with several, of the one that the held-out clip shows."""
+    heldout: str | None = None
+    labels: str | None = None
+    tier: Tier = Tier.BEST
+    seed: int = 0
+    output: Path | None = None
+    own_base: str = ""
+    listener: str = ""
+
+
+def sources_of(request: Request) -> tuple[list[str | None], list[Source]]:
+    """Each camera's name, if it was given one, and its source."""
+    return _cameras(request) if request.live else _recordings(request)
+
+
+def _cameras(request: Request) -> tuple[list[str | None], list[Source]]:
+    cameras = [CameraSettings(source=source) for source in request.sources] or list(request.settings.cameras)
+    if not cameras:
+        raise InputError("name a camera URL, a video or a folder, or list cameras in a --config file")
+    user, password = os.environ.get("SIGHTLOOP_USER"), os.environ.get("SIGHTLOOP_PASSWORD")
+    sources = [parse_source(each.source, each.user or user, each.password or password) for each in cameras]
+    return [each.name or (request.camera if len(cameras) == 1 else None) for each in cameras], sources
+
+
+def _recordings(request: Request) -> tuple[list[str | None], list[Source]]:
+    listed = () if request.sources else request.settings.cameras
+    if len(listed) > 1 and not (request.settings.ray and all(each.name for each in listed)):
+        raise InputError("replaying several cameras at once needs --ray, and a name for each")
+    if listed:
+        sources: list[Source] = [[path.absolute() for path in find_recordings(each.source)] for each in listed]
+        return [each.name or request.camera for each in listed], sources
+    if not (
+        paths := [
+            path.absolute() if request.settings.ray else path
+            for name in request.sources
+            for path in find_recordings(name)
+        ]
+    ):
+        raise InputError("name a video or a folder, or list cameras with their recordings in a --config file")
+    if len(paths) == 1:
+        Recording(paths[0])
+    return [request.camera], [paths]
+
+
+def check_held_out(clip: Recording, sources: Sequence[Source]) -> None:
+    paths = (path for source in sources if isinstance(source, list) for path in source)
+    if any(path.exists() and path.samefile(clip.path) for path in paths):
+        raise InputError(f"{clip.path} is both the held-out clip and something to learn from; keep it apart")
+
+
+def shown(source: Source) -> str:
+    if not isinstance(source, list):
+        return str(source)
+    return os.fsencode(os.path.commonpath([path.absolute() for path in source])).decode(errors="replace")

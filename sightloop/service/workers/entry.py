@@ -1,0 +1,69 @@
+"""How a worker's process begins and ends."""
+
+import multiprocessing
+import os
+import pkgutil
+import shutil
+import threading
+import time
+import traceback
+from contextlib import suppress
+from pathlib import Path
+
+import cv2
+
+from sightloop.errors import SightloopError
+from sightloop.files import is_disk_full
+from sightloop.service.messages import Failed, Pulse
+from sightloop.service.plan import Plan
+from sightloop.service.workers.context import BEAT_SECONDS, Context
+
+_LONGEST_LOG = 1_000_000
+
+
+def run_worker(name: str, work: str, plan: Plan, sockets: Path, *arguments: object) -> None:
+    """A worker process's entry point. A worker never returns: the supervisor ends it."""
+    # Standard output belongs to the supervisor, which may owe it pure JSON.
+    os.dup2(2, 1)
+    os.umask(0o077)
+    context = Context(name, plan, sockets)
+    threading.excepthook = lambda failure: _crash(context, failure.exc_value)
+    threading.Thread(target=_pulse, args=(context,), daemon=True).start()
+    try:
+        with suppress(OSError):
+            Path("/proc/self/comm").write_text(name)
+        cv2.setNumThreads(1)
+        pkgutil.resolve_name(f"sightloop.{work}")(context, *arguments)
+        while True:
+            context.beat()
+            time.sleep(BEAT_SECONDS)
+    except Exception as error:
+        _crash(context, error)
+
+
+def _crash(context: Context, error: BaseException | None) -> None:
+    if isinstance(error, SightloopError):
+        context.report(Failed(context.name, str(error), error.exit_status))
+        time.sleep(2)
+    elif error is not None and not is_disk_full(error):
+        # A decoder's errors may quote its URL.
+        text = "" if context.name.startswith("camera") else f": {error}"
+        path = context.plan.folder / "crashes.log"
+        with suppress(OSError):
+            if path.exists() and path.stat().st_size > _LONGEST_LOG:
+                path.replace(path.with_suffix(".old"))
+            with path.open("a") as log:
+                log.write(f"{time.ctime()} {context.name}\n{''.join(traceback.format_tb(error.__traceback__))}")
+                log.write(f"{type(error).__name__}{text}\n\n")
+    os._exit(1)
+
+
+def _pulse(context: Context) -> None:
+    """Until the supervisor has gone, however it went. Then the worker goes too."""
+    parent = multiprocessing.parent_process()
+    while parent and parent.is_alive():
+        context.report(Pulse(context.name))
+        parent.join(BEAT_SECONDS)
+    for folder in filter(None, (context.sockets, context.plan.scratch)):
+        shutil.rmtree(folder, ignore_errors=True)
+    os._exit(1)
