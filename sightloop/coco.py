@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
@@ -13,13 +14,14 @@ from sightloop.types import Box, Region, Size
 
 _MOST_BYTES = 500_000_000
 _Id = int | str
+_Side = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 
 
 class Image(msgspec.Struct):
     id: _Id
     file_name: str = ""
-    width: float | None = None
-    height: float | None = None
+    width: _Side | None = None
+    height: _Side | None = None
 
 
 class _Annotation(msgspec.Struct):

@@ -157,13 +157,16 @@ def _rows(path: Path, separator: str) -> Iterator[tuple[str, list[float]]]:
     started = False
     for number, line in enumerate(_text(path).splitlines(), 1):
         line = line.replace('"', "").strip().rstrip(",; \t")
-        if not line or line.startswith("#") or (not started and not re.search(r"^[-+.]?\d", line)):
+        cells = re.split(separator, line.replace(",", ".") if ";" in line else line)
+        if (
+            not line
+            or line.startswith("#")
+            or (not started and sum(cell[:1].isdigit() for cell in cells) < min(len(cells), 4))
+        ):
             continue
         started = True
         try:
-            if ";" in line and "," in line:
-                raise ValueError
-            yield f"{path}, line {number}", [float(each) for each in re.split(separator, line)]
+            yield f"{path}, line {number}", [float(each) for each in cells]
         except ValueError:
             raise InputError(f"{path}, line {number} must hold only numbers, with a point for decimals") from None
 

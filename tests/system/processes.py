@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -58,3 +59,12 @@ def is_listening(port):
 def all_gone(processes):
     with suppress(psutil.NoSuchProcess):
         return not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in processes)
+
+
+def traced(strace, log):
+    """Goes before a command, to note every address that it or its children bind or connect to."""
+    return [strace, "-DfqI3", "--seccomp-bpf", "-e", "trace=connect,bind", "-o", log]
+
+
+def addresses(log):
+    return {(host, int(port)) for port, host in re.findall(r'sin6?_port=htons\((\d+)\).*?"([\w.:]+)"', log.read_text())}

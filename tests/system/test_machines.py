@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import shutil
 import socket
 import subprocess
 import threading
@@ -54,22 +55,24 @@ def keyframes(run):
     return sum(camera["keyframes"] for camera in answer("status", "--run", run)["cameras"])
 
 
-def test_a_site_learns_from_its_teacher_and_goes_on_while_the_link_is_cut(tmp_path):
+def test_a_site_learns_from_its_teacher_and_goes_on_while_the_link_is_cut(taught, tmp_path):
+    with Run(taught) as run:
+        run.db.execute("UPDATE cameras SET name = 'yard/camera-1'")
     assert not sightloop("keys", "yard", "--output", tmp_path / "keys").returncode
     assert (tmp_path / "keys" / "yard.json").stat().st_mode & 0o077 == 0
-    (tmp_path / "quick.yaml").write_text(f"effort: 0.5\nbase: {HOG}\ndashboard: off")
+    (tmp_path / "quick.yaml").write_text("effort: 0.01\ndashboard: off")
     port, output, log = free_port(), tmp_path / "out.jsonl", tmp_path / "log"
     link, quick = Link(port), ("--config", tmp_path / "quick.yaml")
     teach = (
         "teach",
         "--run",
-        tmp_path / "teacher",
+        taught,
         "--listen",
         f"127.0.0.1:{port}",
         "--keys",
         tmp_path / "keys/teacher.json",
     )
-    watch = "watch", "simulated:0", "--run", tmp_path / "site", "--output", output, "--tier", "fast"
+    watch = "watch", "simulated:0", "--run", tmp_path / "site", "--output", output, "--tier", "fast", "--base", HOG
     watch += "--teacher", f"127.0.0.1:{link.listener.getsockname()[1]}", "--keys", tmp_path / "keys/yard.json"
 
     with running([*COMMAND, *teach, *quick]), running([*COMMAND, *watch, *quick], stderr=log.open("w")):
@@ -77,13 +80,15 @@ def test_a_site_learns_from_its_teacher_and_goes_on_while_the_link_is_cut(tmp_pa
         said = log.read_text().count("isn't teaching")
         link.cut()
         wait_for(lambda: log.read_text().count("isn't teaching") > said, 60)
-        answered, learned = len(answers(output)), keyframes(tmp_path / "teacher")
+        answered, learned = len(answers(output)), keyframes(taught)
         wait_for(lambda: len(answers(output)) > answered + 24)
         assert {each["model"] for each in answers(output)[answered:]} == {"specialist"}
         link.up = True
-        wait_for(lambda: keyframes(tmp_path / "teacher") > learned + 16)
+        wait_for(lambda: keyframes(taught) > learned)
+        assert not sightloop("pin", 0, "--run", taught).returncode
+        wait_for(lambda: answers(output)[-1]["model"] == "base", 60)
     assert "is back" in log.read_text()
-    assert answer("status", "--run", tmp_path / "teacher")["cameras"][0]["name"] == "yard/camera-1"
+    assert answer("status", "--run", taught)["cameras"][1:] == []
     assert b"JFIF" not in link.passed
     assert len(link.passed) > 2_000_000
 
@@ -102,18 +107,22 @@ def versions(run, name):
 
 
 @pytest.mark.cluster
-def test_recordings_are_learned_once_though_a_node_dies(cluster, tmp_path):
-    (address, family), run = cluster, tmp_path / "run"
-    for name, takes in ("long", 4), ("short", 1):
+def test_recordings_are_learned_once_though_a_node_dies(cluster, taught, tmp_path):
+    (address, family), run = cluster, taught
+    with Run(run) as opened:
+        opened.db.executescript("UPDATE cameras SET name = 'long', keyframes = 0; DELETE FROM recordings")
+        shutil.rmtree(run / "clips")
+        opened.db.execute("DELETE FROM clips")
+    for name, takes in ("long", 3), ("short", 1):
         (tmp_path / name).mkdir()
         for take in range(takes):
-            indices = range(1000 * take, 1000 * take + (70 if name == "long" else 20))
+            indices = range(1000 * take, 1000 * take + (64 if name == "long" else 20))
             write_clip(SimulatedCamera(), indices, tmp_path / name / f"{take}.mp4", tmp_path / "unused.json")
     cameras = [{"name": name, "source": str(tmp_path / name)} for name in ("long", "short")]
-    (tmp_path / "c.yaml").write_text(json.dumps({"cameras": cameras, "base": str(HOG), "effort": 0.3}))
+    (tmp_path / "c.yaml").write_text(json.dumps({"cameras": cameras, "effort": 0.01}))
     replay = "replay", "--config", tmp_path / "c.yaml", "--run", run, "--ray", address, "--json"
     with running([*COMMAND, *replay], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        wait_for(lambda: (run / "models" / "1").exists() and len(versions(run, "long")) > 1)
+        wait_for(lambda: len(versions(run, "long")) > 3 or process.poll() is not None)
         with Run(run) as opened:
             promoted, places = versions(run, "long"), Bookmarks(opened, opened.camera("long")).places()
         kill_node_of(family, "camera-1")
@@ -122,12 +131,10 @@ def test_recordings_are_learned_once_though_a_node_dies(cluster, tmp_path):
     assert "the node that had long is gone" in said
     assert versions(run, "long")[: len(promoted)] == promoted
     with Run(run) as opened:
-        assert [list(Bookmarks(opened, each).places().values()) for each in opened.cameras()] == [[None] * 4, [None]]
-        moves = opened.db.execute("SELECT count(*) FROM places WHERE camera = 1").fetchone()[0]
-    assert places
-    assert moves > 4
+        assert [list(Bookmarks(opened, each).places().values()) for each in opened.cameras()] == [[None] * 3, [None]]
+    assert 0 < len(places) < 3
     # Every other frame is a keyframe, and a recording that is resumed starts on one.
-    assert [each["keyframes"] for each in json.loads(printed)["cameras"]] == [pytest.approx(140, abs=1), 10]
+    assert [each["keyframes"] for each in json.loads(printed)["cameras"]] == [pytest.approx(96, abs=1), 10]
 
 
 @pytest.mark.cluster

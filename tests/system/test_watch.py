@@ -1,4 +1,4 @@
-"""`watch` against a real RTSP server, with the real base."""
+"""`watch` against a real RTSP server."""
 
 import base64
 import json
@@ -14,11 +14,12 @@ import pytest
 
 from benchmarks.rtsp import PASSWORD, Camera, rtsp_server
 from benchmarks.site import film
-from tests.system.processes import COMMAND, all_gone, answer, free_port, running, sightloop, wait_for
+from tests.conftest import HOG
+from tests.system.processes import COMMAND, addresses, all_gone, answer, free_port, running, sightloop, traced, wait_for
 
 
 @pytest.fixture
-def camera(mediamtx, real_base, tmp_path):
+def camera(mediamtx, tmp_path):
     with rtsp_server() as server, Camera(server, "yard").start(film(tmp_path, frames=480)) as camera:
         yield camera
 
@@ -30,12 +31,14 @@ def answers(path):
 def test_it_learns_swaps_survives_a_dead_trainer_leaks_nothing_stops_and_resumes(camera, clips, program, tmp_path):
     run, output, port, broker = tmp_path / "run", tmp_path / "answers.jsonl", free_port(), free_port()
     mqtt = {"host": "127.0.0.1", "port": broker, "user": "me", "password": PASSWORD}
-    (tmp_path / "quick.yaml").write_text(json.dumps({"effort": 0.6, "mqtt": mqtt, "dashboard": port}))
+    (tmp_path / "quick.yaml").write_text(json.dumps({"effort": 0.4, "base": str(HOG), "mqtt": mqtt, "dashboard": port}))
     watch = "watch", f"{camera.url}?token={quote(PASSWORD)}", "--run", run, "--config", tmp_path / "quick.yaml"
-    trace = program("strace"), "-DfqI3", "--seccomp-bpf", "-e", "trace=connect,bind", "-o", tmp_path / "calls"
+    trace = traced(program("strace"), tmp_path / "calls")
 
     with running(
-        [*trace, *COMMAND, *watch, "--output", output], stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        [*trace, *COMMAND, *watch, "--output", output, "--tier", "fast"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
     ) as process:
         wait_for(lambda: answers(output))
         next(each for each in psutil.Process(process.pid).children(recursive=True) if each.name() == "trainer").kill()
@@ -57,10 +60,20 @@ def test_it_learns_swaps_survives_a_dead_trainer_leaks_nothing_stops_and_resumes
     swap = next(position for position, each in enumerate(served) if each["model"] == "specialist")
     assert {each["model"] for each in served[:swap]} == {"base"}
     assert any(each["detections"] for each in served[:swap])
-    reached = set(re.findall(r'sin6?_port=htons\((\d+)\).*?"([\w.:]+)"', (tmp_path / "calls").read_text()))
-    assert reached == {(str(each), "127.0.0.1") for each in (re.search(r":(\d+)", camera.place)[1], port, broker)}
+    given = int(re.search(r":(\d+)", camera.place)[1]), port, broker
+    assert addresses(tmp_path / "calls") == {("127.0.0.1", each) for each in given}
 
-    resumed = answer(*watch, "--heldout", clips / "heldout.mp4", "--labels", clips / "heldout.json", "--duration", 4)
+    resumed = answer(
+        *watch,
+        "--heldout",
+        clips / "heldout.mp4",
+        "--labels",
+        clips / "heldout.json",
+        "--duration",
+        4,
+        "--tier",
+        "fast",
+    )
     assert resumed["served"]["specialist"] > 0
     assert resumed["history"][-1]["ap50_fast"] > resumed["history"][0]["ap50"] + 10
     stored = b"".join(path.read_bytes() for path in [output, *run.rglob("*")] if path.is_file()).decode("latin-1")

@@ -108,7 +108,9 @@ class Member:
             learned = max((store.load(each).settings["trained_until"] for each in parcel.versions), default=None)
         if finished or learned:
             news.places[camera.id] = Bookmarks(run, camera).places(None if finished else learned)
-            news.keyframes[camera.id] = ReplayBuffer(run, camera).keyframes
+            buffer = ReplayBuffer(run, camera)
+            positions = [entry.position for entry in buffer.entries() if entry.id <= (learned or 0)]
+            news.keyframes[camera.id] = buffer.keyframes if finished or not positions else positions[-1]
 
     def _supervise(self) -> None:
         try:

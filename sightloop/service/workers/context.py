@@ -5,6 +5,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import cv2
+
 from sightloop.service.messages import Beat, Report
 from sightloop.service.plan import Plan
 from sightloop.stream import transport
@@ -49,8 +51,8 @@ class Context:
     def stand_back(self) -> None:
         """Take only what the cameras leave of the cores. Call it before starting threads that should do so too."""
         os.nice(10)
-        if self.plan.live and self.plan.feeds:
-            # Being nice alone would still hold a frame up for the rest of a time slice.
+        # Being nice alone still holds a frame up for the rest of a time slice. But on one core the base leaves nothing.
+        if self.plan.live and self.plan.feeds and cv2.getNumberOfCPUs() > 1:
             with suppress(OSError):
                 os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
