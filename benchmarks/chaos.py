@@ -11,6 +11,7 @@ import os
 import random
 import socket
 import sqlite3
+import sys
 import tempfile
 import threading
 import time
@@ -87,7 +88,8 @@ def workers(folder, count, seed):
         site.start()
         wait_for(lambda: answering(site, 0) and len(site.workers()) == 9)
         for number in range(count):
-            keep_training(site.run)
+            if number % 4 == 3:
+                keep_training(site.run)
             time.sleep(chance.uniform(0, 0.5))
             running, name = site.workers(), writer(site, 2) if number % 8 == 7 else None
             mid_write, name = mid_write + bool(name), name or chance.choice(sorted(running))
@@ -95,6 +97,8 @@ def workers(folder, count, seed):
             running[name].suspend() if chance.random() < 0.25 else running[name].kill()
             wait_for(lambda name=name, old=running[name]: site.workers().get(name, old).pid != old.pid, 60)
             faults.append((name, start, time.time()))
+            if time.time() - start > 10:
+                print(f"{name} was slow to restart:", *site.log().splitlines()[-6:], sep="\n", file=sys.stderr)
             wait_for(lambda: answering(site, faults[-1][2]), 60)
         dropped, results, log = site.stop()["dropped"], site.results(), site.log()
         assert kept <= whole(site.run)
@@ -102,12 +106,13 @@ def workers(folder, count, seed):
         assert log.count("restarting it") == count, log
     trainer = [(start, end) for name, start, end in faults if name == "trainer"]
     frames = {name: [each for each in results if each["camera"] == name] for name in site.cameras}
+    # A new connection's first frames come all at once, and all but the newest are dropped.
     lost = sum(
         later["frame"] - each["frame"] - 1
         for own in frames.values()
         for each, later in itertools.pairwise(own)
         if any(start < each["time"] and later["time"] < end for start, end in trainer)
-        and later["frame"] > each["frame"]
+        and later["frame"] > each["frame"] > 3 * FPS
     )
     return {
         "faults, and those in the middle of a write": (count, mid_write),

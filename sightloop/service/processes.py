@@ -95,6 +95,12 @@ class Worker:
         self._process = self._handle = self.state.pid = None
         self.state.doing = ""
 
+    def kill_if_stopped(self) -> None:
+        """Safe to call from another thread. The next `check` then finds it dead."""
+        with suppress(psutil.NoSuchProcess):
+            if (handle := self._handle) and handle.status() == psutil.STATUS_STOPPED:
+                handle.kill()
+
     def _is_frozen(self, now: float) -> bool:
         """A pulse can also be held up by a long call that keeps Python's lock, but that takes processor time."""
         if self._handle and now - self.pulsed_at > _FROZEN_SECONDS / 2:

@@ -2,10 +2,11 @@
 
 import sqlite3
 import tempfile
+import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sightloop.adapter.buffer import expire
@@ -55,7 +56,7 @@ class Supervisor:
                         self._keep_only(*ONLOOKERS)
                     self._tend(Path(folder))
                     self._listen(inbox)
-                    with suppress(sqlite3.OperationalError):
+                    with suppress(sqlite3.OperationalError), self._unblocked():
                         self._keep_records()
                         refresh()
                     self._listen(inbox, 0)
@@ -65,6 +66,16 @@ class Supervisor:
         for feed in self.plan.feeds:
             if self.plan.live and not (state := self.state.cameras[feed.camera.id]).frames:
                 self._hear(m.Complaint(f"no frame came from {feed.camera.source} ({state.link})", 1))
+
+    @contextmanager
+    def _unblocked(self) -> Iterator[None]:
+        """SQLite ignores the timeout and retries for 10 s if a writer is frozen in the middle of its commit."""
+        workers = list(self._workers.values())
+        (timer := threading.Timer(2, lambda: [each.kill_if_stopped() for each in workers])).start()
+        try:
+            yield
+        finally:
+            timer.cancel()
 
     def _listen(self, inbox: Inbox, seconds: float = _TICK) -> None:
         """For that long, and then until no report is waiting."""
@@ -81,7 +92,7 @@ class Supervisor:
                 self._held[name] = why
                 self._complain(f"{name}: learning " + (f"is paused, because {why}" if why else "has resumed"))
         if self.plan.feeds or self.plan.teaches_at:
-            with suppress(sqlite3.OperationalError):
+            with suppress(sqlite3.OperationalError):  # A full disk must not keep the display from refreshing.
                 self.run.record_seconds(self._earlier_seconds + self.elapsed)
                 if self.elapsed - self._expired_at > _EXPIRY_SECONDS:
                     expire(self.run, self.plan.settings.keep_days)
