@@ -70,8 +70,12 @@ class Supervisor:
     @contextmanager
     def _unblocked(self) -> Iterator[None]:
         """SQLite ignores the timeout and retries for 10 s if a writer is frozen in the middle of its commit."""
-        workers = list(self._workers.values())
-        (timer := threading.Timer(2, lambda: [each.kill_if_stopped() for each in workers])).start()
+
+        def release(workers: list[Worker]) -> None:
+            for each in workers:
+                each.kill_if_stopped()
+
+        (timer := threading.Timer(2, release, [list(self._workers.values())])).start()
         try:
             yield
         finally:
