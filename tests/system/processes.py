@@ -67,4 +67,6 @@ def traced(strace, log):
 
 
 def addresses(log):
-    return {(host, int(port)) for port, host in re.findall(r'sin6?_port=htons\((\d+)\).*?"([\w.:]+)"', log.read_text())}
+    """Without port 0, which only asks for any free one."""
+    found = re.findall(r'sin6?_port=htons\((\d+)\).*?"([\w.:]+)"', log.read_text())
+    return {(host, int(port)) for port, host in found if port != "0"}

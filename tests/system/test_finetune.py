@@ -2,6 +2,7 @@
 
 import json
 
+from sightloop.evaluation.simulated import write_clip
 from sightloop.models.store import ModelStore
 from sightloop.run import Run
 from sightloop.stream.simulated import SimulatedCamera
@@ -10,8 +11,9 @@ from tests.system.processes import answer, sightloop
 
 
 def test_a_replay_trains_the_base_beside_the_specialist(real_base, clips, tmp_path):
-    (tmp_path / "both.yaml").write_text("effort: 0.03\nmethod: [specialist, finetune]")
-    result = answer("replay", clips / "adapt.mp4", "--run", tmp_path / "run", "--config", tmp_path / "both.yaml")
+    (tmp_path / "both.yaml").write_text("effort: 0.01\nmethod: [specialist, finetune]")
+    write_clip(SimulatedCamera(), range(80), tmp_path / "short.mp4", tmp_path / "unused.json")
+    result = answer("replay", tmp_path / "short.mp4", "--run", tmp_path / "run", "--config", tmp_path / "both.yaml")
     # A dozen steps are too few for the specialist, so the fine-tuned base is the first to pass the gate.
     assert result["history"][1]["reason"].startswith("v2 promoted")
     with Run(tmp_path / "run") as run:

@@ -61,7 +61,8 @@ def test_it_learns_swaps_survives_a_dead_trainer_leaks_nothing_stops_and_resumes
     assert {each["model"] for each in served[:swap]} == {"base"}
     assert any(each["detections"] for each in served[:swap])
     given = int(re.search(r":(\d+)", camera.place)[1]), port, broker
-    assert addresses(tmp_path / "calls") == {("127.0.0.1", each) for each in given}
+    # The one other is a pair of sockets with which the MQTT client wakes its own thread.
+    assert [host for host, _ in addresses(tmp_path / "calls") - {("127.0.0.1", at) for at in given}] == ["127.0.0.1"]
 
     resumed = answer(
         *watch,

@@ -1,7 +1,6 @@
 """Holds the base, and any version as slow, for all the live cameras."""
 
 import functools
-import os
 from contextlib import suppress
 
 from sightloop.models.checkpoints import DamagedCheckpoint
@@ -15,7 +14,7 @@ from sightloop.service.workers.context import Context
 
 def look(context: Context) -> None:
     plan = context.plan
-    os.nice(10)
+    context.stand_back(serves=True)
     run, cameras = Run(plan.folder), {feed.camera.id: feed.camera for feed in plan.feeds}
     base = base_for(run, plan)
 

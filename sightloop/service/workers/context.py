@@ -48,11 +48,14 @@ class Context:
         self._supervisor.send(Beat(self.name, doing))
         return True
 
-    def stand_back(self) -> None:
-        """Take only what the cameras leave of the cores. Call it before starting threads that should do so too."""
-        os.nice(10)
+    def stand_back(self, serves: bool = False) -> None:
+        """Take only what the cameras leave of the cores. Call it before starting threads that should do so too.
+
+        A worker that `serves` them still gets several times the share of one that doesn't.
+        """
+        os.nice(19 if self.plan.live else 10)
         # Being nice alone still holds a frame up for the rest of a time slice. But on one core the base leaves nothing.
-        if self.plan.live and self.plan.feeds and cv2.getNumberOfCPUs() > 1:
+        if self.plan.live and self.plan.feeds and not serves and cv2.getNumberOfCPUs() > 1:
             with suppress(OSError):
                 os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
 
