@@ -36,7 +36,9 @@ def inputs(frames, folder):
 
 
 def main():
-    arguments = parser(__doc__).parse_args()
+    options = parser(__doc__)
+    options.add_argument("--no-replay", action="store_true", help="it takes most of the time")
+    arguments = options.parse_args()
     frames = list(Recording(arguments.shared / "scenes" / "campus-day" / "adapt.mp4"))
     hog = arguments.runs / "manifold-campus-day" / "hog.safetensors"
     print("| input | `detect --tier fast`: s, MB | `eval`, every tenth frame | `replay` |")
@@ -45,10 +47,11 @@ def main():
             folder, fast = Path(scratch), ("--run", arguments.runs / "campus-day", "--tier", "fast")
             (folder / "quick.yaml").write_text("effort: 0.05")
             (folder / "gt.txt").write_text("".join(f"{at},1,9,9,9,9\n" for at in range(1, length, 10)))
+            quick = "--base", hog, "--config", folder / "quick.yaml"
             commands = [
                 ("detect", source, *fast, "--output", folder / "found"),
                 source.is_file() and ("eval", source, *fast, "--labels", folder / "gt.txt"),
-                ("replay", source, "--run", folder / "run", "--base", hog, "--config", folder / "quick.yaml"),
+                not arguments.no_replay and ("replay", source, "--run", folder / "run", *quick),
             ]
             cells = ["{:.1f}, {:.0f}".format(*timed(*each, watch_memory=True)) if each else "-" for each in commands]
             print(f"| {name} | {' | '.join(cells)} |", flush=True)
