@@ -34,6 +34,8 @@ class Decoder:
         self._wanted = wanted
         self.count = 0
         self.damaged = 0
+        self.size = (0, 0)
+        """Of the latest picture, upright."""
         self._stream, self._take, self._fps = stream, take, fps
         self._step = 1 / float(fps or stream.guessed_rate or 25)
         self._time = 0.0
@@ -55,6 +57,8 @@ class Decoder:
             self._broken = picture.is_corrupt or (self._broken and not picture.key_frame)
             self.damaged += self._broken
             self._advance(picture.time)
+            turned = round(picture.rotation / 90) % 2
+            self.size = (picture.height, picture.width) if turned else (picture.width, picture.height)
             if not self._wanted or self._wanted(self.count, self._time):
                 yield self._frame(picture)
             self.count += 1
@@ -71,4 +75,4 @@ class Decoder:
         stored = self._reformatter.reformat(picture, width, height, "rgb24").to_ndarray()
         turns = round(picture.rotation / 90) % 4
         image = np.ascontiguousarray(np.rot90(stored, turns))
-        return Frame(image, size[::-1] if turns % 2 else size, self.count, self._time, self._take, self._broken)
+        return Frame(image, self.size, self.count, self._time, self._take, self._broken)

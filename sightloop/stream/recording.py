@@ -82,8 +82,13 @@ class Recording:
     def frame_sizes(self) -> list[Size]:
         """Of every frame that can be read."""
         sizes: list[Size] = []
+
+        def note(index: int, time: float) -> bool:
+            sizes.append(self._decoder.size)
+            return False
+
         with suppress(CutShort):
-            sizes.extend(frame.size for frame in self)
+            list(self.frames(note))
         return sizes
 
     def __iter__(self) -> Iterator[Frame]:
@@ -92,7 +97,7 @@ class Recording:
     def frames(self, wanted: Wanted | None = None) -> Iterator[Frame]:
         with self._open() as container:
             stream = container.streams.video[0]
-            decoder = Decoder(stream, self.take, self._fps, wanted)
+            decoder = self._decoder = Decoder(stream, self.take, self._fps, wanted)
             reached, torn = 0.0, False
             for packet in _packets(container):
                 if packet.pts is not None and packet.time_base:

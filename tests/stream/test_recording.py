@@ -88,3 +88,8 @@ def test_a_folder_gives_its_videos_in_natural_order(tmp_path):
     for name in "10.mp4", "2.MKV", "notes.txt", "._2.mp4":
         (tmp_path / name).touch()
     assert [path.name for path in find_recordings(str(tmp_path))] == ["2.MKV", "10.mp4"]
+
+
+@pytest.mark.parametrize("name", ["reschange.h264", "rot.mp4"])
+def test_sizes_are_known_without_converting(awkward, name):
+    assert Recording(awkward / name).frame_sizes() == [frame.size for frame in Recording(awkward / name)]
