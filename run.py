@@ -1,29 +1,82 @@
 #!/usr/bin/env python3
-"""Sets up .venv if need be, then runs `test` or any sightloop command in it: `demo`, say."""
+"""Sets up .venv if need be, then runs `test` or any sightloop command in it: `demo`, say.
 
+Any Python 3 may start this file. The one in .venv is that of .python-version, which uv finds or fetches.
+"""
+
+import ctypes.util
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
-root = Path(__file__).resolve().parent
-programs, installed = root / ".venv" / "bin", root / ".venv" / "installed.toml"
-project = (root / "pyproject.toml").read_text()
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+PROGRAMS = VENV / "bin"
+PYTHON = (ROOT / ".python-version").read_text().strip()
+ONLY_FOR_A_GPU = ["triton", "nvidia-cusolver", "cuda-bindings"]
+"""PyTorch asks for these, and loads them only when it has a GPU."""
 
 
 def run(*command, **options):
-    if status := subprocess.call(command, **options):
+    status = subprocess.call([str(word) for word in command], **options)
+    if status:
         sys.exit(status)
 
 
-if not installed.exists() or installed.read_text() != project:
-    print("Installing sightloop into .venv. This takes a few minutes, once.", file=sys.stderr)
-    run(sys.executable, "-m", "venv", root / ".venv")
-    run(programs / "python", "-m", "pip", "install", "--quiet", "--editable", f"{root}[dev]", stdout=sys.stderr)
-    installed.write_text(project)
+def find_uv():
+    """The user's own, or else a copy in .uv."""
+    own = ROOT / ".uv" / "bin" / "uv"
+    if not shutil.which("uv") and not own.exists():
+        run(sys.executable, "-m", "venv", ROOT / ".uv", stdout=sys.stderr)
+        run(own.with_name("python"), "-m", "pip", "install", "--quiet", "uv", stdout=sys.stderr)
+    return shutil.which("uv") or own
 
-if sys.argv[1:2] != ["test"]:
-    os.execv(programs / "sightloop", ["sightloop", *sys.argv[1:]])
-tests = ["pytest", "--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder", *sys.argv[2:]]
-for check in ["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"], tests:
-    run(programs / check[0], *check[1:], cwd=root)
+
+def has_right_python():
+    python = PROGRAMS / "python"
+    if not python.exists():
+        return False
+    return subprocess.check_output([str(python), "--version"], text=True).startswith(f"Python {PYTHON}.")
+
+
+def install(with_test_tools):
+    """Does nothing if .venv has what the project asks for now."""
+    record = VENV / ("installed-for-tests.txt" if with_test_tools else "installed.txt")
+    left_out = "" if ctypes.util.find_library("cuda") else "\n".join(ONLY_FOR_A_GPU)
+    wanted = (ROOT / "pyproject.toml").read_text() + left_out
+    usable = has_right_python()
+    if usable and record.exists() and record.read_text() == wanted:
+        return
+
+    print(f"Installing sightloop into .venv, with Python {PYTHON}. This takes a few minutes, once.", file=sys.stderr)
+    uv = find_uv()
+    if not usable:
+        run(uv, "venv", "--clear", "--python", PYTHON, VENV, cwd=ROOT)
+    with tempfile.NamedTemporaryFile("w") as excludes:
+        print(left_out, file=excludes, flush=True)
+        project = ".[dev]" if with_test_tools else "."
+        run(uv, "pip", "install", "--python", VENV, "--excludes", excludes.name, "--editable", project, cwd=ROOT)
+    record.write_text(wanted)
+    (VENV / "installed.txt").write_text(wanted)
+
+
+def test(arguments):
+    pytest = ["pytest", "--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder", *arguments]
+    for program, *options in ["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"], pytest:
+        run(PROGRAMS / program, *options, cwd=ROOT)
+
+
+def main():
+    testing = sys.argv[1:2] == ["test"]
+    install(with_test_tools=testing)
+    if testing:
+        test(sys.argv[2:])
+    else:
+        os.execv(PROGRAMS / "sightloop", ["sightloop", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

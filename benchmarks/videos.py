@@ -15,7 +15,7 @@ def encode(images, path, size, fps, codec="libx264"):
         with av.open(path, "w") as container:
             options = {"g": str(2 * fps), "bf": "0", "preset": "veryfast", "x265-params": "log-level=none"}
             stream = container.add_stream(codec, fps, options)
-            stream.width, stream.height = size
+            stream.cctx.width, stream.cctx.height = size
             for image in images:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
             container.mux(stream.encode())

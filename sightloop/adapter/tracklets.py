@@ -46,7 +46,7 @@ class Tracklet:
         """Whether it is no part of the background. Passers-by make a fixture differ too, but seldom."""
         return 2 * sum(sighting.novelty > NOVEL for sighting in self.sightings) >= len(self.sightings)
 
-    def steadied(self) -> "Tracklet":
+    def steadied(self) -> Tracklet:
         """Each box is moved towards those before and after. That mends one that caught only a part."""
         seen = as_boxes(sighting.box for sighting in self.sightings)
         times, scores = np.array([(sighting.time, sighting.score) for sighting in self.sightings]).T

@@ -32,7 +32,7 @@ from sightloop.errors import SightloopError
 from sightloop.tiers import Tier
 
 app = typer.Typer(
-    help="An object detector that teaches itself a fixed camera, with no labels.",
+    description="An object detector that teaches itself a fixed camera, with no labels.",
     no_args_is_help=True,
     add_completion=False,
     # Typer's tracebacks show local variables, and those hold passwords.

@@ -42,7 +42,7 @@ def unscored(run: Run, camera: Camera, heldout: str | None = None) -> list[tuple
     return [(position, swap) for position, swap in enumerate(History(run, camera).swaps()) if swap.id not in scored]
 
 
-def record_score(run: Run, swap: Swap, heldout: str, best: "Score | None", fast: "Score | None") -> None:
+def record_score(run: Run, swap: Swap, heldout: str, best: Score | None, fast: Score | None) -> None:
     with run.transaction():
         run.db.execute(
             "REPLACE INTO scores VALUES (?, ?, ?, ?)", (swap.id, heldout, best and best.ap50, fast and fast.ap50)
@@ -61,7 +61,7 @@ def _scores(run: Run, camera: Camera, heldout: str | None) -> dict[int, tuple[An
     return {row[0]: row[2:] for row in rows if row[1] == (heldout or rows[0][1])}
 
 
-def as_png(figure: "Figure") -> bytes:
+def as_png(figure: Figure) -> bytes:
     picture = io.BytesIO()
     figure.savefig(picture, format="png")
     return picture.getvalue()

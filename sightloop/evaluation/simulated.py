@@ -14,7 +14,7 @@ def write_clip(camera: SimulatedCamera, indices: Sequence[int], clip: Path, labe
     """Film those frames, and write their labels in COCO format."""
     with av.open(f"file:{clip}", "w") as container:
         stream = container.add_stream("mpeg4", rate=FPS, options={"qmin": "2", "qmax": "2"})
-        stream.width, stream.height = SIZE
+        stream.cctx.width, stream.cctx.height = SIZE
         for index in indices:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(camera.frame(index).image, "rgb24")))
         container.mux(stream.encode())

@@ -32,7 +32,7 @@ class Base:
     """Mirrored, at another size. No one input size suits every scene, and false alarms seldom survive both looks."""
 
 
-def open_base(name: str) -> "HuggingFace | FasterRcnn | YuNet | HogBase":
+def open_base(name: str) -> HuggingFace | FasterRcnn | YuNet | HogBase:
     """Each has `labels`, its classes in lower case, and makes a `detector` at any zoom of its published input size."""
     path = Path(name).expanduser()
     if path.suffix in (".onnx", ".pth", ".pt", ".safetensors") and not path.exists():

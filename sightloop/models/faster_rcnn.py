@@ -52,7 +52,7 @@ class FasterRcnn:
 
     def detector(
         self, classes: Sequence[str], zoom: float, threads: int, weights: Mapping[str, np.ndarray] | None = None
-    ) -> "_Detector":
+    ) -> _Detector:
         if threads:
             torch.set_num_threads(threads)
         return _Detector(self, classes, zoom, weights or {})
@@ -108,7 +108,7 @@ def on_resnet(depth: int, width: int, hidden: int, num_classes: int, **options: 
 def _published(name: str) -> Any:
     try:
         return torchvision.models.get_weight(name if "." in name else f"{name}.DEFAULT")
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         known = ", ".join(each for each in dir(detection) if each.startswith("FasterRCNN_"))
         raise InputError(f"torchvision has no weights named {name}. It has: {known}") from None
 
@@ -151,7 +151,7 @@ class _Detector:
         with self._lock, torch.no_grad():
             (output,) = self._network([torch.tensor(frame.image, device=device()).permute(2, 0, 1) / 255])
         boxes, scores, labels = (output[name].cpu().numpy() for name in ("boxes", "scores", "labels"))
-        classes, kept = np.nonzero([np.isin(labels, group) for group in self._members])
+        classes, kept = np.stack([np.isin(labels, group) for group in self._members]).nonzero()
         return suppress(
             Detections.of(rescale(boxes[kept], size_of(frame.image), frame.size), scores[kept], classes), 0.5
         )

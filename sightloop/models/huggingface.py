@@ -34,7 +34,7 @@ class HuggingFace:
 
     def detector(
         self, classes: Sequence[str], zoom: float, threads: int, weights: Mapping[str, np.ndarray] | None = None
-    ) -> "_Detector":
+    ) -> _Detector:
         return _Detector(self, classes, zoom, threads, weights or {})
 
     def save(self, folder: Path, zoom: float, weights: Mapping[str, np.ndarray]) -> str:
@@ -77,7 +77,7 @@ class _Detector:
         return (1 + np.tanh(best / 2)) / 2
 
     def _load(self, proportions: Fraction) -> runtime.Network:
-        def build() -> tuple["torch.nn.Module", Size]:
+        def build() -> tuple[torch.nn.Module, Size]:
             from sightloop.models.huggingface_network import build_network
 
             return build_network(self._folder, proportions, self._zoom)
@@ -94,6 +94,6 @@ def _read_labels(folder: Path) -> list[str]:
         if not all(name.endswith("ForObjectDetection") for name in config.get("architectures") or ()):
             raise InputError(f"the base is a {config['architectures'][0]}, not an object-detection model")
         names = {int(position): name.lower() for position, name in config["id2label"].items()}
-    except (ValueError, KeyError, AttributeError):
+    except ValueError, KeyError, AttributeError:
         raise InputError(f"{folder / 'config.json'} doesn't list the model's classes under id2label") from None
     return [names.get(position, "n/a") for position in range(len(names))]

@@ -20,7 +20,7 @@ class Graph:
 
     key: str
     """Differs whenever `build` would give something else."""
-    build: Callable[[], tuple["torch.nn.Module", Size]]
+    build: Callable[[], tuple[torch.nn.Module, Size]]
     """The module and its input size. It takes (1, 3, height, width) images from 0 to 255, and returns a tuple."""
     images: int = 1
     weights: Mapping[str, np.ndarray] = field(default_factory=dict)

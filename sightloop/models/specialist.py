@@ -25,7 +25,7 @@ class Specialist:
     def __init__(self, checkpoint: Checkpoint, threads: int = 0) -> None:
         classes, (width, height) = checkpoint.settings["classes"], checkpoint.settings["size"]
 
-        def build() -> tuple["torch.nn.Module", Size]:
+        def build() -> tuple[torch.nn.Module, Size]:
             from sightloop.models.specialist_network import SpecialistNetwork
 
             return SpecialistNetwork(classes), (width, height)

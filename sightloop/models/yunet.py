@@ -27,7 +27,7 @@ class YuNet:
         except cv2.error:
             raise InputError(f"{path} is not a YuNet face detector, which is the only ONNX model read") from None
 
-    def detector(self, classes: Sequence[str], zoom: float, threads: int) -> "_Detector":
+    def detector(self, classes: Sequence[str], zoom: float, threads: int) -> _Detector:
         return _Detector(self._path, zoom)
 
 

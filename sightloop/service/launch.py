@@ -112,7 +112,7 @@ def _check_machines(request: Request) -> None:
     if request.own_base and (settings.ray or settings.teacher):
         raise InputError("a detector of your own can't be sent to another machine")
     if settings.ray and not importlib.util.find_spec("ray"):
-        raise InputError('Ray isn\'t installed: in the checkout, run pip install ".[ray]"')
+        raise InputError('Ray isn\'t installed: in the checkout, run uv pip install ".[ray]"')
 
 
 def _learning(request: Request) -> tuple[str, list[str], Settings]:

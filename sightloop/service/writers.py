@@ -57,13 +57,13 @@ def mot_tracks(path: Path) -> Iterator[Callable[[Frame, Result], None]]:
 def annotated_video(path: Path) -> Iterator[Callable[[Frame, Result], None]]:
     with atomic_file(path) as file, av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", options={"preset": "veryfast", "crf": "21"})
-        stream.time_base = stream.codec_context.time_base = _MILLISECOND
+        stream.time_base = stream.cctx.time_base = _MILLISECOND
         last = -1
 
         def write(frame: Frame, result: Result) -> None:
             nonlocal last
             if last < 0:
-                stream.width, stream.height = (side + side % 2 for side in size_of(frame.image))
+                stream.cctx.width, stream.cctx.height = (side + side % 2 for side in size_of(frame.image))
             picture = av.VideoFrame.from_ndarray(_drawn(frame, result), "rgb24")
             picture.pts = last = max(round(frame.time * 1000), last + 1)
             picture.time_base = _MILLISECOND

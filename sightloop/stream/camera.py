@@ -58,8 +58,8 @@ def read_camera(address: Address, report: Callable[[Link], None]) -> Iterator[Fr
 def _read_connection(address: Address, take: int, report: Callable[[Link], None]) -> Iterator[Frame]:
     options = {"rtsp_transport": "tcp", "allowed_media_types": "video", "analyzeduration": "1000000", **LIMITS}
     timeout = (OPEN_SECONDS, READ_SECONDS)
-    with av.open(address.url, options=options, timeout=timeout, metadata_errors="ignore") as container:
-        if not container.streams.video or not container.streams.video[0].codec_context:
+    with av.open(address.url, options=options, timeout=timeout) as container:
+        if not container.streams.video or not container.streams.video[0].cctx:
             raise _Unusable("it sends no video that can be decoded")
         if is_too_large(container.streams.video[0]):
             raise _Unusable(f"its pictures are too large: {TOO_LARGE}")

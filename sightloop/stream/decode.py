@@ -22,7 +22,7 @@ Wanted = Callable[[int, float], bool]
 
 
 def is_too_large(stream: av.VideoStream) -> bool:
-    return stream.width * stream.height > _MOST_PIXELS
+    return stream.cctx.width * stream.cctx.height > _MOST_PIXELS
 
 
 class Decoder:
@@ -30,7 +30,7 @@ class Decoder:
         self, stream: av.VideoStream, take: int, fps: float | None = None, wanted: Wanted | None = None
     ) -> None:
         """`fps` overrides the stream's timestamps."""
-        stream.codec_context.options.update(LIMITS)
+        stream.cctx.options.update(LIMITS)
         self._wanted = wanted
         self.count = 0
         self.damaged = 0

@@ -65,7 +65,7 @@ class Recording:
         with self._open() as container:
             stream = container.streams.video[0]
             if is_too_large(stream):
-                raise BadRecording(f"{path} has pictures of {stream.width}×{stream.height}: {TOO_LARGE}")
+                raise BadRecording(f"{path} has pictures of {stream.cctx.width}×{stream.cctx.height}: {TOO_LARGE}")
             seconds = (container.duration or 0) / av.time_base
             self.expected_frames = stream.frames or round(seconds * float(stream.guessed_rate or 0))
             """An estimate, or 0 if the file doesn't say."""
@@ -103,7 +103,7 @@ class Recording:
                 if packet.pts is not None and packet.time_base:
                     reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
                 torn = packet.is_corrupt
-                if packet.stream.index == stream.index:
+                if packet.stream_index == stream.index:
                     yield from decoder.decode(packet)
                     self.decoded = decoder.count
             yield from decoder.decode(None)
@@ -122,7 +122,6 @@ class Recording:
             # The prefix keeps a name with a colon a name; the whitelist keeps a playlist off the network.
             container = av.open(
                 f"file:{self.path.absolute()}",
-                metadata_errors="ignore",
                 options={"protocol_whitelist": "file", **LIMITS},
             )
         except OSError as error:
@@ -133,11 +132,7 @@ class Recording:
             cause = "a recording that was never closed: its index is missing" if unclosed else "not a video"
             raise BadRecording(f"{self.path} is {cause}") from None
         # FFmpeg would play a text file as terminal art.
-        if (
-            not container.streams.video
-            or not container.streams.video[0].codec_context
-            or container.format.name == "tty"
-        ):
+        if not container.streams.video or not container.streams.video[0].cctx or container.format.name == "tty":
             container.close()
             raise BadRecording(f"{self.path} is not a video")
         return container

@@ -42,7 +42,7 @@ def lead(context: Context) -> None:
     assert needs
     try:
         ray.init(needs.address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, ValueError):
+    except ConnectionError, ValueError:
         raise SightloopError(f"there is no Ray cluster at {needs.address}") from None
     size = needs.cameras if plan.live else 1
     groups = [_Group(plan.feeds[start : start + size]) for start in range(0, len(plan.feeds), size)]

@@ -43,7 +43,7 @@ def read_keys(path: Path, teaching: bool) -> Keys:
         keys = msgspec.json.decode(path.expanduser().read_text("utf-8-sig"), type=Keys)
     except OSError as error:
         raise InputError(f"can't read {path}: {error.strerror}") from None
-    except (msgspec.DecodeError, ValueError):
+    except msgspec.DecodeError, ValueError:
         keys = Keys("", {})
     if not all(_KEY.fullmatch(key) for key in (keys.secret, *keys.peers.values())):
         raise InputError(f"{path} is not a key file, as `sightloop keys` writes one")

@@ -47,7 +47,7 @@ class ProposalStudent:
             base_scores, _ = concat_box_prediction_layers(*self._base.rpn.head(list(base_features.values())))
         loss = self._proposal_loss(pictures, anchors, scores, shifts, base_scores)
 
-        regions, classes, labels, moves = zip(*map(self._sample, pictures, proposals), strict=True)
+        regions, classes, labels, moves = zip(*map(self._sample, pictures, proposals, strict=True), strict=True)
         pooled = network.roi_heads.box_roi_pool(features, list(regions), images.image_sizes)
         hidden = network.roi_heads.box_head(pooled)
         logits, deltas = network.roi_heads.box_predictor(hidden)
