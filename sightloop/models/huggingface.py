@@ -37,6 +37,11 @@ class HuggingFace:
     ) -> _Detector:
         return _Detector(self, classes, zoom, threads, weights or {})
 
+    def rounded_detector(self, classes: Sequence[str], zoom: float, threads: int) -> _Detector:
+        """In 8 bits where that is quicker. Only DETR is known to bear it, so any other family stays whole."""
+        is_detr = json.loads((self.folder / "config.json").read_bytes()).get("model_type") == "detr"
+        return _Detector(self, classes, zoom, threads, {}, allow_int8=is_detr)
+
     def save(self, folder: Path, zoom: float, weights: Mapping[str, np.ndarray]) -> str:
         from sightloop.models.huggingface_network import save_pretrained
 
@@ -51,8 +56,15 @@ def proportions_of(size: Size) -> Fraction:
 
 class _Detector:
     def __init__(
-        self, model: HuggingFace, classes: Sequence[str], zoom: float, threads: int, weights: Mapping[str, np.ndarray]
+        self,
+        model: HuggingFace,
+        classes: Sequence[str],
+        zoom: float,
+        threads: int,
+        weights: Mapping[str, np.ndarray],
+        allow_int8: bool = False,
     ) -> None:
+        self._allow_int8 = allow_int8
         self._labels, self._members = model.labels, class_members(model.labels, classes)
         self._folder, self._zoom, self._threads, self._weights = model.folder, zoom, threads, weights
         self._network = functools.lru_cache(maxsize=4)(self._load)
@@ -84,7 +96,8 @@ class _Detector:
 
         files = sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in self._folder.iterdir())
         key = f"huggingface-1 {self._folder} {files} {proportions} {self._zoom}{''.join(sorted(self._weights))}"
-        return runtime.load(runtime.Graph(key, build, weights=self._weights), self._threads)
+        graph = runtime.Graph(key, build, weights=self._weights, allow_int8=self._allow_int8)
+        return runtime.load(graph, self._threads)
 
 
 def _read_labels(folder: Path) -> list[str]:

@@ -27,6 +27,8 @@ class Graph:
     """Replaces the module's own state. These never enter the cache, so one conversion serves every version."""
     peaks: Sequence[float] = ()
     """For each convolution in order, the largest input that it expects. With one above 0 it runs in 8 bits."""
+    allow_int8: bool = False
+    """A processor that has no 16-bit arithmetic may measure the peaks itself, and run it in 8 bits."""
     small: bool = False
     """A CPU runs it in milliseconds, so no camera's process need hold a share of the GPU for it."""
 

@@ -1,6 +1,7 @@
 """Inference on a CPU with OpenVINO, and the cache of converted networks."""
 
 import hashlib
+import json
 import os
 import sys
 import threading
@@ -8,10 +9,12 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 from filelock import FileLock
 
 from sightloop.errors import SightloopError
+from sightloop.files import write_atomically
 from sightloop.models.runtime import Graph
 
 # Importing OpenVINO reports usage to its makers. It falls back to a silent stub when this package can't be imported.
@@ -23,16 +26,23 @@ import openvino.opset13 as ops  # noqa: E402
 class OpenVinoNetwork:
     def __init__(self, graph: Graph, threads: int) -> None:
         core = ov.Core()
-        model = core.read_model(_converted(graph))
+        # Pinning would put every process of a run on the same first cores.
+        options = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+        path = _converted(graph)
+        model = core.read_model(path)
         for parameter, name in zip(model.get_parameters()[graph.images :], sorted(graph.weights), strict=True):
             ov.utils.replace_node(parameter, ops.constant(np.array(graph.weights[name])))
             model.remove_parameter(parameter)
         if graph.peaks:
             _quantise(model, graph.peaks)
+        elif graph.allow_int8 and core.get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.f32:
+            cached = path.with_name("peaks.json")
+            with FileLock(cached.with_suffix(".lock")):
+                if not cached.exists():
+                    write_atomically(cached, json.dumps(_measure_peaks(core, model, options)).encode())
+            _quantise(model, json.loads(cached.read_bytes()))
         _, height, width, _ = model.input(0).shape
         self.size = (width, height)
-        # Pinning would put every process of a run on the same first cores.
-        options = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
         self._request = core.compile_model(model, "CPU", options).create_infer_request()
         self._inputs = [tensor.data[0] for tensor in self._request.input_tensors]
         self._lock = threading.Lock()
@@ -45,9 +55,37 @@ class OpenVinoNetwork:
             return [tensor.data.copy() for tensor in self._request.output_tensors]
 
 
+def _convolutions(model: ov.Model) -> list[ov.Node]:
+    return [node for node in model.get_ordered_ops() if node.get_type_name() == "Convolution"]
+
+
+def _measure_peaks(core: ov.Core, model: ov.Model, options: dict[str, object]) -> list[float]:
+    """Each convolution's largest input on the test picture, or 0 for one whose input can be negative."""
+    inputs, axes = [node.input_value(0) for node in _convolutions(model)], [0, 1, 2, 3]
+    extremes = [reduce(each, axes) for each in inputs for reduce in (ops.reduce_min, ops.reduce_max)]
+    probe = core.compile_model(ov.Model(extremes, model.get_parameters()), "CPU", options)
+    _, height, width, _ = model.input(0).shape
+    measured = np.array(probe(_test_picture(width, height)[None]).to_tuple()).reshape(-1, 2)
+    return [float(highest) if lowest >= 0 else 0.0 for lowest, highest in measured]
+
+
+def _test_picture(width: int, height: int) -> np.ndarray:
+    """Sharp shapes of all sizes. They drive a network about as hard as any camera does, by day or by night."""
+    random = np.random.default_rng(0)
+    picture = np.zeros((height, width, 3), np.uint8)
+    for number in range(1, 601):
+        x, y = random.integers((width, height)).tolist()
+        radius = round(width / 3 * number**-0.55)
+        colour = (random.integers(200) + random.integers(55, size=3)).tolist()
+        if number % 2:
+            cv2.circle(picture, (x, y), radius, colour, cv2.FILLED)
+        else:
+            cv2.rectangle(picture, (x, y), (x + radius, y + 2 * radius), colour, cv2.FILLED)
+    return picture
+
+
 def _quantise(model: ov.Model, peaks: Sequence[float]) -> None:
-    convolutions = [node for node in model.get_ordered_ops() if node.get_type_name() == "Convolution"]
-    for node, peak in zip(convolutions, peaks, strict=True):
+    for node, peak in zip(_convolutions(model), peaks, strict=True):
         if peak > 0:
             weights = node.input_value(1)
             largest = abs(weights.get_node().data).max(axis=(1, 2, 3), keepdims=True) + 1e-12
