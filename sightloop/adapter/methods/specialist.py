@@ -8,6 +8,7 @@ import torch
 from sightloop.adapter.methods import Lesson
 from sightloop.adapter.methods.crops import CropSampler
 from sightloop.adapter.methods.targets import detection_loss, make_targets
+from sightloop.adapter.training.muon import Muon
 from sightloop.boxes import areas, as_boxes, rescale
 from sightloop.models.mixed_precision import autocast, quick_dtype
 from sightloop.models.runtime import device
@@ -42,7 +43,7 @@ def train_specialist(lesson: Lesson, progress: Callable[[float], None]) -> Check
         crops = [sampler.sample() for _ in range(_CROPS)]
         with autocast(_dtype() == torch.bfloat16):
             outputs = network(_tensor([c.image for c in crops]), _tensor([c.background for c in crops]))
-        network.zero_grad(set_to_none=False)
+        network.zero_grad()
         detection_loss(outputs[0], outputs[1], make_targets(crops, classes, device())).backward()
         for schedule in schedules:
             schedule.optimizer.step()
@@ -57,18 +58,15 @@ def train_specialist(lesson: Lesson, progress: Callable[[float], None]) -> Check
 
 
 def _optimisers(network: SpecialistNetwork) -> list[torch.optim.Optimizer]:
-    """Muon for the convolutions, which it trains in far fewer steps. It takes matrices, so it gets flat views."""
-    matrices, others = [], []
+    """Muon for the convolutions, which it trains in far fewer steps."""
+    kernels, others = [], []
     for parameter in network.parameters():
         if parameter.ndim == 4 and parameter is not network.head.weight:
-            parameter.grad = torch.zeros_like(parameter)
-            matrix = parameter.detach().permute(0, 2, 3, 1).view(len(parameter), -1)
-            matrix.grad = parameter.grad.permute(0, 2, 3, 1).view(len(parameter), -1)
-            matrices.append(matrix)
+            kernels.append(parameter)
         else:
             others.append(parameter)
     return [
-        torch.optim.Muon(matrices, lr=0.02, weight_decay=0.05, momentum=0.9, ns_steps=4),
+        Muon(kernels, lr=0.02, momentum=0.9, weight_decay=0.05),
         torch.optim.AdamW(others, lr=6e-3, weight_decay=0, fused=True),
     ]
 

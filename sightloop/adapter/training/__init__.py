@@ -1,0 +1,1 @@
+"""What the training methods are built from."""
