@@ -9,15 +9,15 @@ from benchmarks.loop import in_parallel, replay, scratch_run
 from benchmarks.scene import SCENES, Scene, parser
 from sightloop.adapter import serving, soft_labels
 from sightloop.adapter.methods import crops
+from sightloop.adapter.mining import teacher
 from sightloop.adapter.regions import Rules
 from sightloop.adapter.tracklets import Tracklet
-from sightloop.models.base import Base
 from sightloop.models.specialist import Specialist
 from sightloop.models.store import ModelStore
 from sightloop.stream.recording import Recording
 from sightloop.tiers import Tier
 
-_locate, _regions, _detect, _base = Tracklet.locate, Rules.regions, Specialist.detect, Scene.base
+_locate, _regions, _detect = Tracklet.locate, Rules.regions, Specialist.detect
 
 
 def _only_sighted(self, time, looked, threshold):
@@ -27,7 +27,9 @@ def _only_sighted(self, time, looked, threshold):
 
 INGREDIENTS = {
     "nothing": (),
-    "the second look": [(Scene, "base", lambda self, clip: Base(*[_base(self, clip).published] * 2))],
+    "full looks where the quick one is unsure": [
+        (teacher, "_worth_checking", lambda doubts: set(range(1, len(doubts), 3)))
+    ],
     "boxes that only the tracker has": [(Tracklet, "locate", _only_sighted)],
     "smoothing along tracklets": [(Tracklet, "steadied", lambda self: self)],
     "ignored areas": [(Rules, "regions", lambda *a: tuple(r for r in _regions(*a) if r.label is not None))],

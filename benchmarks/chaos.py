@@ -86,7 +86,7 @@ def workers(folder, count, seed):
     with Site(folder, 3) as site:
         kept = whole(site.run)
         site.start()
-        wait_for(lambda: answering(site, 0) and len(site.workers()) == 9)
+        wait_for(lambda: answering(site, 0) and len(site.workers()) == 8)
         for number in range(count):
             if number % 4 == 3:
                 keep_training(site.run)
@@ -104,21 +104,21 @@ def workers(folder, count, seed):
         assert kept <= whole(site.run)
         assert not (site.run / "crashes.log").exists(), (site.run / "crashes.log").read_text()
         assert log.count("restarting it") == count, log
-    trainer = [(start, end) for name, start, end in faults if name == "trainer"]
+    learner = [(start, end) for name, start, end in faults if name == "learner"]
     frames = {name: [each for each in results if each["camera"] == name] for name in site.cameras}
     # A new connection's first frames come all at once, and all but the newest are dropped.
     lost = sum(
         later["frame"] - each["frame"] - 1
         for own in frames.values()
         for each, later in itertools.pairwise(own)
-        if any(start < each["time"] and later["time"] < end for start, end in trainer)
+        if any(start < each["time"] and later["time"] < end for start, end in learner)
         and later["frame"] > each["frame"] > 3 * FPS
     )
     return {
         "faults, and those in the middle of a write": (count, mid_write),
         "longest from a fault to the restart, s": max(end - start for _, start, end in faults),
         "longest between two answers of another camera, s": longest_gap(results, faults),
-        "frames lost while the trainer was down, and dropped in all": (lost, dropped),
+        "frames lost while the learner was down, and dropped in all": (lost, dropped),
     }
 
 

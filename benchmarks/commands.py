@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 
 from benchmarks.scene import SCENES, parser
 
@@ -19,19 +20,26 @@ def scored(arguments, scene, run, tier):
     folder, output = arguments.shared / "scenes" / scene, f"{run}-{tier}.json"
     choice = "--run", run, "--tier", tier, "--every", SCENES[scene][1]
     sightloop("detect", folder / "heldout.mp4", *choice, "--output", output)
-    return json_of(arguments.shared / "tools" / "score.py", folder, output)["ap50"]
+    return json_of(arguments.shared / "tools" / "score.py", folder, output)
 
 
 def main():
     options = parser(__doc__)
     options.add_argument("--scenes", nargs="+", default=list(SCENES), choices=SCENES)
+    options.add_argument("--tiers", nargs="+", default=["base", "best", "fast"])
     arguments = options.parse_args()
-    print("| scene | seconds | `best` | `fast` |\n| --- | --- | --- | --- |")
+    print(f"| scene | seconds | keyframes | {' | '.join(arguments.tiers)} | `fast` is |")
+    print("| --- " * (4 + len(arguments.tiers)) + "|")
     for scene in arguments.scenes:
         video, run = arguments.shared / "scenes" / scene / "adapt.mp4", arguments.runs / scene
-        cells = [sightloop("replay", video, "--run", run, "--classes", SCENES[scene][0])["seconds"]]
-        cells += [scored(arguments, scene, run, tier) for tier in ("best", "fast")]
-        print("| {} | {:.0f} | {:.1f} | {:.1f} |".format(scene, *cells), flush=True)
+        started = time.monotonic()
+        (status,) = sightloop("replay", video, "--run", run, "--classes", SCENES[scene][0])["cameras"]
+        cells = [scene, f"{time.monotonic() - started:.0f}", str(status["keyframes"])]
+        for tier in arguments.tiers:
+            score = scored(arguments, scene, run, tier)
+            cells.append(f"{score['ap50']} ({score['ap']})" if "ap" in score else str(score["ap50"]))
+        cells.append("the specialist" if status["history"][-1]["version_fast"] else "the base")
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

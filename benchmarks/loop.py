@@ -1,4 +1,4 @@
-"""What `replay` does, in one process and with any base. The same seed and threads give the same models."""
+"""The product's learner in this process, with any base. The same seed and threads give the same models."""
 
 import concurrent.futures
 import contextlib
@@ -6,17 +6,15 @@ import json
 import multiprocessing
 import os
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import torch
 
-from sightloop.adapter.buffer import ReplayBuffer
-from sightloop.adapter.keyframes import Keyframe
-from sightloop.adapter.labeller import Labeller
-from sightloop.adapter.rounds import next_round, request_round
+from sightloop.adapter.learner import Learner
+from sightloop.adapter.rounds import Round, last_verdict
 from sightloop.adapter.syllabus import Syllabus
-from sightloop.adapter.trainer import Trainer
 from sightloop.config import DEFAULT_BASE, Settings
 from sightloop.run import own_run
 
@@ -30,26 +28,23 @@ def scratch_run(classes):
 
 def replay(run, frames, base, seed=0, only_last=False, **settings):
     """Yields each round's verdict. `only_last` skips the rounds before the video ends."""
-    settings, camera = Settings(**settings), run.cameras()[0]
-    syllabus = Syllabus(run.base, run.classes, settings, threads=1)
-    buffer, trainer = ReplayBuffer(run, camera), Trainer(run, syllabus, seed)
-    picker = syllabus.picker(buffer.keyframes)
-    labeller = Labeller(base.second_look, syllabus.rules(), buffer.background())
+    camera = run.cameras()[0]
+    syllabus = Syllabus(run.base, run.classes, Settings(method="specialist", **settings), threads=1)
+    learner = Learner(run, base, syllabus, seed)
+    # With no method, no round falls due.
+    early = Learner(run, base, replace(syllabus, settings=Settings(**settings))) if only_last else learner
+    for episode in syllabus.recorder(None, 0).record(frames):
+        early.add(camera, episode)
+        yield from _verdicts(run, early)
+    learner.finish(camera)
+    yield from _verdicts(run, learner)
 
-    def store(batches, last=False):
-        with run.transaction():
-            for batch in batches:
-                buffer.add(batch, int(settings.buffer_megabytes * 1e6))
-        if last or not only_last:
-            request_round(run, camera, (settings.method or ["specialist"])[0], buffer.keyframes, last)
-        while round := next_round(run):
-            yield trainer.do(round, lambda share: None)
 
-    for frame in frames:
-        picked, between = picker.pick(frame)
-        if picked and (batches := labeller.add(Keyframe(frame, base.published.detect(frame), between))):
-            yield from store(batches)
-    yield from store(labeller.flush(), last=True)
+def _verdicts(run, learner):
+    while task := learner.next_task():
+        learner.step()
+        if isinstance(task, Round):
+            yield last_verdict(run, task.camera)
 
 
 def in_parallel(folder, jobs):

@@ -19,7 +19,7 @@ def main():
         results = "--output", f"{run}-compared", "--seeds", arguments.seeds
         cells = [row["ap50"] for row in sightloop("compare", folder / "adapt.mp4", *heldout, *method, *results)["rows"]]
         seconds = sightloop("replay", folder / "adapt.mp4", "--run", run, *method)["seconds"]
-        tiers = (scored(arguments, scene, run, tier) for tier in ("candidate", "best"))
+        tiers = (scored(arguments, scene, run, tier)["ap50"] for tier in ("candidate", "best"))
         print(
             "| {} | {:.1f} | {:.1f} | {:.1f} | {:.1f} | {:.0f}, {}, {} |".format(scene, *cells, seconds, *tiers),
             flush=True,

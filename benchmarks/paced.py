@@ -1,48 +1,41 @@
-"""What a live user gets: how soon `watch` gains, and the AP of what it really answers at the camera's own pace."""
+"""What a live user gets from a new camera: how soon `watch` learns a looped clip over RTSP. It needs mediamtx."""
 
-import json
-import shutil
 import tempfile
 from pathlib import Path
 
-from benchmarks.commands import json_of, sightloop
-from benchmarks.scene import parser
-from benchmarks.videos import timed
+from benchmarks.commands import scored, sightloop
+from benchmarks.rtsp import Camera, rtsp_server
+from benchmarks.scene import SCENES, parser
+
+SECONDS = {"courtyard-thermal": 120, "campus-day": 300}
 
 
-def answered(arguments, scene, run, *more):
-    """Results hold only what scores 0.5 or more, and a frame that went unanswered counts as empty."""
-    folder, lines = arguments.shared / "scenes" / scene, run.with_suffix(".jsonl")
-    sightloop("watch", folder / "heldout.mp4", "--run", run, "--output", lines, *more)
-    results = [
-        {"image_id": result["frame"], "bbox": [left, top, right - left, bottom - top], "score": each["score"]}
-        for result in map(json.loads, lines.read_text().splitlines())
-        for each in result["detections"]
-        for left, top, right, bottom in [each["box"]]
-    ]
-    lines.write_text(json.dumps(results))
-    return json_of(arguments.shared / "tools" / "score.py", folder, lines)["ap50"]
+def watch(arguments, scene, seconds):
+    """The cells of one row. What serves at the end is scored on the held-out clip."""
+    video = arguments.shared / "scenes" / scene / "adapt.mp4"
+    with tempfile.TemporaryDirectory() as scratch, rtsp_server() as server, Camera(server, "yard") as camera:
+        run, options = Path(scratch, "run"), ("--classes", SCENES[scene][0], "--duration", seconds)
+        (status,) = sightloop("watch", camera.start(video).url, "--run", run, *options)["cameras"]
+        swaps = [f"{point['seconds']:.0f}" for point in status["history"] if point["version_fast"]]
+        answering, episodes = status["answering"], status["episodes"]
+        return (
+            ", ".join(swaps) or "none",
+            f"v{answering['version']} as `{answering['tier']}`",
+            scored(arguments, scene, run, answering["tier"])["ap50"],
+            f"{episodes['labelled']}, {episodes['waiting']}, {episodes['dropped']}",
+        )
 
 
 def main():
-    arguments = parser(__doc__).parse_args()
-    thermal = arguments.shared / "scenes" / "courtyard-thermal"
-    with tempfile.TemporaryDirectory() as scratch:
-        heldout = "--heldout", thermal / "heldout.mp4", "--labels", thermal / "heldout.json"
-        learned = {"courtyard-thermal": Path(scratch, "thermal"), "campus-day": Path(scratch, "day")}
-        history = sightloop("watch", thermal / "adapt.mp4", "--run", learned["courtyard-thermal"], *heldout)["history"]
-        print(
-            "courtyard-thermal:",
-            "; ".join(f"{each['ap50']} at {each['seconds']:.0f} s" for each in history),
-            flush=True,
-        )
-        shutil.copytree(arguments.runs / "campus-day", learned["campus-day"])
-        print("\n| scene | the base alone | adapted |\n| --- | --- | --- |")
-        for scene, run in learned.items():
-            timed("pause", "--run", run)
-            base = shutil.copytree(run, run.with_name(f"{run.name}-base"))
-            alone = answered(arguments, scene, base, "--tier", "base")
-            print(f"| {scene} | {alone} | {answered(arguments, scene, run)} |")
+    options = parser(__doc__)
+    options.add_argument("--scenes", nargs="+", default=list(SECONDS), choices=SCENES)
+    options.add_argument("--seconds", type=int)
+    arguments = options.parse_args()
+    print("| scene | seconds | swaps at | then serving | its AP50 | episodes labelled, waiting, dropped |")
+    print("| --- " * 6 + "|")
+    for scene in arguments.scenes:
+        seconds = arguments.seconds or SECONDS.get(scene, 300)
+        print("|", " | ".join(map(str, (scene, seconds, *watch(arguments, scene, seconds)))), "|", flush=True)
 
 
 if __name__ == "__main__":

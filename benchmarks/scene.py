@@ -4,7 +4,6 @@ import argparse
 import functools
 import os
 import runpy
-import statistics
 import sys
 from pathlib import Path
 
@@ -12,8 +11,8 @@ from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.serving import Server
 from sightloop.boxes import xywh
 from sightloop.config import DEFAULT_BASE
-from sightloop.models.base import load_base, open_base
-from sightloop.models.remembered import Kept, kept_in
+from sightloop.models.base import load_base
+from sightloop.models.remembered import by_content, kept_in
 from sightloop.service.stored import load_adapted, wanted_seats
 from sightloop.stream.recording import Recording
 
@@ -24,6 +23,7 @@ SCENES = {
     "campus-night": ("person", 3),
     "campus-day": ("person", 3),
     "street": ("person", 4),
+    "entrance": ("person", 3),
 }
 """Each scene's class, and the spacing of its labelled frames."""
 
@@ -43,12 +43,7 @@ class Scene:
         self._score = runpy.run_path(str(arguments.shared / "tools" / "score.py"))["score"]
 
     def base(self, clip):
-        return kept_in(self._kept / clip, load_base(DEFAULT_BASE, self.classes, self.threads))
-
-    def smaller_base(self):
-        """At 480 px, on the held-out clip."""
-        detector = open_base(DEFAULT_BASE).detector(self.classes, 0.6, self.threads)
-        return Kept(detector, self._kept / "heldout" / "smaller")
+        return kept_in(self._kept / clip, load_base(DEFAULT_BASE, self.classes, self.threads), by_content)
 
     @functools.cached_property
     def heldout(self):
@@ -72,5 +67,4 @@ class Scene:
 
     def score_tier(self, run, tier):
         answers = self.serve(run, wanted_seats(run, run.cameras()[0], tier), tier)
-        alone = statistics.mean(answer.model == "specialist" for answer in answers)
-        return {**self.score([answer.found for answer in answers]), "alone": alone}
+        return self.score([answer.found for answer in answers])

@@ -81,13 +81,22 @@ def replay(
     seed: int = 0,
     base: str | OwnFunction | None = None,
     config: PathLike | None = None,
+    progress: Callable[[float, CameraStatus], object] | None = None,
     **settings: Any,
 ) -> CameraStatus:
-    """Learn a camera from its recordings. `heldout` is a clip and its labels. Raises if any file was bad."""
+    """Learn a camera from its recordings. `heldout` is a clip and its labels. Raises if any file was bad.
+
+    `progress` is called about twice a second, with the share of the video that has been read and the camera's status.
+    """
     request = replace(
         _request(videos, run, camera, heldout, base, config, settings), live=False, tier=Tier.BASE, seed=seed
     )
-    return _serve(request, base, None, lambda: None)
+
+    def report(supervisor: Supervisor) -> None:
+        if progress:
+            progress(supervisor.state.share_read, camera_status(supervisor.run, supervisor.plan.feeds[0].camera))
+
+    return _serve(request, base, None, report)
 
 
 def watch(
@@ -105,7 +114,7 @@ def watch(
     """Detect and learn for as long as it is iterated. With no sources, the configuration's cameras are watched."""
     request, closed = _request(sources, run, camera, heldout, base, config, settings), threading.Event()
 
-    def check() -> None:
+    def check(_: Supervisor) -> None:
         if closed.is_set():
             raise InterruptedError
 
@@ -133,7 +142,7 @@ def _request(
     return Request(Path(run), chosen, True, names, camera, clip, labels)
 
 
-def _serve(request: Request, base: object, duration: float | None, check: Callable[[], None]) -> CameraStatus:
+def _serve(request: Request, base: object, duration: float | None, check: Callable[[Supervisor], None]) -> CameraStatus:
     complaints: list[str] = []
 
     def complain(text: str) -> None:
@@ -150,7 +159,7 @@ def _serve(request: Request, base: object, duration: float | None, check: Callab
         )
 
         def refresh() -> None:
-            check()
+            check(supervisor)
             if looking and looking.done():
                 looking.result()
 

@@ -1,6 +1,7 @@
 """Typed values to bytes and back, for sockets and for the run's records. No pickle."""
 
 import hashlib
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,6 +35,18 @@ def to_bytes(value: object) -> bytes:
 
 def from_bytes(blob: bytes, kind: Any) -> Any:
     return from_parts(msgspec.msgpack.decode(blob, type=list[bytes]), kind)
+
+
+def to_checked_bytes(value: object) -> bytes:
+    """With a checksum in front, for what is stored."""
+    content = to_bytes(value)
+    return zlib.crc32(content).to_bytes(4) + content
+
+
+def from_checked_bytes(blob: bytes, kind: Any) -> Any:
+    """None if it is damaged."""
+    checksum, content = blob[:4], blob[4:]
+    return from_bytes(content, kind) if zlib.crc32(content).to_bytes(4) == checksum else None
 
 
 def digest(*values: object) -> str:

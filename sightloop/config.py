@@ -66,7 +66,7 @@ class Settings(_Section):
     buffer_megabytes: float = Field(default=500, ge=20)
     """For each camera."""
     quota_megabytes: float | None = None
-    """For each camera: its buffer, versions and held-out clips. By default 1,000 with the default buffer."""
+    """For each camera: its buffer, episodes, versions and held-out clips. By default 1,000 with the default buffer."""
     keep_days: float = Field(default=30, gt=0)
     dashboard: str = "auto"
     """HOST:PORT, a port, or `off`."""
@@ -102,6 +102,11 @@ class Settings(_Section):
     @property
     def quota(self) -> float:
         return self.buffer_on_disk + 475 if self.quota_megabytes is None else self.quota_megabytes
+
+    @property
+    def episode_bytes(self) -> int:
+        """For a camera's episodes that wait to be labelled: a fifth of what its buffer leaves of the quota."""
+        return int(1e6 * (self.quota - self.buffer_on_disk) / 5)
 
     @property
     def scores_source(self) -> bool:

@@ -13,49 +13,13 @@ from filelock import FileLock, Timeout
 
 from sightloop.errors import InputError
 from sightloop.files import write_atomically
+from sightloop.storage.schema import FORMAT, migration_from
 
-FORMAT = 2
 HOG = "hog"
 """As a base: the detector that is trained from source images, and kept in the run as `HOG_FILE`."""
 HOG_FILE = "hog.safetensors"
 OWN = "own"
 """As a base: a function that a Python program brings each time. No run names code to be run."""
-
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS clock (id INTEGER PRIMARY KEY CHECK (id = 0), seconds REAL NOT NULL);
-CREATE TABLE IF NOT EXISTS cameras (
-    id INTEGER PRIMARY KEY, name TEXT UNIQUE NOT NULL, source TEXT,
-    keyframes INTEGER NOT NULL DEFAULT 0, background BLOB);
-CREATE TABLE IF NOT EXISTS recordings (
-    camera INTEGER, fingerprint TEXT, next_frame INTEGER NOT NULL, finished INTEGER NOT NULL,
-    PRIMARY KEY (camera, fingerprint));
-CREATE TABLE IF NOT EXISTS batches (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, camera INTEGER NOT NULL, position INTEGER NOT NULL,
-    keyframes INTEGER NOT NULL, frames INTEGER NOT NULL, objects INTEGER NOT NULL, content BLOB NOT NULL);
-CREATE TABLE IF NOT EXISTS rounds (
-    id INTEGER PRIMARY KEY, camera INTEGER NOT NULL, method TEXT NOT NULL, keyframes INTEGER NOT NULL,
-    last INTEGER NOT NULL, verdict TEXT);
-CREATE TABLE IF NOT EXISTS history (
-    id INTEGER PRIMARY KEY, camera INTEGER NOT NULL, seconds REAL NOT NULL, lineup TEXT NOT NULL,
-    reason TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS scores (
-    history INTEGER PRIMARY KEY, heldout TEXT NOT NULL, ap50 REAL, ap50_fast REAL);
-"""
-_ADDED_IN_2 = """
-CREATE TABLE IF NOT EXISTS controls (camera INTEGER PRIMARY KEY, content TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS rejections (
-    camera INTEGER, batch INTEGER, track INTEGER, content BLOB NOT NULL, PRIMARY KEY (camera, batch, track));
-CREATE TABLE IF NOT EXISTS ages (batch INTEGER PRIMARY KEY, stored REAL NOT NULL);
-CREATE TABLE IF NOT EXISTS estimates (
-    round INTEGER PRIMARY KEY, camera INTEGER NOT NULL, seconds REAL NOT NULL, base REAL NOT NULL, best REAL NOT NULL);
-CREATE TABLE IF NOT EXISTS clips (
-    id INTEGER PRIMARY KEY, camera INTEGER NOT NULL, seconds REAL NOT NULL, frames INTEGER);
-CREATE TABLE IF NOT EXISTS takes (fingerprint TEXT PRIMARY KEY, held_out INTEGER NOT NULL);
-CREATE TABLE IF NOT EXISTS places (
-    id INTEGER PRIMARY KEY, camera INTEGER NOT NULL, batch INTEGER NOT NULL, fingerprint TEXT NOT NULL,
-    next_frame INTEGER);
-CREATE TABLE IF NOT EXISTS intervals (history INTEGER PRIMARY KEY, low REAL NOT NULL, high REAL NOT NULL);
-"""
 
 
 class _Format(msgspec.Struct):
@@ -110,9 +74,9 @@ class Run:
         # Pictures that are deleted must be gone, and not lie in free pages or in a long log.
         self.db.executescript("PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 4000000")
         if manifest.format < FORMAT and not changing:
-            self.db.executescript(_ADDED_IN_2.replace("CREATE TABLE", "CREATE TEMP TABLE"))
+            self.db.executescript(migration_from(manifest.format).replace("CREATE TABLE", "CREATE TEMP TABLE"))
         elif manifest.format < FORMAT:
-            self.db.executescript(_ADDED_IN_2)
+            self.db.executescript(f"BEGIN IMMEDIATE; {migration_from(manifest.format)} COMMIT")
             write_atomically(folder / "run.json", msgspec.json.encode(msgspec.structs.replace(manifest, format=FORMAT)))
 
     def __enter__(self) -> Self:
@@ -184,7 +148,7 @@ def own_run(folder: Path, base: str, classes: Sequence[str], labelling: str = ""
         if read_manifest(folder) is None:
             folder.chmod(0o700)
             records = sqlite3.connect(folder / "records.sqlite")
-            records.executescript(f"PRAGMA journal_mode = WAL; {_SCHEMA} {_ADDED_IN_2}")
+            records.executescript(f"PRAGMA journal_mode = WAL; {migration_from(0)}")
             records.close()
             write_atomically(folder / "run.json", msgspec.json.encode(Manifest(FORMAT, base, list(classes), labelling)))
         with Run(folder, changing=True) as run:

@@ -6,12 +6,11 @@ import cv2
 import numpy as np
 
 from sightloop.adapter.buffer import Batch, Example
-from sightloop.adapter.keyframes import Keyframe
-from sightloop.adapter.labeller import Labeller
+from sightloop.adapter.mining.teacher import Teacher
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.boxes import as_boxes, iou, sides
 from sightloop.config import Settings
-from sightloop.models.base import Base
+from sightloop.models.base import Base, CheaperLooks
 from sightloop.pictures import compress
 from sightloop.precision import average_precision
 from sightloop.service.results import Detection
@@ -55,18 +54,14 @@ class Fallible:
 
 
 def fallible_base(camera):
-    return Base(Fallible(camera, 0, fixture=True), Fallible(camera, 1))
+    published, other = Fallible(camera, 0, fixture=True), Fallible(camera, 1)
+    return Base(published, other, CheaperLooks(other, published))
 
 
 def mine(frames, base, classes=1, **settings):
     """The batches that the pipeline makes of these frames."""
     syllabus = Syllabus("a/base", ["class"] * classes, Settings(**settings))
-    picker, labeller = syllabus.picker(0), Labeller(base.second_look, syllabus.rules(), None)
-    for frame in frames:
-        picked, between = picker.pick(frame)
-        if picked:
-            yield from labeller.add(Keyframe(frame, base.published.detect(frame), between))
-    yield from labeller.flush()
+    return map(Teacher(base, syllabus.rules()).label, syllabus.recorder(None, 0).record(frames))
 
 
 def ap50(camera, indices, detections, classes=1):

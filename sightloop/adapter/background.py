@@ -43,6 +43,10 @@ class Foreground:
         noise = float(np.median(difference[::8, ::8]))
         return cls(difference, max(4 * noise, 0.12 * float(background[::8, ::8].mean()), 6), size)
 
+    @property
+    def mask(self) -> np.ndarray:
+        return self.difference > self.threshold
+
     def novelty(self, boxes: np.ndarray) -> np.ndarray:
         """The share of each box that differs."""
         patches = (self.difference[window(box)] for box in rescale(boxes, self.size, size_of(self.difference)))

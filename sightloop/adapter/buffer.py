@@ -2,16 +2,16 @@
 
 import functools
 import time
-import zlib
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sightloop.adapter.background import Background
 from sightloop.adapter.vetoes import Vetoes
-from sightloop.codec import from_bytes, to_bytes
+from sightloop.codec import from_checked_bytes, to_checked_bytes
 from sightloop.pictures import decompress
 from sightloop.run import Camera, Run
+from sightloop.storage.episodes import EpisodeStore
 from sightloop.types import Detections, Region, Size
 
 
@@ -21,8 +21,9 @@ class Example:
     size: Size
     regions: tuple[Region, ...]
     base: Detections | None = None
-    """What the base as published found. None between keyframes."""
+    """What the base as published found. None if it didn't look at that size."""
     both_looks: Detections | None = None
+    """What the teacher's looks found together, be they one or two. None between keyframes."""
 
     def objects(self) -> list[Region]:
         return [region for region in self.regions if region.label]
@@ -30,18 +31,16 @@ class Example:
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Consecutive examples that share a background."""
+    """One episode's examples, which share a background."""
 
     background: bytes
     examples: tuple[Example, ...]
     thresholds: tuple[float, ...]
     """For each class, the score from which a box counted as detected."""
-    next_frame: int = 0
-    """The index in its take of the first frame that it doesn't cover."""
 
     @property
     def keyframes(self) -> int:
-        return sum(example.base is not None for example in self.examples)
+        return sum(example.both_looks is not None for example in self.examples)
 
     @property
     def objects(self) -> int:
@@ -64,30 +63,26 @@ class Entry:
 class ReplayBuffer:
     def __init__(self, run: Run, camera: Camera) -> None:
         self._db, self._camera = run.db, camera.id
+        self._episodes = EpisodeStore(run, camera)
         self._vetoes = functools.partial(Vetoes.read, run, camera)
         self.damaged: set[int] = set()
 
-    def add(self, batch: Batch, most_bytes: int) -> None:
-        """Call within a transaction."""
-        if not batch.examples:
-            return
-        self._db.execute(
-            "UPDATE cameras SET keyframes = keyframes + ?, background = ? WHERE id = ?",
-            (batch.keyframes, batch.background, self._camera),
-        )
-        content = to_bytes(batch)
+    def add(self, batch: Batch, most_bytes: int, recorded_at: float | None = None) -> None:
+        """Call within a transaction. Its pictures' age counts from `recorded_at`, by default now."""
+        self._db.execute("UPDATE cameras SET keyframes = keyframes + ? WHERE id = ?", (batch.keyframes, self._camera))
         counts = self.keyframes, batch.keyframes, len(batch.examples), batch.objects
         added = self._db.execute(
             "INSERT INTO batches (camera, position, keyframes, frames, objects, content) VALUES (?, ?, ?, ?, ?, ?)",
-            (self._camera, *counts, _checksum(content) + content),
+            (self._camera, *counts, to_checked_bytes(batch)),
         )
-        self._db.execute("REPLACE INTO ages VALUES (?, ?)", (added.lastrowid, time.time()))
+        self._db.execute("REPLACE INTO ages VALUES (?, ?)", (added.lastrowid, recorded_at or time.time()))
         entries = self.entries()
-        while sum(entry.bytes for entry in entries) > most_bytes:
+        while len(entries) > 1 and sum(entry.bytes for entry in entries) > most_bytes:
             self._db.execute("DELETE FROM batches WHERE id = ?", (entries.pop(_most_redundant(entries)).id,))
 
     def erase(self) -> None:
-        """Every picture, the background too. Call within a transaction, and then `forget_deleted`."""
+        """Every picture, the episodes and the background too. Call within a transaction, and then `forget_deleted`."""
+        self._episodes.drop_older_than(np.inf)
         self._db.execute("DELETE FROM batches WHERE camera = ?", (self._camera,))
         self._db.execute("UPDATE cameras SET background = NULL WHERE id = ?", (self._camera,))
 
@@ -110,10 +105,10 @@ class ReplayBuffer:
         batches, vetoes = [], self._vetoes()
         for entry in entries:
             row = self._db.execute("SELECT content FROM batches WHERE id = ?", (entry.id,)).fetchone()
-            if row and row[0][:4] != _checksum(row[0][4:]):
+            batch = from_checked_bytes(row[0], Batch) if row else None
+            if row and not batch:
                 self.damaged.add(entry.id)
-            elif row:
-                batch = from_bytes(row[0][4:], Batch)
+            elif batch:
                 batches.append(_corrected(batch, entry.id, vetoes) if vetoes else batch)
         return batches
 
@@ -131,11 +126,13 @@ class ReplayBuffer:
 
 
 def expire(run: Run, days: float) -> None:
-    """Deletes every camera's batches that are older. Those from before ages were kept count from now."""
+    """Deletes every camera's older batches and episodes. Batches from before ages were kept count from now."""
+    moment = time.time() - days * 86400
     with run.transaction():
         run.db.execute("INSERT OR IGNORE INTO ages SELECT id, ? FROM batches", (time.time(),))
         old = "SELECT batch FROM ages WHERE stored < ?"
-        deleted = run.db.execute(f"DELETE FROM batches WHERE id IN ({old})", (time.time() - days * 86400,)).rowcount
+        deleted = run.db.execute(f"DELETE FROM batches WHERE id IN ({old})", (moment,)).rowcount
+        deleted += sum(EpisodeStore(run, camera).drop_older_than(moment) for camera in run.cameras())
         run.db.execute("DELETE FROM ages WHERE batch NOT IN (SELECT id FROM batches)")
     if deleted:
         forget_deleted(run)
@@ -151,10 +148,6 @@ def _corrected(batch: Batch, id: int, vetoes: Vetoes) -> Batch:
         replace(each, regions=vetoes.correct(each.regions, each.size, each.jpeg, id)) for each in batch.examples
     )
     return replace(batch, examples=tuple(examples))
-
-
-def _checksum(content: bytes) -> bytes:
-    return zlib.crc32(content).to_bytes(4)
 
 
 def _most_redundant(entries: list[Entry]) -> int:

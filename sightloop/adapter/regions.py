@@ -16,9 +16,6 @@ _LOWEST_THRESHOLD = 0.35
 class Rules:
     """Holds what the rules have learned of the camera: how the base scores each class there, and its sizes."""
 
-    lookahead = 8
-    """Keyframes that must follow a frame before it is labelled."""
-
     def __init__(self, classes: int) -> None:
         self._top_scores: list[deque[float]] = [deque(maxlen=128) for _ in range(classes)]
         self._sides: list[deque[np.ndarray]] = [deque(maxlen=1024) for _ in range(classes)]

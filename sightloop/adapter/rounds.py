@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from sightloop.adapter.controls import why_not_learning
 from sightloop.run import Camera, Run
 
+LONG_ROUND = 3
+"""Times the steps of an ordinary one."""
 _FEWEST_NEW = 48
 _MOST_NEW = 512
 
@@ -21,13 +23,36 @@ class Round:
 
 def request_round(run: Run, camera: Camera, method: str, keyframes: int, last: bool = False) -> None:
     """Ask for a round if the camera has yielded enough since the one before."""
-    # A cursor with rows left would pin an old snapshot, and the insert would fail if another process had written since.
-    latest = "SELECT keyframes, last FROM rounds WHERE camera = ? AND method = ? ORDER BY id DESC LIMIT 1"
-    before, was_last = run.db.execute(latest, (camera.id, method)).fetchone() or (0, True)
-    enough = keyframes - before >= min(max(before, _FEWEST_NEW), _MOST_NEW)
-    if enough or (last and (keyframes > before or not was_last)):
+    before, was_last = _latest(run, camera, method)
+    if keyframes >= next_round_at(run, camera, method) or (last and (keyframes > before or not was_last)):
         row = camera.id, method, keyframes, last
         run.db.execute("INSERT INTO rounds (camera, method, keyframes, last) VALUES (?, ?, ?, ?)", row)
+
+
+def next_round_at(run: Run, camera: Camera, method: str | None = None) -> int:
+    """The count of keyframes at which a round falls due. Until one has trained something, it is soon tried again."""
+    before, _ = _latest(run, camera, method)
+    if before and not run.versions(camera):
+        return before + _FEWEST_NEW // 2
+    return before + min(max(before, _FEWEST_NEW), _MOST_NEW)
+
+
+def had_long_round(run: Run, camera: Camera) -> bool:
+    return bool(run.db.execute("SELECT 1 FROM rounds WHERE camera = ? AND last LIMIT 1", (camera.id,)).fetchone())
+
+
+def has_waiting_round(run: Run, camera: Camera) -> bool:
+    query = "SELECT 1 FROM rounds WHERE camera = ? AND verdict IS NULL LIMIT 1"
+    return bool(run.db.execute(query, (camera.id,)).fetchone())
+
+
+def _latest(run: Run, camera: Camera, method: str | None) -> tuple[int, bool]:
+    """The keyframes at the latest round, of any method if none is given, and whether it was a long one."""
+    # A cursor with rows left would pin an old snapshot, and an insert would fail if another process had written since.
+    query = (
+        "SELECT keyframes, last FROM rounds WHERE camera = ? AND method = coalesce(?, method) ORDER BY id DESC LIMIT 1"
+    )
+    return run.db.execute(query, (camera.id, method)).fetchone() or (0, True)
 
 
 def repeat_rounds(run: Run, camera: Camera) -> None:

@@ -4,18 +4,18 @@ import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from sightloop.adapter.background import Background
 from sightloop.adapter.buffer import Batch
 from sightloop.adapter.hard_positives import HardPositives
-from sightloop.adapter.keyframes import KeyframePicker
 from sightloop.adapter.methods import Lesson
+from sightloop.adapter.mining.recorder import EpisodeRecorder
 from sightloop.adapter.regions import Rules
+from sightloop.adapter.rounds import LONG_ROUND
 from sightloop.adapter.soft_labels import relabel
 from sightloop.adapter.stills import SourceScores, Stills
 from sightloop.config import Settings
 from sightloop.models.base import load_base
 from sightloop.types import Checkpoint
-
-_LAST_ROUND_EFFORT = 3
 
 
 @dataclass
@@ -27,8 +27,8 @@ class Syllabus:
     beat: Callable[[], object] = lambda: None
     """Called often while the base looks at source images."""
 
-    def picker(self, taken: int) -> KeyframePicker:
-        return KeyframePicker(taken, every_frame=self.settings.labels != "mined")
+    def recorder(self, background: Background | None, keyframes: int) -> EpisodeRecorder:
+        return EpisodeRecorder(background, keyframes, every_frame=self.settings.labels != "mined")
 
     def rules(self) -> Rules | HardPositives:
         if self.settings.labels == "mined":
@@ -40,7 +40,7 @@ class Syllabus:
         """`last` says that no more video is coming, so it is worth training for longer."""
         settings = self.settings
         batches = relabel(batches, settings, self._source_scores.scores if settings.soft_labels == "remap" else ())
-        effort = settings.effort * (_LAST_ROUND_EFFORT if last else 1)
+        effort = settings.effort * (LONG_ROUND if last else 1)
         manner = self._source, settings.adversary, settings.labels == "mined", settings.manifold
         return Lesson(batches, self.base, self.classes, previous, effort, seed, *manner)
 

@@ -12,7 +12,7 @@ from sightloop.boxes import as_boxes, centres, corners, sides
 from sightloop.types import Origin
 
 SURE = 0.9
-"""A score that only both of the base's looks together can give."""
+"""A score that, once two looks are fused, only both together can give."""
 _ONE_LOOK = 0.6
 """A score that one look alone can't reach."""
 _LONGEST_STEP = 0.3
@@ -27,6 +27,8 @@ class Sighting:
     """The share of the box that differs from the background."""
     index: int = 0
     """Its frame's."""
+    checked: bool = True
+    """Whether both of the base's looks saw that frame."""
 
 
 class Kind(Enum):
@@ -68,10 +70,11 @@ class Tracklet:
         if self.arrived:
             confirmed = len(scores) >= 3 and (scores >= threshold).sum() >= max(2, len(scores) / 4)
             return Kind.OBJECT if confirmed or np.median(scores) >= SURE else Kind.UNCERTAIN
-        # Motion can't speak for what was always there, so only the base's certainty can.
-        if len(scores) >= 3 and np.median(scores) >= SURE:
+        # Motion can't speak for what was always there, so only the certainty of both looks can.
+        checked = [sighting.score for sighting in self.sightings if sighting.checked]
+        if len(scores) >= 3 and checked and np.median(checked) >= SURE:
             return Kind.OBJECT
-        return Kind.UNCERTAIN if np.median(scores) >= _ONE_LOOK else Kind.SCENERY
+        return Kind.UNCERTAIN if np.median(checked or scores) >= _ONE_LOOK else Kind.SCENERY
 
     def locate(self, time: float, looked: bool, threshold: float) -> tuple[np.ndarray, Origin, float] | None:
         """Its box, origin and score at a moment within its life. `looked` says whether the base saw that frame."""

@@ -3,13 +3,14 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from sightloop.cli.report import buffer_size, describe, heading
+from sightloop.cli.report import describe, episode_counts, heading, is_scored, scores_of
 from sightloop.cli.terminal import progress
 from sightloop.models.history import version_name
-from sightloop.service.clock import clock, time_left
+from sightloop.service.clock import clock
 from sightloop.service.messages import CameraState
-from sightloop.service.status import camera_status
+from sightloop.service.status import CameraStatus, camera_status
 from sightloop.service.supervisor import Supervisor
+from sightloop.tiers import Tier
 
 
 def live_view(supervisor: Supervisor, duration: float | None) -> RenderableType:
@@ -19,8 +20,8 @@ def live_view(supervisor: Supervisor, duration: float | None) -> RenderableType:
             camera_status(supervisor.run, feed.camera),
             _pace(supervisor, supervisor.state.cameras[feed.camera.id]),
         )
-        if len(supervisor.plan.feeds) > 2 and all(point.ap50 is None for point in status.history):
-            parts.append(Text.assemble((status.name, "bold"), f"  {pace}; buffer {status.buffer_frames} frames"))
+        if len(supervisor.plan.feeds) > 2 and not is_scored(status):
+            parts.append(Text.assemble((status.name, "bold"), f"  {pace}; {status.learning.summary}"))
         else:
             parts += ["", heading(status), Text(f"  {pace}"), describe(status, points=8)]
     return Group(*parts, "", *(Text(doing, "cyan") for doing in _doing(supervisor)))
@@ -32,6 +33,7 @@ class Log:
     def __init__(self, supervisor: Supervisor, duration: float | None) -> None:
         self._supervisor, self._duration = supervisor, duration
         self._said: dict[object, str] = {}
+        self._scores: dict[object, float] = {}
         self._due = 15.0
 
     def refresh(self) -> None:
@@ -50,12 +52,23 @@ class Log:
             if status.verdict:
                 self._say((name, "gate"), f"{name}: {status.verdict}")
             for position, point in enumerate(status.history):
-                if point.ap50 is not None:
-                    scores = f"held-out AP50 {point.ap50} best, {point.ap50_fast} fast"
-                    self._say((name, position), f"{name}: {version_name(point.version, 'base')}: {scores}")
+                for tier, score in scores_of(point, status.answering.tier).items():
+                    self._say_score(status, position, tier, score)
             if due:
-                line = f"{name}: {_pace(supervisor, state)}; buffer {buffer_size(status)}"
-                self._print("; ".join([line, *_doing(supervisor)]))
+                parts = _pace(supervisor, state), f"episodes: {episode_counts(status)}", status.learning.summary
+                self._print(f"{name}: {'; '.join([*parts, *_doing(supervisor)])}")
+
+    def _say_score(self, status: CameraStatus, position: int, tier: Tier, score: float | None) -> None:
+        """The base's is the same in both tiers, and is said once."""
+        if score is None:
+            return
+        point, topic = status.history[position], (status.name, position, tier if position else None)
+        version = version_name(point.version_fast if tier is Tier.FAST else point.version, "base")
+        if self._scores.get(topic) != score:
+            self._scores[topic] = score
+            serves = tier is status.answering.tier and position == len(status.history) - 1
+            what = f"{version} as {tier}" if position else version
+            self._say(topic, f"{status.name}: {what}: held-out AP50 {score}{', serving now' * serves}")
 
     def _say(self, topic: object, line: str) -> None:
         if self._said.get(topic) != line:
@@ -73,7 +86,7 @@ def _doing(supervisor: Supervisor) -> list[str]:
 def _how_far(supervisor: Supervisor, duration: float | None) -> str:
     elapsed, share = clock(supervisor.elapsed), supervisor.state.share_read
     if not supervisor.plan.live:
-        return f"{elapsed}, {share:.0%} read{time_left(supervisor.elapsed, share)}"
+        return f"{elapsed}, {share:.0%} read"
     return elapsed if duration is None else f"{elapsed} of {clock(duration)}"
 
 

@@ -14,6 +14,7 @@ from sightloop.models.history import Seat, version_name
 from sightloop.run import Camera, Run
 from sightloop.service.clock import clock
 from sightloop.service.status import CameraStatus, camera_status, versions_of
+from sightloop.tiers import Tier
 
 _BAR = 30
 
@@ -41,19 +42,41 @@ def heading(status: CameraStatus) -> Text:
 def describe(status: CameraStatus, points: int) -> RenderableType:
     rows = Table.grid(padding=(0, 2))
     rows.add_column(style="dim")
+    rows.add_row("  serving", Text(serving(status), "bold"))
+    rows.add_row("  learning", Text(status.learning.summary))
+    rows.add_row("  episodes", Text(episode_counts(status)))
     rows.add_row("  buffer", Text(buffer_size(status)))
     rows.add_row("  tiers", Text(f"best: {_seat(status.serving.best)}; fast: {_seat(status.serving.fast)}"))
-    if status.pinned or status.paused:
-        held = ["what serves is pinned"] * status.pinned + [f"learning is paused, because {status.paused}"] * bool(
-            status.paused
-        )
-        rows.add_row("  held", Text("; ".join(held)))
+    if status.pinned:
+        rows.add_row("  held", "what serves is pinned")
     if status.verdict:
         rows.add_row("  gate", Text(status.verdict))
-    if any(point.ap50 is not None for point in status.history):
+    if is_scored(status):
         shown = status.history if len(status.history) <= points else [status.history[0], *status.history[1 - points :]]
-        rows.add_row("  AP50", _curve(shown))
+        rows.add_row("  AP50", _curve(shown, status.answering.tier))
     return rows
+
+
+def is_scored(status: CameraStatus) -> bool:
+    return any(point.ap50 is not None or point.ap50_fast is not None for point in status.history)
+
+
+def serving(status: CameraStatus) -> str:
+    answering = status.answering
+    score = "" if answering.ap50 is None else f", held-out AP50 {answering.ap50}"
+    return f"{version_name(answering.version)} as {answering.tier}{score}"
+
+
+def episode_counts(status: CameraStatus) -> str:
+    counts = status.episodes
+    return f"{counts.labelled} labelled, {counts.waiting} waiting, {counts.dropped} dropped"
+
+
+def scores_of(point: Point, leading: Tier) -> dict[Tier, float | None]:
+    """By tier, with the one that answers the frames first."""
+    if leading is Tier.FAST:
+        return {Tier.FAST: point.ap50_fast, Tier.BEST: point.ap50}
+    return {Tier.BEST: point.ap50, Tier.FAST: point.ap50_fast}
 
 
 def buffer_size(status: CameraStatus) -> str:
@@ -79,11 +102,14 @@ def _seat(seat: Seat) -> str:
     return f"v{seat.version}{fused}" + ("" if all(seat.shares) else ", for some classes or views")
 
 
-def _curve(points: list[Point]) -> Table:
-    table = Table("time", "version", "best", "fast", "held-out", box=None, pad_edge=False, header_style="dim")
+def _curve(points: list[Point], leading: Tier) -> Table:
+    tiers = scores_of(points[0], leading)
+    table = Table("time", "version", *tiers, "held-out", box=None, pad_edge=False, header_style="dim")
     for point in points:
-        scores = ["…" if score is None else f"{score:5.1f}" for score in (point.ap50, point.ap50_fast)]
-        filled = round((point.ap50 or 0) / 100 * _BAR)
-        bar = Text.assemble(("█" * filled, "green" if point.version else "yellow"), ("·" * (_BAR - filled), "dim"))
-        table.add_row(clock(point.seconds), version_name(point.version, "base"), *scores, bar)
+        scores = list(scores_of(point, leading).values())
+        version = point.version_fast if leading is Tier.FAST else point.version
+        filled = round((scores[0] or 0) / 100 * _BAR)
+        bar = Text.assemble(("█" * filled, "green" if version else "yellow"), ("·" * (_BAR - filled), "dim"))
+        figures = ("…" if score is None else f"{score:5.1f}" for score in scores)
+        table.add_row(clock(point.seconds), version_name(version, "base"), *figures, bar)
     return table

@@ -21,11 +21,14 @@ _GAUGES = {
     "camera_up": "1 while frames arrive",
     "frames_per_second": "Over the last 5 seconds",
     "delay_seconds": "From the latest frame's arrival to its answer",
-    "serving_version": "0 is the base",
+    "serving_version": "The one that answers frames. 0 is the base",
     "learning_paused": "1 while it is, for whatever reason",
     "buffer_bytes": "Held in the replay buffer",
-    "heldout_ap50": "Of the best tier, in percent",
+    "heldout_ap50": "Of the model that answers frames, in percent",
+    "heldout_best_ap50": "Of the best tier, in percent",
     "heldout_base_ap50": "Of the base, in percent",
+    "next_model_seconds": "A rough estimate, for a camera that stays busy",
+    "episodes_waiting": "Recorded, and not yet labelled",
 }
 
 
@@ -61,12 +64,17 @@ def _metrics(run: Run, state: State) -> bytes:
     gauges = {name: Gauge(f"sightloop_{name}", text, ["camera"], registry=registry) for name, text in _GAUGES.items()}
     frames = Counter("sightloop_frames", "By the model that answered", ["camera", "model"], registry=registry)
     dropped = Counter("sightloop_dropped_frames", "Passed over for a newer one", ["camera"], registry=registry)
+    episodes = Counter("sightloop_episodes", "By what became of them", ["camera", "outcome"], registry=registry)
     restarts = Counter("sightloop_restarts", "After a death or a hang", ["worker"], registry=registry)
     for camera in run.cameras():
         status, live = camera_status(run, camera), state.cameras.get(camera.id)
         scores = [point.ap50 for point in status.history] or [None]
         values: list[float | None] = [live.link == "up", live.fps, live.age] if live else [None] * 3
-        values += [status.serving.version, bool(status.paused), status.buffer_bytes, scores[-1], scores[0]]
+        values += [status.answering.version, bool(status.paused), status.buffer_bytes]
+        values += [status.answering.ap50, scores[-1], scores[0]]
+        values += [status.learning.seconds_to_next_model, status.episodes.waiting]
+        episodes.labels(camera.name, "labelled").inc(status.episodes.labelled)
+        episodes.labels(camera.name, "dropped").inc(status.episodes.dropped)
         for gauge, value in zip(gauges.values(), values, strict=True):
             if value is not None:
                 gauge.labels(camera.name).set(value)

@@ -3,15 +3,15 @@
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sightloop.models.history import History, Swap, version_name
 from sightloop.run import Camera, Run
+from sightloop.storage.scores import TierScore, read_scores
+from sightloop.tiers import Tier
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from sightloop.evaluation.heldout import Score
 
 
 @dataclass(frozen=True)
@@ -24,41 +24,43 @@ class Point:
     reason: str
     ap50_low: float | None = None
     ap50_high: float | None = None
+    version_fast: int = 0
+    """The version that answers in `fast`, 0 being the base."""
+    ap50_fast_low: float | None = None
+    ap50_fast_high: float | None = None
 
 
 def read_curve(run: Run, camera: Camera, heldout: str | None = None) -> list[Point]:
-    """`heldout` is the key of the labels to go by. By default it is that of the first entry's score."""
-    swaps, scores = History(run, camera).swaps(), _scores(run, camera, heldout)
-    return [
-        Point(round(swap.seconds, 1), swap.lineup.version, best, fast, swap.reason, low, high)
-        for swap in swaps
-        for best, fast, low, high in [scores.get(swap.id, (None,) * 4)]
-    ]
-
-
-def unscored(run: Run, camera: Camera, heldout: str | None = None) -> list[tuple[int, Swap]]:
-    """Each with its position in the curve."""
-    scored = _scores(run, camera, heldout)
-    return [(position, swap) for position, swap in enumerate(History(run, camera).swaps()) if swap.id not in scored]
-
-
-def record_score(run: Run, swap: Swap, heldout: str, best: Score | None, fast: Score | None) -> None:
-    with run.transaction():
-        run.db.execute(
-            "REPLACE INTO scores VALUES (?, ?, ?, ?)", (swap.id, heldout, best and best.ap50, fast and fast.ap50)
+    """`heldout` is the key of the labels to go by. By default it is that of the latest score."""
+    scores, points = read_scores(run, camera, heldout), []
+    for swap in History(run, camera).swaps():
+        best, fast = (scores.get((swap.id, tier), TierScore()) for tier in (Tier.BEST, Tier.FAST))
+        points.append(
+            Point(
+                seconds=round(swap.seconds, 1),
+                version=swap.lineup.version,
+                ap50=best.ap50,
+                ap50_fast=fast.ap50,
+                reason=swap.reason,
+                ap50_low=best.low,
+                ap50_high=best.high,
+                version_fast=swap.lineup.fast.version if swap.lineup.fast.used else 0,
+                ap50_fast_low=fast.low,
+                ap50_fast_high=fast.high,
+            )
         )
-        run.db.execute("DELETE FROM intervals WHERE history = ?", (swap.id,))
-        if best:
-            run.db.execute("INSERT INTO intervals VALUES (?, ?, ?)", (swap.id, best.ap50_low, best.ap50_high))
+    return points
 
 
-def _scores(run: Run, camera: Camera, heldout: str | None) -> dict[int, tuple[Any, ...]]:
-    rows = run.db.execute(
-        "SELECT id, heldout, ap50, ap50_fast, low, high FROM history JOIN scores ON scores.history = id "
-        "LEFT JOIN intervals ON intervals.history = id WHERE camera = ? ORDER BY id",
-        (camera.id,),
-    ).fetchall()
-    return {row[0]: row[2:] for row in rows if row[1] == (heldout or rows[0][1])}
+def unscored(run: Run, camera: Camera, heldout: str | None = None) -> list[tuple[int, Swap, Tier]]:
+    """Each entry of the history that lacks a tier's score, with its position in the curve, and that tier."""
+    scored = read_scores(run, camera, heldout)
+    return [
+        (position, swap, tier)
+        for position, swap in enumerate(History(run, camera).swaps())
+        for tier in (Tier.BEST, Tier.FAST)
+        if (swap.id, tier) not in scored
+    ]
 
 
 def as_png(figure: Figure) -> bytes:

@@ -26,10 +26,22 @@ _SMALL_FRAME = 400
 
 
 @dataclass(frozen=True)
+class CheaperLooks:
+    """What the teacher uses of a costly base. Both run in 8 bits where that is quicker."""
+
+    quick: Detector
+    """Mirrored, and small."""
+    full: Detector
+    """At the published size."""
+
+
+@dataclass(frozen=True)
 class Base:
     published: Detector
     second_look: Detector
     """Mirrored, at another size. No one input size suits every scene, and false alarms seldom survive both looks."""
+    cheaper_looks: CheaperLooks | None = None
+    """None for a base that the teacher can afford to show every keyframe, whole and twice."""
 
 
 def open_base(name: str) -> HuggingFace | FasterRcnn | YuNet | HogBase:
@@ -54,15 +66,19 @@ def open_base(name: str) -> HuggingFace | FasterRcnn | YuNet | HogBase:
 def load_base(name: str, classes: Sequence[str], threads: int = 0) -> Base:
     """Quick: each look is loaded when it is first used."""
     model = open_base(name)
-    return Base(
-        model.detector(classes, 1.0, threads),
-        _SecondLook(*(model.detector(classes, zoom, threads) for zoom in (0.6, 1.2))),
-    )
+    published = model.detector(classes, 1.0, threads)
+    other_size = model.rounded_detector if isinstance(model, HuggingFace) else model.detector
+    smallest, small, large = (other_size(classes, zoom, threads) for zoom in (0.44, 0.6, 1.2))
+    second_look = _Mirrored(smallest, large)
+    if isinstance(model, YuNet | HogBase):
+        return Base(published, _Mirrored(small, large))
+    full = other_size(classes, 1.0, threads) if isinstance(model, HuggingFace) else published
+    return Base(published, second_look, CheaperLooks(_Mirrored(smallest, small), full))
 
 
 def with_mirror(detector: Detector) -> Base:
     """For a detector whose input size isn't ours to choose."""
-    return Base(detector, _SecondLook(detector, detector))
+    return Base(detector, _Mirrored(detector, detector))
 
 
 def load_finetuned(checkpoint: Checkpoint, threads: int = 0) -> Detector:
@@ -72,13 +88,14 @@ def load_finetuned(checkpoint: Checkpoint, threads: int = 0) -> Detector:
     return model.detector(settings["classes"], settings["zoom"], threads, checkpoint.weights)
 
 
-class _SecondLook:
-    """The published size blurs a small frame by enlarging it, and loses the distant objects of any other."""
+class _Mirrored:
+    """The published size blurs a small frame by enlarging it, so small frames have a detector of their own."""
 
-    def __init__(self, smaller: Detector, larger: Detector) -> None:
-        self._smaller, self._larger = smaller, larger
+    def __init__(self, for_small_frames: Detector, for_others: Detector) -> None:
+        self._for_small_frames, self._for_others = for_small_frames, for_others
 
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
-        detector = self._smaller if min(frame.image.shape[:2]) < _SMALL_FRAME else self._larger
+        is_small = min(frame.image.shape[:2]) < _SMALL_FRAME
+        detector = self._for_small_frames if is_small else self._for_others
         found = detector.detect(replace(frame, image=cv2.flip(frame.image, 1)))
         return replace(found, boxes=mirror(found.boxes, frame.size[0]))

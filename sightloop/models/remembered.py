@@ -1,12 +1,14 @@
 """Sparing a detector from looking twice at the same frame."""
 
+import hashlib
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from sightloop.codec import from_bytes, to_bytes
 from sightloop.files import write_atomically
-from sightloop.models.base import Base
+from sightloop.models.base import Base, CheaperLooks
 from sightloop.models.detector import Detector
 from sightloop.types import Detections, Frame
 
@@ -28,18 +30,36 @@ class Remembered:
 
 
 class Kept:
-    """Keeps its answers on one recording in a folder."""
+    """Keeps its answers in a folder, each under the name that `key` gives its frame."""
 
-    def __init__(self, detector: Detector, folder: Path) -> None:
-        self._detector, self._folder = detector, folder
-        folder.mkdir(parents=True, exist_ok=True)
+    def __init__(self, detector: Detector, folder: Path, key: Callable[[Frame], str]) -> None:
+        self._detector, self._folder, self._key = detector, folder, key
 
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
-        path = self._folder / str(frame.index)
+        path = self._folder / self._key(frame)
         if not path.exists():
+            self._folder.mkdir(parents=True, exist_ok=True)
             write_atomically(path, to_bytes(self._detector.detect(frame)))
         return from_bytes(path.read_bytes(), Detections)
 
 
-def kept_in(folder: Path, base: Base) -> Base:
-    return Base(Kept(base.published, folder / "published"), Kept(base.second_look, folder / "second"))
+def by_index(frame: Frame) -> str:
+    """For the frames of one recording."""
+    return str(frame.index)
+
+
+def by_content(frame: Frame) -> str:
+    """For the frames of any number of recordings."""
+    return hashlib.sha256(frame.image.tobytes() + repr(frame.size).encode()).hexdigest()[:32]
+
+
+def kept_in(folder: Path, base: Base, key: Callable[[Frame], str] = by_index) -> Base:
+    def kept(detector: Detector, name: str) -> Kept:
+        return Kept(detector, folder / name, key)
+
+    cheaper = base.cheaper_looks
+    return Base(
+        kept(base.published, "published"),
+        kept(base.second_look, "second-look"),
+        cheaper and CheaperLooks(kept(cheaper.quick, "quick"), kept(cheaper.full, "full")),
+    )

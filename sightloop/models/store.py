@@ -64,8 +64,9 @@ class ModelStore:
 
         Whatever they take, it keeps what serves, the versions that served before that, and each method's newest.
         """
-        # A full buffer and the held-out clips have the first claim on the camera's quota.
-        taken = sum(path.stat().st_size for path in self._clips.rglob("*.mjpg")) + _RECORDS_BYTES
+        # A full buffer, the episodes and the held-out clips have the first claim on the camera's quota.
+        clips = sum(path.stat().st_size for path in self._clips.rglob("*.mjpg"))
+        taken = clips + settings.episode_bytes + _RECORDS_BYTES
         most_bytes = 1e6 * (settings.quota - settings.buffer_on_disk) - taken
         sizes = {version: self.path(version).stat().st_size for version in self.versions()}
         kept = set({method: version for version, method in self._methods().items()}.values())

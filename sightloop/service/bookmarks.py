@@ -21,8 +21,9 @@ class Bookmarks:
             "REPLACE INTO recordings VALUES (?, ?, ?, ?)",
             (self._camera, fingerprint, next_frame or 0, next_frame is None),
         )
+        # The episode that brought it here is about to become the next batch.
         self._db.execute(
-            "INSERT INTO places SELECT NULL, ?, coalesce(max(id), 0), ?, ? FROM batches",
+            "INSERT INTO places SELECT NULL, ?, coalesce(max(id), 0) + 1, ?, ? FROM batches",
             (self._camera, fingerprint, next_frame),
         )
 

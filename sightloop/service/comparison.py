@@ -4,7 +4,7 @@ import functools
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,7 @@ from filelock import FileLock, Timeout
 
 from sightloop.adapter.background import Background
 from sightloop.adapter.buffer import Batch, ReplayBuffer
-from sightloop.adapter.keyframes import Keyframe
-from sightloop.adapter.labeller import Labeller
+from sightloop.adapter.learner import Learner
 from sightloop.adapter.methods import NoCandidate, load_method
 from sightloop.adapter.serving import Adapted, Server
 from sightloop.adapter.syllabus import Syllabus
@@ -27,9 +26,9 @@ from sightloop.errors import InputError
 from sightloop.evaluation.comparison import Result
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.files import write_atomically
-from sightloop.models.base import load_base, open_base
+from sightloop.models.base import Base, load_base, open_base
 from sightloop.models.history import Seat
-from sightloop.models.remembered import kept_in
+from sightloop.models.remembered import by_content, kept_in
 from sightloop.models.store import load_detector
 from sightloop.pictures import decompress
 from sightloop.run import own_run
@@ -108,26 +107,22 @@ class Comparison:
             tempfile.TemporaryDirectory(prefix="sightloop-") as scratch,
             own_run(Path(scratch), self._name, self._classes) as run,
         ):
-            buffer = ReplayBuffer(run, run.register("camera", None))
-            for batch in self._batches(syllabus):
-                buffer.add(batch, int(syllabus.settings.buffer_megabytes * 1e6))
+            camera, recorder = run.register("camera", None), syllabus.recorder(None, 0)
+            # With no method, no round falls due and the learner only labels.
+            only_labelling = replace(syllabus, settings=syllabus.settings.model_copy(update={"method": ()}))
+            learner = Learner(run, self._teaching_base(syllabus), only_labelling)
+            for recording in self._recordings:
+                for episode in recorder.record(self._readable(recording)):
+                    self._say(f"labelling {recording.path.name}: frame {episode.frames[0].index}")
+                    learner.add(camera, episode)
+                    learner.drain()
+            buffer = ReplayBuffer(run, camera)
             return buffer.read(some(buffer.entries(), np.random.default_rng(0)))
 
-    def _batches(self, syllabus: Syllabus) -> Iterator[Batch]:
-        picker, rules = syllabus.picker(0), syllabus.rules()
-        background = None
-        for recording in self._recordings:
-            base = kept_in(self._folder / digest(self._model, recording.fingerprint()), self._base)
-            # The paper's labels use one look, and no gate is here to need the other.
-            second = base.second_look if syllabus.settings.labels == "mined" else base.published
-            labeller = Labeller(second, rules, background)
-            for frame in self._readable(recording):
-                self._say(f"labelling {recording.path.name}: frame {frame.index}")
-                picked, between = picker.pick(frame)
-                if picked:
-                    yield from labeller.add(Keyframe(frame, base.published.detect(frame), between))
-            yield from labeller.flush()
-            background = labeller.background
+    def _teaching_base(self, syllabus: Syllabus) -> Base:
+        base = kept_in(self._folder / digest(self._model), self._base, by_content)
+        # The paper's labels use one look, and no gate is here to need the other.
+        return base if syllabus.settings.labels == "mined" else Base(base.published, base.published)
 
     def _readable(self, recording: Recording) -> Iterator[Frame]:
         try:

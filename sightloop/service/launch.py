@@ -19,6 +19,7 @@ from sightloop.service.plan import Feed, HeldOutFiles, Plan
 from sightloop.service.remote.keys import read_keys
 from sightloop.service.request import Request, check_held_out, shown, sources_of
 from sightloop.service.takes import keep_out
+from sightloop.storage.scores import forget_other_scores
 from sightloop.stream.recording import existing_path
 from sightloop.stream.transport import Publisher
 
@@ -51,11 +52,7 @@ def launch(request: Request, say: Callable[[str], None]) -> Iterator[tuple[Run, 
             if heldout:
                 keep_out(run, heldout.recording)
                 # One curve is on one clip. The stored versions are scored again on a new one.
-                run.db.execute(
-                    "DELETE FROM scores WHERE heldout NOT LIKE ? "
-                    "AND history IN (SELECT id FROM history WHERE camera = ?)",
-                    (f"{heldout.key}%", scored.id),
-                )
+                forget_other_scores(run, scored, heldout.key)
         plan = Plan(
             run.folder,
             tuple(Feed(camera, source) for camera, source in zip(cameras, sources, strict=True)),
@@ -97,7 +94,7 @@ def _opened(
 
 
 def _shared_threads() -> int:
-    """Live workers run at once and share the cores. A replay's take turns, and so have them all."""
+    """The live base leaves half of the cores to the cameras and the learner."""
     return max(cv2.getNumberOfCPUs() // 2, 1)
 
 

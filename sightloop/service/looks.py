@@ -40,11 +40,11 @@ def remote_base(outbox: Outbox, seconds: float = 5.0) -> Base:
     return Base(RemoteLook(outbox, "published", seconds), RemoteLook(outbox, "second_look", seconds))
 
 
-def base_for(run: Run, plan: Plan) -> Base:
+def base_for(run: Run, plan: Plan, threads: int) -> Base:
     """For a worker that can wait: a copy of its own, unless only the calling program has the base."""
     if run.base == OWN:
         return remote_base(Outbox(plan.own_base), _PATIENCE[1])
-    return load_base(run.base, run.classes, plan.threads)
+    return load_base(run.base, run.classes, threads)
 
 
 def answer_look(inbox: Inbox, detector_for: Callable[[Look], Detector | None]) -> None:

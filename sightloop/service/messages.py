@@ -4,32 +4,16 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from sightloop.adapter.keyframes import Keyframe
 from sightloop.service.results import Result
+from sightloop.tiers import Tier
 from sightloop.types import Frame
 
 
-class Picked(Struct, tag=True):
-    camera: int
-    keyframe: Keyframe
-
-
-class TakeStarted(Struct, tag=True):
-    """The keyframes that follow are of this recording. Replay only."""
+class SourceEnded(Struct):
+    """To the learner: all of this camera's episodes are stored."""
 
     camera: int
-    fingerprint: str
 
-
-class TakeEnded(Struct, tag=True):
-    camera: int
-
-
-class SourceEnded(Struct, tag=True):
-    camera: int
-
-
-ToLabeller = Picked | TakeStarted | TakeEnded | SourceEnded
 
 Look = Literal["published", "second_look"] | tuple[int, int]
 """One of the base's two, or a camera's id and the number of a version of its that is as slow."""
@@ -95,6 +79,8 @@ class Answered(Struct, tag=True):
     age: float = 0.0
     """Seconds from the latest frame's arrival to its answer."""
     serving: str = ""
+    tier: Tier | None = None
+    """That of the latest answer, on a live camera."""
 
 
 class Complaint(Struct, tag=True):
@@ -113,7 +99,7 @@ class Failed(Struct, tag=True):
 
 
 class Finished(Struct, tag=True):
-    """Every source has ended, and all of it is in the buffer."""
+    """Every source has ended, and all of it has been learned."""
 
 
 class AskState(Struct, tag=True):
@@ -131,6 +117,7 @@ class CameraState(Struct):
     age: float = 0.0
     fps: float = 0.0
     serving: str = ""
+    tier: Tier | None = None
 
     @property
     def frames(self) -> int:

@@ -34,7 +34,8 @@ class Plan:
     heldout: HeldOutFiles | None = None
     output: Path | None = None
     threads: int = 0
-    """For each worker; 0 means all cores."""
+    """For the live base, and for the scorer; 0 means all cores."""
+    learner_threads: int = 0
     own_base: str = ""
     """Where the calling program answers for a base of its own."""
     listener: str = ""

@@ -46,6 +46,8 @@ class Worker:
             return
         # A BLAS pool in every process would only spin against the others.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        # A thread that spins for a partner which another program has displaced wastes its whole time slice.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         starter = multiprocessing.get_context("forkserver")
         starter.set_forkserver_preload(["sightloop.service.workers.preload"])
         # The arguments, passwords among them, go through a pipe and not the command line.

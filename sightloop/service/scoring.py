@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,16 +11,18 @@ from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.serving import Server
 from sightloop.adapter.vetoes import Vetoes
 from sightloop.evaluation.clips import Clip
-from sightloop.evaluation.curve import draw_curve, read_curve, record_score, unscored
+from sightloop.evaluation.curve import draw_curve, read_curve, unscored
 from sightloop.evaluation.heldout import HeldOut, Score
 from sightloop.files import write_atomically
 from sightloop.models.base import Base
 from sightloop.models.fusion import fuse
-from sightloop.models.history import THRESHOLD, Seat, version_name
+from sightloop.models.history import THRESHOLD, History, Seat, Swap, version_name
 from sightloop.models.remembered import kept_in
 from sightloop.models.store import ModelStore
 from sightloop.run import Camera, Run
 from sightloop.service.stored import load_adapted
+from sightloop.storage.activity import read_tier
+from sightloop.storage.scores import TierScore, record_score
 from sightloop.stream.recording import Recording
 from sightloop.tiers import Tier
 from sightloop.types import Detections
@@ -33,6 +36,10 @@ def suggest(clip: Clip, base: Base, beat: Callable[[str], object]) -> None:
         clip.suggest(frame.index, fuse(base.published.detect(frame), base.second_look.detect(frame)).above(THRESHOLD))
 
 
+class _Overtaken(Exception):
+    """Another version has been swapped in, and its score is wanted first."""
+
+
 class Marker:
     """For one camera and one clip. It remembers each seat's answers, so that new labels cost no detecting."""
 
@@ -43,20 +50,40 @@ class Marker:
         self._answers: Callable[[Seat], dict[int, Detections]] = functools.lru_cache(256)(lambda seat: {})
 
     def mark_next(self, heldout: HeldOut, base: Base, beat: Callable[[str], object]) -> None:
-        """The base comes first, and then the newest."""
+        """What answers frames now comes first, then the base, and then the rest from the newest back."""
         run, camera, key = self._run, self._camera, heldout.key + self._vetoes.key
-        position, swap = min(unscored(run, camera, key), key=lambda each: (each[0] > 0, -each[0]))
-        best = fast = None
-        if swap.lineup.versions <= set(ModelStore(run, camera).versions()):
-            best, fast = (self._score(seat, heldout, base, beat) for seat in (swap.lineup.best, swap.lineup.fast))
-        # The picture comes first, because the last score's arrival ends the run.
-        points = read_curve(run, camera, key)
-        points[position] = replace(
-            points[position], ap50=best.ap50 if best else None, ap50_fast=fast.ap50 if fast else None
-        )
-        if len(unscored(run, camera, key)) == 1:
-            write_atomically(run.folder / "ap.png", draw_curve(points, camera.name, run.seconds))
-        record_score(run, swap, key, best, fast)
+        history, serving_tier, waiting = History(run, camera), read_tier(run, camera), unscored(run, camera, key)
+        newest = history.swaps()[-1]
+
+        def urgency(entry: tuple[int, Swap, Tier]) -> tuple[bool, bool, bool, int]:
+            position, swap, tier = entry
+            return swap == newest and tier is serving_tier, position == 0, tier is serving_tier, position
+
+        def go_on(doing: str) -> None:
+            beat(doing)
+            # Little is lost by breaking off, since the base's answers are kept.
+            if history.serving() != newest.lineup:
+                raise _Overtaken
+
+        position, swap, tier = max(waiting, key=urgency)
+        score = TierScore()
+        with suppress(_Overtaken):
+            if swap.lineup.versions <= set(ModelStore(run, camera).versions()):
+                measured = self._score(swap.lineup.seat(tier), heldout, base, go_on)
+                score = TierScore(measured.ap50, measured.ap50_low, measured.ap50_high)
+            # The picture comes first, because the last score's arrival ends the run.
+            if len(waiting) == 1:
+                self._draw(key, position, tier, score)
+            record_score(run, swap.id, tier, key, score)
+
+    def _draw(self, key: str, position: int, tier: Tier, score: TierScore) -> None:
+        """The curve, with one more score than the records have."""
+        points = read_curve(self._run, self._camera, key)
+        if tier is Tier.BEST:
+            points[position] = replace(points[position], ap50=score.ap50)
+        else:
+            points[position] = replace(points[position], ap50_fast=score.ap50)
+        write_atomically(self._run.folder / "ap.png", draw_curve(points, self._camera.name, self._run.seconds))
 
     def _score(self, seat: Seat, heldout: HeldOut, base: Base, beat: Callable[[str], object]) -> Score:
         run, camera, clip, answers = self._run, self._camera, self._clip, self._answers(seat)

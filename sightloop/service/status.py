@@ -8,6 +8,21 @@ from sightloop.adapter.rounds import last_verdict
 from sightloop.evaluation.curve import Point, read_curve
 from sightloop.models.history import History, Lineup
 from sightloop.run import Camera, Run
+from sightloop.service.progress import Progress, learning_progress
+from sightloop.storage.activity import read_tier
+from sightloop.storage.episodes import EpisodeCounts, EpisodeStore
+from sightloop.tiers import Tier
+
+
+@dataclass(frozen=True)
+class Answering:
+    """What answers a camera's live frames, or last did."""
+
+    tier: Tier
+    version: int
+    """0 is the base."""
+    ap50: float | None
+    """On the held-out clip. None until it has been scored."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +40,9 @@ class CameraStatus:
     pinned: bool
     paused: str | None
     """Why learning is, if it is."""
+    answering: Answering
+    learning: Progress
+    episodes: EpisodeCounts
 
 
 @dataclass(frozen=True)
@@ -57,7 +75,7 @@ def versions_of(run: Run, camera: Camera) -> list[Version]:
 
 def camera_status(run: Run, camera: Camera) -> CameraStatus:
     buffer = ReplayBuffer(run, camera)
-    entries = buffer.entries()
+    entries, curve = buffer.entries(), read_curve(run, camera)
     return CameraStatus(
         camera.name,
         camera.source,
@@ -67,7 +85,23 @@ def camera_status(run: Run, camera: Camera) -> CameraStatus:
         sum(entry.bytes for entry in entries),
         History(run, camera).serving(),
         last_verdict(run, camera),
-        read_curve(run, camera),
+        curve,
         read_controls(run, camera).pinned,
         why_not_learning(run, camera),
+        _answering(run, camera, curve),
+        learning_progress(run, camera),
+        EpisodeStore(run, camera).counts(),
     )
+
+
+def _answering(run: Run, camera: Camera, curve: list[Point]) -> Answering:
+    tier = read_tier(run, camera)
+    if tier is Tier.CANDIDATE:
+        return Answering(tier, max(run.versions(camera), default=0), None)
+    if not curve:
+        return Answering(tier, 0, None)
+    if tier is Tier.BASE:
+        return Answering(tier, 0, curve[0].ap50)
+    if tier is Tier.FAST:
+        return Answering(tier, curve[-1].version_fast, curve[-1].ap50_fast)
+    return Answering(tier, History(run, camera).serving().best.version, curve[-1].ap50)

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from sightloop.adapter.buffer import expire
 from sightloop.adapter.controls import why_not_learning
-from sightloop.adapter.rounds import next_round
 from sightloop.errors import InputError, SightloopError
 from sightloop.evaluation.clips import labelled_clip
 from sightloop.evaluation.curve import unscored
@@ -21,6 +20,7 @@ from sightloop.service.plan import Plan
 from sightloop.service.processes import Worker
 from sightloop.service.team import ONLOOKERS, camera_worker, team_for
 from sightloop.service.workers.context import endpoint
+from sightloop.storage.activity import clear_activity, read_tier, record_tier
 from sightloop.stream.transport import Inbox
 
 _MOST_FAILURES = 5
@@ -63,6 +63,9 @@ class Supervisor:
             finally:
                 self._keep_only()
                 inbox.close()
+                if self.plan.feeds or self.plan.teaches_at:
+                    with suppress(sqlite3.OperationalError):
+                        clear_activity(self.run)
         for feed in self.plan.feeds:
             if self.plan.live and not (state := self.state.cameras[feed.camera.id]).frames:
                 self._hear(m.Complaint(f"no frame came from {feed.camera.source} ({state.link})", 1))
@@ -98,13 +101,19 @@ class Supervisor:
         if self.plan.feeds or self.plan.teaches_at:
             with suppress(sqlite3.OperationalError):  # A full disk must not keep the display from refreshing.
                 self.run.record_seconds(self._earlier_seconds + self.elapsed)
+                self._record_tiers()
                 if self.elapsed - self._expired_at > _EXPIRY_SECONDS:
                     expire(self.run, self.plan.settings.keep_days)
                     self._expired_at = self.elapsed
 
+    def _record_tiers(self) -> None:
+        for feed in self.plan.feeds:
+            tier = self.state.cameras[feed.camera.id].tier
+            if tier and tier != read_tier(self.run, feed.camera):
+                record_tier(self.run, feed.camera, tier)
+
     def _is_done(self) -> bool:
-        waits = not self.plan.live and any(self._held.values())
-        if self._sources_ended and not ("trainer" in self._workers and (next_round(self.run) or waits)):
+        if self._sources_ended:
             self._keep_only(*ONLOOKERS)
         if set(self._workers) - set(ONLOOKERS) or not self.plan.feeds:
             return False
@@ -138,10 +147,6 @@ class Supervisor:
         if finite and worker.failures >= _MOST_FAILURES and worker.name != "dashboard":
             raise SightloopError(news)
         self._complain(f"{news}; restarting it")
-        reading = [each for name, each in self._workers.items() if name not in ("trainer", *ONLOOKERS)]
-        if worker in reading and not self.plan.live:
-            for other in reading:  # Keyframes were in flight, so both ends go back to the bookmark.
-                other.stop()
 
     def _hear(self, report: m.Report) -> None:
         match report:
@@ -161,6 +166,7 @@ class Supervisor:
                 state = self.state.cameras[report.camera]
                 state.served |= {model: state.served.get(model, 0) + count for model, count in report.served.items()}
                 state.dropped, state.age, state.serving = state.dropped + report.dropped, report.age, report.serving
+                state.tier = report.tier
             case m.Complaint():
                 self.exit_status = max(self.exit_status, report.exit_status)
                 self._complain(report.text)

@@ -17,17 +17,26 @@ def camera_worker(camera: Camera) -> str:
 
 def team_for(plan: Plan) -> list[Worker]:
     workers = [_worker("outputs", "workers.outputs:send", 30)] * plan.has_outputs
-    learners = [_worker("labeller", "workers.labeller:label"), _worker("trainer", "workers.trainer:train")]
+    learner = _worker("learner", "workers.learner:learn")
     if plan.teaches_at:
-        workers += [_worker("downlink", "remote.downlink:receive", 120, plan.teaches_at), *learners]
+        workers += [_worker("downlink", "remote.downlink:receive", 120, plan.teaches_at), learner]
     elif plan.feeds and plan.settings.ray:
         workers.append(_worker("fleet", "remote.fleet:lead"))
     elif plan.feeds:
-        work, patience = ("workers.camera:watch", 15) if plan.live else ("workers.recordings:read", _CONVERTING)
-        workers += [_worker(camera_worker(feed.camera), work, patience, feed) for feed in plan.feeds]
-        workers += [_worker("base", "workers.base:look")] * (plan.live and not plan.own_base)
-        workers += [_worker("uplink", "remote.uplink:send", 120)] if plan.settings.teacher else learners
+        workers += _live_workers(plan, learner) if plan.live else _replay_workers(plan)
     return [*workers, _worker("scorer", "workers.scorer:score")]
+
+
+def _live_workers(plan: Plan, learner: Worker) -> list[Worker]:
+    workers = [_worker(camera_worker(feed.camera), "workers.camera:watch", 15, feed) for feed in plan.feeds]
+    if not plan.own_base:
+        workers.append(_worker("base", "workers.base:look"))
+    return [*workers, _worker("uplink", "remote.uplink:send", 120) if plan.settings.teacher else learner]
+
+
+def _replay_workers(plan: Plan) -> list[Worker]:
+    """The one that reads the recordings is the learner too."""
+    return [_worker(camera_worker(feed.camera), "workers.recordings:read", _CONVERTING, feed) for feed in plan.feeds]
 
 
 def _worker(name: str, work: str, patience: float = _CONVERTING, *arguments: object) -> Worker:

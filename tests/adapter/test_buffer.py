@@ -1,10 +1,13 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.rounds import finish_round, next_round, request_round
 from sightloop.adapter.trainer import split
+from sightloop.models.store import ModelStore
 from sightloop.run import Run, own_run
+from sightloop.types import Checkpoint
 from tests.fakes import batch
 
 
@@ -16,12 +19,12 @@ def filled(run, camera, batches, most_bytes=10**9):
     return buffer
 
 
-def test_it_resumes_with_its_regions_and_background(run, camera):
+def test_it_resumes_with_its_regions(run, camera):
     filled(run, camera, [batch(shade=10), batch(objects=2, shade=200)])
     with Run(run.folder) as reopened:
         buffer = ReplayBuffer(reopened, camera)
         assert buffer.read(buffer.entries())[1].examples[0].regions == batch(objects=2).examples[0].regions
-        assert (buffer.keyframes, buffer.background().image.mean()) == (8, 200)
+        assert buffer.keyframes == 8
 
 
 def test_it_stays_in_bounds_and_keeps_old_as_well_as_new(run, camera):
@@ -29,6 +32,10 @@ def test_it_stays_in_bounds_and_keeps_old_as_well_as_new(run, camera):
     assert 90_000 < sum(entry.bytes for entry in entries) <= 100_000
     assert {(entry.id - 1) // 60 for entry in entries} == {0, 1, 2, 3, 4}
     assert entries[-1].id == 300
+
+
+def test_the_newest_stays_even_if_it_alone_is_too_large(run, camera):
+    assert [entry.id for entry in filled(run, camera, [batch()] * 3, 10).entries()] == [3]
 
 
 def test_a_damaged_entry_is_left_out(run, camera):
@@ -50,14 +57,17 @@ def test_the_gates_share_stays_small_on_a_camera_that_is_mostly_empty(run, camer
     assert (training, trial) == (entries[:2], [entries[2], *entries[-96:]])
 
 
-def test_rounds_fall_due_by_count_and_a_last_one_only_once(run, camera):
+@pytest.mark.parametrize(("trains", "expected"), [(True, [48, 96, 192, 250]), (False, [*range(48, 250, 24), 250])])
+def test_rounds_fall_due_by_count_sooner_until_one_trains_and_a_last_one_only_once(run, camera, trains, expected):
     due = []
     for keyframes, last in [*((n, False) for n in range(0, 250, 8)), (250, True), (250, True)]:
         request_round(run, camera, "specialist", keyframes, last)
         if round := next_round(run):
             due.append(keyframes)
+            if trains:
+                ModelStore(run, camera).save(round.number, Checkpoint("specialist", {}, {}))
             finish_round(run, round, "done")
-    assert due == [48, 96, 192, 250]
+    assert due == expected
 
 
 @given(st.lists(st.tuples(st.integers(1, 6), st.integers(0, 3)), min_size=1, max_size=25), st.integers(20_000, 60_000))

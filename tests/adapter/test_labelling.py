@@ -6,7 +6,7 @@ import pytest
 
 from sightloop.adapter.tracklets import Kind, Sighting, Tracklet
 from sightloop.boxes import as_boxes, centres, iou
-from sightloop.models.base import Base
+from sightloop.models.base import Base, CheaperLooks
 from sightloop.stream.simulated import SimulatedCamera
 from sightloop.types import Origin
 from tests.fakes import Fallible, fallible_base, mine
@@ -40,7 +40,7 @@ def test_what_a_tracklet_is_taken_for(scores, novelty, kind):
 
 
 def test_the_tracker_recovers_what_the_detector_missed(mined):
-    assert len(mined) == 119
+    assert len(mined) == 120
     right, wanted = Counter(), 0
     for index, example in enumerate(mined):
         truth = CAMERA.regions(index)
@@ -54,7 +54,23 @@ def test_the_tracker_recovers_what_the_detector_missed(mined):
 
 def test_only_frames_that_the_base_never_saw_are_interpolated(mined):
     for example in mined:
-        assert all((region.origin is Origin.INTERPOLATED) == (example.base is None) for region in example.objects())
+        assert all(
+            (region.origin is Origin.INTERPOLATED) == (example.both_looks is None) for region in example.objects()
+        )
+
+
+def test_the_full_look_goes_to_half_of_the_keyframes_or_fewer_if_the_quick_one_is_sure(mined):
+    def share_checked(examples):
+        return np.mean([each.base is not None for each in examples if each.both_looks is not None])
+
+    class Certain(Fallible):
+        def detect(self, frame, background=None):
+            found = super().detect(frame)
+            return replace(found, scores=np.ones_like(found.scores))
+
+    certain = Certain(CAMERA, misses=0)
+    assert 0.45 < share_checked(mined) < 0.55
+    assert 0.3 < share_checked(examples(Base(certain, certain, CheaperLooks(certain, certain)))) < 0.45
 
 
 def test_a_fixture_that_fools_one_look_is_taught_as_background(mined):

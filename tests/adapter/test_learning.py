@@ -9,8 +9,10 @@ import pytest
 
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.gallery import exhibits
+from sightloop.adapter.learner import Learner
 from sightloop.adapter.methods import load_method
-from sightloop.adapter.rounds import next_round, request_round
+from sightloop.adapter.mining.recorder import EpisodeRecorder
+from sightloop.adapter.rounds import last_verdict, next_round, request_round
 from sightloop.adapter.serving import Server
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trainer import Trainer
@@ -25,7 +27,7 @@ from sightloop.service.steering import correct, steer
 from sightloop.service.stored import load_adapted, wanted_seats
 from sightloop.stream.simulated import SimulatedCamera
 from sightloop.tiers import Tier
-from tests.fakes import Fallible, ap50, covers, fallible_base, found, mine, with_image
+from tests.fakes import Fallible, ap50, covers, fallible_base, found, with_image
 from tests.scripted import CLASSES, Arrivals, Deserted, EmptyNight, Night, Only, Street, dog, person
 
 CAMERA = SimulatedCamera(1)
@@ -35,14 +37,17 @@ LATER = range(5000, 5400, 10)
 
 def learn(run, indices, method, source=CAMERA, base=None):
     camera = run.register("yard", None)
-    buffer = ReplayBuffer(run, camera)
-    with run.transaction():
-        for batch in mine(map(source.frame, indices), base or fallible_base(source), len(run.classes)):
-            buffer.add(batch, 10**9)
-    request_round(run, camera, "specialist", buffer.keyframes, last=True)
-    return Trainer(run, Syllabus(run.base, run.classes, Settings(effort=0.35)), methods=lambda name: method).do(
-        next_round(run), lambda share: None
-    )
+    base = base or fallible_base(source)
+    # With no method, no round falls due before the one on all of this video.
+    labeller = Learner(run, base, Syllabus(run.base, run.classes, Settings()))
+    for episode in EpisodeRecorder().record(map(source.frame, indices)):
+        labeller.add(camera, episode)
+        labeller.drain()
+    syllabus = Syllabus(run.base, run.classes, Settings(effort=0.35, method="specialist"))
+    learner = Learner(run, base, syllabus, methods=lambda name: method)
+    learner.finish(camera)
+    learner.drain()
+    return last_verdict(run, camera)
 
 
 @pytest.fixture(scope="module")

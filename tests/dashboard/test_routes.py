@@ -6,8 +6,12 @@ from sightloop.config import Settings
 from sightloop.dashboard.address import dashboard_worker
 from sightloop.dashboard.app import make_app
 from sightloop.dashboard.service import Service
+from sightloop.models.history import History, Lineup, Seat, Term
 from sightloop.run import Run
 from sightloop.service.messages import CameraState, State, WorkerState
+from sightloop.storage.activity import record_tier
+from sightloop.storage.scores import TierScore, record_score
+from sightloop.tiers import Tier
 
 TOKEN = "a-token-of-some-length"
 STEER = "/api/cameras/1/steer"
@@ -74,11 +78,31 @@ def test_requests_that_are_too_large_too_many_or_malformed_are_refused(taught, m
     assert browser.get("/api/run").status_code == 429
 
 
+@pytest.mark.parametrize(("tier", "version", "ap50"), [(Tier.BEST, 1, 90), (Tier.FAST, 0, 40), (Tier.BASE, 0, 30)])
+def test_metrics_and_status_lead_with_the_tier_that_answers_frames(run, camera, tier, version, ap50):
+    history = History(run, camera)
+    history.begin(0)
+    history.record(1, Lineup(best=Seat(1, ((Term(0.5),),)), fast=Seat(1, ((Term(0),),))), "")
+    for swap, scored, score in (1, Tier.BEST, 30), (2, Tier.BEST, 90), (2, Tier.FAST, 40):
+        record_score(run, swap, scored, "labels", TierScore(score))
+    record_tier(run, camera, tier)
+    browser = client(run.folder)
+    metrics = browser.get("/metrics").text
+    assert f'sightloop_heldout_ap50{{camera="yard"}} {ap50}.0' in metrics
+    assert f'sightloop_serving_version{{camera="yard"}} {version}.0' in metrics
+    assert 'sightloop_heldout_best_ap50{camera="yard"} 90.0' in metrics
+    assert browser.get("/api/cameras/1").json()["status"]["answering"] == {
+        "tier": tier,
+        "version": version,
+        "ap50": ap50,
+    }
+
+
 def test_metrics_keep_a_name_as_text_and_health_says_what_is_wrong(taught):
     name = 'a"}\n\\ 1'
     with Run(taught) as run:
         run.db.execute("UPDATE cameras SET name = ?", (name,))
-    state = State({1: CameraState("up", served={"specialist": 7})}, {"trainer": WorkerState()})
+    state = State({1: CameraState("up", served={"specialist": 7})}, {"learner": WorkerState()})
     browser = client(taught, state=state)
     samples = {
         each.name: each
@@ -88,9 +112,9 @@ def test_metrics_keep_a_name_as_text_and_health_says_what_is_wrong(taught):
     assert samples["sightloop_frames_total"][1:3] == ({"camera": name, "model": "specialist"}, 7)
     assert samples["sightloop_heldout_ap50"].value > samples["sightloop_heldout_base_ap50"].value
     assert browser.get("/health").json() == {"healthy": True, "problems": []}
-    state.cameras[1].link, state.workers["trainer"].failing = "down: no video arrives", True
+    state.cameras[1].link, state.workers["learner"].failing = "down: no video arrives", True
     health = browser.get("/health")
     assert (health.status_code, health.json()["problems"]) == (
         503,
-        [f"{name}: down: no video arrives", "trainer keeps failing"],
+        [f"{name}: down: no video arrives", "learner keeps failing"],
     )

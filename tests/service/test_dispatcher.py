@@ -1,4 +1,3 @@
-import itertools
 import random
 import tempfile
 from concurrent.futures import Future
@@ -7,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sightloop.adapter.keyframes import KeyframePicker
 from sightloop.adapter.serving import Adapted, Server
 from sightloop.adapter.view import thumbnail
 from sightloop.models.base import Base
@@ -48,54 +46,44 @@ class SlowExecutor:
 
 
 def dispatch(cameras, every, base=EXACT, adapted=(), frames=96):
-    """The answers of camera 0, and whose keyframes were passed on, when the base ends a frame in every so many."""
-    executor, keyframes, answers = SlowExecutor(), [], []
+    """Each camera's answers, when the base ends a frame in every so many."""
+    executor, answers = SlowExecutor(), [[] for _ in range(cameras)]
     with tempfile.TemporaryDirectory() as locks:
         dispatchers = [
-            Dispatcher(
-                Base(base, base),
-                Server(None, dict(adapted)),
-                KeyframePicker(),
-                Tier.BEST,
-                lambda keyframe, id=id: keyframes.append(id),
-                executor,
-                Turns(Path(locks), cameras),
-            )
-            for id in range(cameras)
+            Dispatcher(Base(base, base), Server(None, dict(adapted)), Tier.BEST, executor, Turns(Path(locks), cameras))
+            for _ in range(cameras)
         ]
         for index in range(frames):
             if index % every == every - 1:
                 executor.finish()
             frame = CAMERA.frame(index)
-            answers.append([each.answer(frame) for each in dispatchers][0])  # noqa: RUF015
-            assert len(executor.jobs) <= 2
-    return answers, keyframes
+            for own, dispatcher in zip(answers, dispatchers, strict=True):
+                own.append(dispatcher.answer(frame))
+                assert dispatcher.answering_tier is Tier.FAST
+            assert len(executor.jobs) <= 1
+    return answers
 
 
-def test_the_tracker_carries_a_slow_bases_boxes_between_keyframes():
-    answers, keyframes = dispatch(1, every=3)
-    assert len(keyframes) <= 32
+def test_the_tracker_carries_a_slow_bases_boxes_between_looks():
+    (answers,) = dispatch(1, every=3)
     assert ap50(CAMERA, range(16, 96), [answer.found for answer in answers[16:]]) > 70
 
 
 def test_a_fine_tuned_base_is_as_slow_and_is_carried_in_the_same_way():
     tuned = Adapted(Seat(3, ((Term(1),),)), "finetune", EXACT, np.array([thumbnail(CAMERA.frame(0).image)]))
-    answers, keyframes = dispatch(1, 3, Fallible(CAMERA, misses=1), {Tier.FAST: tuned})
-    assert len(keyframes) > 24
+    (answers,) = dispatch(1, 3, Fallible(CAMERA, misses=1), {Tier.FAST: tuned})
     assert {(answer.model, answer.version) for answer in answers[24:]} == {("finetune", 3)}
     assert ap50(CAMERA, range(24, 96), [answer.found for answer in answers[24:]]) > 70
-    assert dispatch(1, 1000, adapted={Tier.FAST: tuned})[0] == [UNANSWERED] * 96
+    assert dispatch(1, 1000, adapted={Tier.FAST: tuned}) == [[UNANSWERED] * 96]
 
 
 def test_no_frame_waits_for_the_base_or_is_called_empty_unseen():
-    answers, keyframes = dispatch(1, every=1000)
-    assert (answers, keyframes) == ([UNANSWERED] * 96, [])
+    assert dispatch(1, every=1000) == [[UNANSWERED] * 96]
 
 
-def test_cameras_take_keyframes_in_bursts_each_in_its_turn():
+def test_cameras_share_the_base_in_turns():
     random.seed(0)
-    bursts = [(id, len(list(burst))) for id, burst in itertools.groupby(dispatch(3, every=2, frames=200)[1])]
-    assert bursts[:3] == [(0, 32), (1, 32), (2, 32)]
+    assert all(UNANSWERED not in answers[24:] for answers in dispatch(3, every=2))
 
 
 def test_a_base_that_has_died_costs_its_own_answers_and_nothing_else():
@@ -103,4 +91,4 @@ def test_a_base_that_has_died_costs_its_own_answers_and_nothing_else():
         def detect(self, frame):
             raise NoLook
 
-    assert dispatch(1, 3, Dead(), frames=12) == ([UNANSWERED] * 12, [])
+    assert dispatch(1, 3, Dead(), frames=12) == [[UNANSWERED] * 12]

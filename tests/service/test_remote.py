@@ -1,10 +1,11 @@
 import shutil
+from dataclasses import replace
 
 import msgspec
 import pytest
 
 from sightloop.adapter.controls import Controls
-from sightloop.adapter.keyframes import Keyframe
+from sightloop.adapter.mining.recorder import EpisodeRecorder
 from sightloop.config import Settings
 from sightloop.errors import InputError
 from sightloop.models.checkpoints import DamagedCheckpoint
@@ -14,12 +15,12 @@ from sightloop.run import Run
 from sightloop.service.remote.downlink import Desk
 from sightloop.service.remote.keys import make_keys, read_keys
 from sightloop.service.remote.parcel import pack, unpack
-from sightloop.service.remote.protocol import Call, Envelope, Upload, terms_of
-from sightloop.service.remote.uplink import Backlog
+from sightloop.service.remote.protocol import Call, Envelope, terms_of
+from sightloop.service.steering import steer
+from sightloop.storage.episodes import EpisodeStore
 from sightloop.stream.simulated import SimulatedCamera
-from tests.fakes import found
 
-UPLOAD = Upload.of(Keyframe(SimulatedCamera().frame(0), found((1, 2, 3, 4))))
+EPISODE = next(EpisodeRecorder().record(map(SimulatedCamera().frame, range(9))))
 
 
 @pytest.fixture
@@ -46,24 +47,33 @@ def test_weights_that_were_damaged_on_the_way_are_refused(run, camera, parcel):
     assert not History(run, camera).swaps()
 
 
-def test_the_backlog_keeps_the_newest_within_its_bound():
-    backlog = Backlog(int(3.5 * UPLOAD.bytes))
-    for camera in range(10):
-        backlog.add(camera, UPLOAD)
-    assert (backlog.bytes, backlog.oldest()[0]) == (3 * UPLOAD.bytes, 7)
+def sent(run, episode, terms=None):
+    call = msgspec.Raw(msgspec.msgpack.encode(Call("gate", 0, Controls(), episode)))
+    return Envelope(terms or terms_of(run, Settings()), call)
 
 
-def test_the_teacher_takes_a_keyframe_once_and_refuses_another_version(run):
-    class Labeller(list):
-        def send(self, message):
-            return self.append(message) or True
-
-    desk, terms = Desk(run, Settings(), labeller := Labeller()), terms_of(run, Settings())
-    call = msgspec.Raw(msgspec.msgpack.encode(Call("gate", 0, Controls(), UPLOAD)))
-    assert "protocol 0" in desk.answer("yard", Envelope(terms.replace("protocol 1", "protocol 0"), call)).refusal
+def test_the_teacher_takes_an_episode_once_and_refuses_another_version(run):
+    desk, older = Desk(run, Settings()), terms_of(run, Settings()).replace("protocol 2", "protocol 1")
+    assert "protocol 1" in desk.answer("yard", sent(run, EPISODE, older)).refusal
     assert not run.cameras()
-    assert all(desk.answer("yard", Envelope(terms, call)).taken for _ in range(2))
-    assert (len(labeller), run.camera(None).name) == (1, "yard/gate")
+    assert all(desk.answer("yard", sent(run, EPISODE)).taken for _ in range(2))
+    assert (EpisodeStore(run, run.camera("yard/gate")).counts().waiting, len(run.cameras())) == (1, 1)
+
+
+def test_a_paused_cameras_episodes_are_left_with_its_site(run):
+    steer(run, camera := run.register("yard/gate", None), paused=True)
+    assert not Desk(run, Settings()).answer("yard", sent(run, EPISODE)).taken
+    assert not EpisodeStore(run, camera).waiting()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"frames": ()}, {"frames": EPISODE.frames[::-1]}, {"background": b"text"}, {"usefulness": float("nan")}],
+)
+def test_an_impossible_episode_is_refused(run, change):
+    with pytest.raises((ValueError, OSError)):
+        Desk(run, Settings()).answer("yard", sent(run, replace(EPISODE, **change)))
+    assert not EpisodeStore(run, run.camera(None)).waiting()
 
 
 def test_sites_can_be_added_and_the_wrong_file_is_named(tmp_path):

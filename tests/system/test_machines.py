@@ -133,8 +133,8 @@ def test_recordings_are_learned_once_though_a_node_dies(cluster, taught, tmp_pat
     with Run(run) as opened:
         assert [list(Bookmarks(opened, each).places().values()) for each in opened.cameras()] == [[None] * 3, [None]]
     assert 0 < len(places) < 3
-    # Every other frame is a keyframe, and a recording that is resumed starts on one.
-    assert [each["keyframes"] for each in json.loads(printed)["cameras"]] == [pytest.approx(96, abs=1), 10]
+    # An episode is 23 frames, of which every other one is a keyframe. A recording is resumed between two episodes.
+    assert [each["keyframes"] for each in json.loads(printed)["cameras"]] == [99, 10]
 
 
 @pytest.mark.cluster

@@ -79,7 +79,7 @@ def test_a_killed_replay_leaves_no_orphans_and_resumes_where_it_was(clips, tmp_p
         process.kill()
         wait_for(lambda: all_gone(workers), 30)
     assert 0 < answer(*command)["frames"] < 110
-    assert keyframes(run) in (55, 56)
+    assert keyframes(run) == 57
 
 
 def keyframes(run):

@@ -28,7 +28,7 @@ def answers(path):
     return [json.loads(line) for line in path.read_text().split("\n")[:-1]] if path.exists() else []
 
 
-def test_it_learns_swaps_survives_a_dead_trainer_leaks_nothing_stops_and_resumes(camera, clips, program, tmp_path):
+def test_it_learns_swaps_survives_a_dead_learner_leaks_nothing_stops_and_resumes(camera, clips, program, tmp_path):
     run, output, port, broker = tmp_path / "run", tmp_path / "answers.jsonl", free_port(), free_port()
     mqtt = {"host": "127.0.0.1", "port": broker, "user": "me", "password": PASSWORD}
     (tmp_path / "quick.yaml").write_text(json.dumps({"effort": 0.4, "base": str(HOG), "mqtt": mqtt, "dashboard": port}))
@@ -41,7 +41,7 @@ def test_it_learns_swaps_survives_a_dead_trainer_leaks_nothing_stops_and_resumes
         stderr=subprocess.STDOUT,
     ) as process:
         wait_for(lambda: answers(output))
-        next(each for each in psutil.Process(process.pid).children(recursive=True) if each.name() == "trainer").kill()
+        next(each for each in psutil.Process(process.pid).children(recursive=True) if each.name() == "learner").kill()
         wait_for(lambda: sum(each["model"] == "specialist" for each in answers(output)) > 16)
         workers = psutil.Process(process.pid).children(recursive=True)
         shown = " ".join(word for worker in workers for word in worker.cmdline())
@@ -54,7 +54,7 @@ def test_it_learns_swaps_survives_a_dead_trainer_leaks_nothing_stops_and_resumes
         wait_for(lambda: all_gone(workers), 30)
 
     assert process.returncode == 0
-    assert "the trainer died" in printed
+    assert "the learner died" in printed
     assert "Traceback" not in printed
     served = answers(output)
     swap = next(position for position, each in enumerate(served) if each["model"] == "specialist")

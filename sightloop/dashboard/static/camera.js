@@ -16,11 +16,13 @@ export function cameraPage(main, run, camera, signal) {
   const path = `cameras/${camera.id}`, chips = row(), actions = html("div", { class: "row push" });
   const [base, adapted] = [new LiveView("base"), new LiveView("good")], tracklets = gallery(camera);
   const [curve, versions, clip] = ["curve", "versions", "clip"].map((id) => html("section", { class: "card", id }));
+  const learning = html("section", { class: "card", id: "learning" });
   const back = run.cameras.length > 1 && html("a", { class: "button", href: "#/" }, "‹ Cameras");
   put(
     main,
     row(back, html("h1", {}, camera.name), chips, actions),
     html("section", { class: "card", id: "live" }, html("div", { class: "pair" }, base.element, adapted.element)),
+    learning,
     html("div", { class: "pair" }, curve, versions),
     clip,
     tracklets.element,
@@ -67,6 +69,8 @@ export function cameraPage(main, run, camera, signal) {
     put(chips, linkChips(now, current));
     const [detail, about] = await Promise.all([api(path), api(`${path}/clip`)]);
     drawActions(detail.controls.paused, detail.status.paused);
+    const { labelled, waiting, dropped } = detail.status.episodes, counts = `Episodes: ${labelled} labelled, ${waiting} waiting, ${dropped} dropped`;
+    put(learning, row(html("h2", {}, "Learning"), html("span", {}, detail.status.learning.summary), html("span", { class: "muted push" }, counts)));
     drawVersions(detail.versions, detail.controls.pinned, current.version);
     const frames = about.clip?.frames ?? [];
     drawClip({ ...about, clip: null, frames: frames.length, done: frames.filter((each) => each.confirmed).length });

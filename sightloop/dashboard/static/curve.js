@@ -5,28 +5,38 @@ import { clock, html, muted, put, row, svg, versionName } from "./page.js";
 const HEIGHT = 250, LEFT = 30, RIGHT = 10, TOP = 18, BOTTOM = 22;
 
 export function drawCurve(card, { status, estimates }, now) {
-  const scored = status.history.filter((point) => point.ap50 != null), measured = scored.length > 0;
+  const { tier } = status.answering, history = status.history.map((point) => ledBy(tier, point, status.history[0]));
+  const scored = history.filter((point) => point.ap50 != null), measured = scored.length > 0;
   const points = measured ? scored : estimates.map((each) => ({ ...each, ap50: each.best }));
+  const [leading, other] = tier === "fast" ? ["fast", "best"] : [tier === "base" ? "base" : "best", "fast"];
   const title = html("h2", {}, measured ? "Held-out AP50" : "Estimated AP50");
   if (!points.length) {
-    return put(card, title, muted("It appears after the first round of training, within a few minutes on a busy camera."));
+    return put(card, title, muted("It appears after the first round of training, within a minute or two on a busy camera."));
   }
-  const last = points.at(-1), base = measured ? (points[0].version ? null : points[0].ap50) : last.base;
+  const last = measured ? history.at(-1) : points.at(-1), base = measured ? history[0].ap50 : last.base;
   const range = last.ap50_low != null && muted(`likely ${last.ap50_low} to ${last.ap50_high}`);
-  const gain = base != null && `${last.ap50 >= base ? "+" : ""}${(last.ap50 - base).toFixed(1)} on the base's ${base.toFixed(1)}`;
+  const gain = base != null && last.ap50 != null && `${last.ap50 >= base ? "+" : ""}${(last.ap50 - base).toFixed(1)} on the base's ${base.toFixed(1)}`;
   const key = (tone, text) => html("span", { class: tone }, text);
   put(
     card,
     title,
-    row(html("span", { class: "headline good" }, last.ap50.toFixed(1)), gain && html("span", {}, gain), range),
-    chart(points, measured, base, status.history, now, card.clientWidth - 34),
-    muted(key("good", "━ best"), measured && key("fast", " ┅ fast"), key("base", " ┅ base"), " ● a swap"),
+    row(html("span", { class: "headline good" }, last.ap50?.toFixed(1) ?? "…"), gain && html("span", {}, gain), range),
+    muted(measured ? `${versionName(last.version)} as ${leading}${tier === leading ? ", which answers the frames" : ""}${last.ap50 == null ? ": being measured" : ""}` : "for the best tier"),
+    chart(points, measured, base, history, now, card.clientWidth - 34),
+    muted(key("good", `━ ${measured ? leading : "best"}`), measured && key("fast", ` ┅ ${other}`), key("base", " ┅ base"), " ● a swap"),
     muted(
       measured
-        ? "The band is where best fell in nine of ten resamples of the labelled frames."
+        ? `The band is where ${leading} fell in nine of ten resamples of the labelled frames.`
         : "An estimate only: the gate's score on labels that sightloop mined itself, which flatter the base. Label a held-out clip to measure it.",
     ),
   );
+}
+
+// A point of the history with the figures of the tier that answers frames in front, and the other tier's as `other`.
+export function ledBy(tier, point, first) {
+  if (tier === "base") return { ...first, seconds: point.seconds, reason: point.reason, other: point.ap50_fast };
+  if (tier !== "fast") return { ...point, other: point.ap50_fast };
+  return { ...point, version: point.version_fast, ap50: point.ap50_fast, ap50_low: point.ap50_fast_low, ap50_high: point.ap50_fast_high, other: point.ap50 };
 }
 
 function chart(points, measured, base, history, now, width) {
@@ -64,7 +74,7 @@ function chart(points, measured, base, history, now, width) {
     times,
     svg("polygon", { class: "band good", points: [...steps("ap50_high"), ...steps("ap50_low").reverse()].join(" ") }),
     base != null && line("base", measured ? [[x(0), y(base)], [x(end), y(base)]] : steps("base")),
-    measured && line("fast", steps("ap50_fast")),
+    measured && line("fast", steps("other")),
     line("good", steps("ap50")),
     swaps,
   );

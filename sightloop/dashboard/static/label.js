@@ -1,5 +1,6 @@
 // Confirming the frames of a held-out clip.
 
+import { ledBy } from "./curve.js";
 import { Editor } from "./editor.js";
 import { api, button, chip, html, muted, put, row, whenChanged } from "./page.js";
 
@@ -94,7 +95,7 @@ export function labelPage(main, run, camera, signal) {
       latest.frames.forEach((each, at) => (clip.frames[at].suggested = each.suggested));
       if (waited && frame().suggested) open(index);
     }
-    const [first, last] = [status.history[0], status.history.at(-1)];
+    const [first, last] = [status.history[0], status.history.at(-1)].map((point) => ledBy(status.answering.tier, point, status.history[0]));
     const range = (point) => `${point.ap50} (${point.ap50_low ?? "?"} to ${point.ap50_high ?? "?"})`;
     put(score, first?.ap50 != null && last.ap50 != null && `AP50: base ${range(first)}, now ${range(last)}`);
   };

@@ -1,1 +1,1 @@
-"""Past one machine: learning on a server that the cameras send keyframes to, and fleets on Ray."""
+"""Past one machine: learning on a server that the cameras send episodes to, and fleets on Ray."""

@@ -1,18 +1,19 @@
-"""At the teacher, this takes the cameras' place: it feeds the labeller, and hands out what the gate has passed."""
+"""At the teacher, this takes the cameras' place: it stores episodes, and hands out what the gate has passed."""
 
 import msgspec
 
 from sightloop.adapter.controls import why_not_learning
+from sightloop.codec import digest
 from sightloop.config import Settings
 from sightloop.models.history import History
 from sightloop.run import Camera, Run
-from sightloop.service.messages import Picked
 from sightloop.service.remote.keys import read_keys
 from sightloop.service.remote.parcel import pack
-from sightloop.service.remote.protocol import MOST_UP, Call, Envelope, Reply, terms_of
+from sightloop.service.remote.protocol import MOST_UP, Call, Envelope, Reply, check_episode, terms_of
 from sightloop.service.steering import follow
 from sightloop.service.workers.context import Context
-from sightloop.stream.transport import Curve, Inbox, Outbox
+from sightloop.storage.episodes import EpisodeStore
+from sightloop.stream.transport import Curve, Inbox
 
 _MOST_CAMERAS = 1000
 """Of one site."""
@@ -24,7 +25,7 @@ def receive(context: Context, address: str) -> None:
     keys = read_keys(settings.keys, teaching=True)
     sites = {key: name for name, key in keys.peers.items()}
     inbox = Inbox(f"tcp://{address}", Envelope, 4, Curve(keys.secret, list(sites), MOST_UP))
-    desk = Desk(Run(context.plan.folder), settings, context.outbox("labeller", depth=4))
+    desk = Desk(Run(context.plan.folder), settings)
     while True:
         context.beat()
         try:
@@ -36,22 +37,23 @@ def receive(context: Context, address: str) -> None:
 
 
 class Desk:
-    def __init__(self, run: Run, settings: Settings, labeller: Outbox) -> None:
-        self._run, self._terms, self._labeller = run, terms_of(run, settings), labeller
-        self._latest: dict[int, tuple[int, int]] = {}
+    def __init__(self, run: Run, settings: Settings) -> None:
+        self._run, self._settings, self._terms = run, settings, terms_of(run, settings)
+        self._latest: dict[int, str] = {}
 
     def answer(self, site: str, envelope: Envelope) -> Reply:
         if envelope.terms != self._terms:
             return Reply(f"it has {self._terms}, and this site has {envelope.terms[:300]}")
         call = msgspec.msgpack.decode(envelope.call, type=Call)
-        camera, upload = self._camera(site, call), call.upload
-        # A reply can be lost after its keyframe was taken.
-        if upload and self._latest.get(camera.id) != (mark := (upload.frame.take, upload.frame.index)):
-            picked = Picked(camera.id, upload.keyframe(len(self._run.classes)))
-            if not why_not_learning(self._run, camera) and not self._labeller.send(picked):
-                return Reply()
+        run, camera, episode = self._run, self._camera(site, call), call.episode
+        taken = not why_not_learning(run, camera)
+        # A reply can be lost after its episode was taken.
+        if taken and episode and self._latest.get(camera.id) != (mark := digest(episode.frames[:1])):
+            check_episode(episode)
+            with run.transaction():
+                EpisodeStore(run, camera).add(episode, self._settings.episode_bytes)
             self._latest[camera.id] = mark
-        return Reply(taken=True, parcel=pack(self._run, camera, call.known))
+        return Reply(taken=taken, parcel=pack(run, camera, call.known))
 
     def _camera(self, site: str, call: Call) -> Camera:
         """Named after its site, so that no site can reach another's."""

@@ -18,6 +18,8 @@ from sightloop.service.remote.member import Member, News, Orders
 from sightloop.service.remote.parcel import latest_swap, pack, unpack
 from sightloop.service.takes import held_out
 from sightloop.service.workers.context import Context
+from sightloop.service.workers.learner import ActivityReporter
+from sightloop.storage.activity import Activity
 
 _MOST_FAILURES = 5
 
@@ -47,6 +49,7 @@ def lead(context: Context) -> None:
     size = needs.cameras if plan.live else 1
     groups = [_Group(plan.feeds[start : start + size]) for start in range(0, len(plan.feeds), size)]
     fleet, waiting = _Fleet(context, ray.remote(num_cpus=needs.cpus, num_gpus=needs.gpus)(Member)), list(groups)
+    report = ActivityReporter(context, Run(plan.folder))
     while waiting:
         for group in waiting:
             group.asked = group.asked or fleet.ask(group)
@@ -54,6 +57,7 @@ def lead(context: Context) -> None:
         context.beat(
             f"{unplaced} groups of cameras wait for {needs.cpus:g} CPUs and {needs.gpus:g} GPUs" * bool(unplaced)
         )
+        report(Activity("remote"))
         time.sleep(0.25)
         ready = set(ray.wait([group.asked for group in waiting], num_returns=len(waiting), timeout=0)[0])
         for group in [group for group in waiting if group.asked in ready]:
@@ -85,6 +89,7 @@ class _Fleet:
             )
             threads = max(int(plan.settings.ray.cpus) // (2 if plan.live else 1), 1)
             part = replace(plan, feeds=group.feeds, settings=own, heldout=None, output=None, threads=threads)
+            part = replace(part, learner_threads=max(int(plan.settings.ray.cpus), 1))
             hog = (run.folder / HOG_FILE).read_bytes() if (run.folder / HOG_FILE).exists() else None
             part = replace(part, listener="wanted" * plan.has_outputs)
             group.actor = self._member.remote(part, read_manifest(run.folder), hog, self._orders(group, True))
@@ -124,7 +129,7 @@ class _Fleet:
                 before, group.counted[camera.id] = group.counted.get(camera.id, CameraState()), now
                 served = Counter(now.served) - Counter(before.served)
                 report(Linked(camera.id, now.link, now.refused))
-                report(Answered(camera.id, served, now.dropped - before.dropped, now.age, now.serving))
+                report(Answered(camera.id, served, now.dropped - before.dropped, now.age, now.serving, now.tier))
 
     def _orders(self, group: _Group, starting: bool) -> dict[int, Orders]:
         """A swap here that the member didn't make is its owner's, or an earlier member's."""

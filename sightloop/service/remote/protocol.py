@@ -1,24 +1,22 @@
 """What a site and its teacher say to each other. The site asks, and the teacher answers."""
 
 import io
+import math
 from pathlib import Path
-from typing import Self
 
-import numpy as np
 from msgspec import Raw, Struct
 from PIL import Image
 
 from sightloop.adapter.controls import Controls
-from sightloop.adapter.keyframes import Keyframe
 from sightloop.config import Settings
-from sightloop.pictures import compress, decompress
+from sightloop.core.episode import MOST_FRAMES, Episode
+from sightloop.pictures import decompress
 from sightloop.run import Run
 from sightloop.service.remote.parcel import Parcel
 from sightloop.stream.decode import LONGEST_SIDE
-from sightloop.types import Box, Detections, Frame, Size
 
-PROTOCOL = 1
-MOST_UP = 16_000_000
+PROTOCOL = 2
+MOST_UP = 20_000_000
 MOST_DOWN = 1_000_000_000
 """Bytes in a message."""
 
@@ -28,44 +26,18 @@ def terms_of(run: Run, settings: Settings) -> str:
     return f"protocol {PROTOCOL}, base {Path(run.base).name}, classes {','.join(run.classes)}, {settings.labelling}"
 
 
-class Compressed(Struct):
-    jpeg: bytes
-    size: Size
-    index: int
-    time: float
-    take: int
-
-    @classmethod
-    def of(cls, frame: Frame) -> Self:
-        return cls(compress(frame.image), frame.size, frame.index, frame.time, frame.take)
-
-    def frame(self) -> Frame:
-        with Image.open(io.BytesIO(self.jpeg), formats=["JPEG"]) as header:
-            if max(header.size) > LONGEST_SIDE or min(self.size) < 1:
+def check_episode(episode: Episode) -> None:
+    """Raises a ValueError for one that a recorder can't have made."""
+    frames, times = episode.frames, [frame.time for frame in episode.frames]
+    if not 0 < len(frames) <= MOST_FRAMES or not frames[0].is_keyframe:
+        raise ValueError(f"an episode must start with a keyframe, and have at most {MOST_FRAMES} frames")
+    if not all(map(math.isfinite, [*times, episode.usefulness])) or times != sorted(set(times)):
+        raise ValueError("an episode's times are impossible")
+    for jpeg in episode.background, *(frame.jpeg for frame in frames):
+        with Image.open(io.BytesIO(jpeg), formats=["JPEG"]) as header:
+            if max(header.size) > LONGEST_SIDE or min(episode.size) < 1:
                 raise ValueError("a picture is too large")
-        return Frame(decompress(self.jpeg), self.size, self.index, self.time, self.take)
-
-
-class Upload(Struct):
-    frame: Compressed
-    between: Compressed | None
-    found: list[tuple[Box, float, int]]
-
-    @classmethod
-    def of(cls, keyframe: Keyframe) -> Self:
-        found, between = keyframe.found, Compressed.of(keyframe.between) if keyframe.between else None
-        rows = zip(found.boxes.tolist(), found.scores.tolist(), found.classes.tolist(), strict=True)
-        return cls(Compressed.of(keyframe.frame), between, list(rows))
-
-    @property
-    def bytes(self) -> int:
-        return len(self.frame.jpeg) + (len(self.between.jpeg) if self.between else 0)
-
-    def keyframe(self, classes: int) -> Keyframe:
-        found = Detections.of(*zip(*self.found, strict=True))
-        if not np.isfinite(found.boxes).all() or not np.isin(found.classes, range(classes)).all():
-            raise ValueError("a box is impossible")
-        return Keyframe(self.frame.frame(), found, self.between.frame() if self.between else None)
+        decompress(jpeg)
 
 
 class Call(Struct):
@@ -75,7 +47,7 @@ class Call(Struct):
     known: int
     """The teacher's latest swap that the site has."""
     controls: Controls
-    upload: Upload | None = None
+    episode: Episode | None = None
 
 
 class Envelope(Struct):
@@ -88,5 +60,5 @@ class Envelope(Struct):
 class Reply(Struct):
     refusal: str = ""
     taken: bool = False
-    """Whether the upload was. If not, the teacher is busy."""
+    """Whether the episode was, or would have been. If not, the camera is paused at the teacher."""
     parcel: Parcel | None = None

@@ -18,6 +18,7 @@ from sightloop.service.recorder import Recorder
 from sightloop.service.results import Result, listed
 from sightloop.service.stored import load_adapted, wanted_seats
 from sightloop.service.workers.context import Context
+from sightloop.service.workers.episodes import EpisodeWriter
 from sightloop.tiers import Tier
 from sightloop.types import Frame
 
@@ -26,7 +27,8 @@ _SHOWN_SIDE = 960
 
 
 class Attendant:
-    def __init__(self, context: Context, camera: Camera, dispatcher: Dispatcher) -> None:
+    def __init__(self, context: Context, camera: Camera, dispatcher: Dispatcher, episodes: EpisodeWriter) -> None:
+        self._episodes = episodes
         self._context, self._camera, self._dispatcher = context, camera, dispatcher
         self.latest: tuple[Frame, Result] | None = None
         self._serving: object = None
@@ -57,7 +59,7 @@ class Attendant:
             self._serving = serving
         if (vetoes := Vetoes.read(run, camera)).key != dispatcher.server.vetoes.key:
             dispatcher.server.vetoes = vetoes
-        dispatcher.learning = not self._recorder.keeps_out(run) and not why_not_learning(run, camera)
+        self._episodes.learning = not self._recorder.keeps_out(run) and not why_not_learning(run, camera)
         self._recorder.sample(run, dispatcher.last)
 
     def _swap(self, run: Run, tier: Tier) -> None:

@@ -14,9 +14,9 @@ from sightloop.service.workers.context import Context
 
 def look(context: Context) -> None:
     plan = context.plan
-    context.stand_back(serves=True)
+    context.work_in_background()
     run, cameras = Run(plan.folder), {feed.camera.id: feed.camera for feed in plan.feeds}
-    base = base_for(run, plan)
+    base = base_for(run, plan, plan.threads)
 
     @functools.lru_cache(2 * len(cameras))
     def version(camera: int, number: int) -> Detector:

@@ -1,4 +1,4 @@
-"""One live camera, from its packets to its results. Only keyframes and small messages leave the process."""
+"""One live camera, from its packets to its results. Its episodes go to the run, for the learner to find."""
 
 import sqlite3
 import threading
@@ -12,17 +12,17 @@ from msgspec.structs import replace
 
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.serving import Server
-from sightloop.adapter.syllabus import Syllabus
 from sightloop.run import Run
 from sightloop.service.dispatcher import UNANSWERED, Dispatcher
 from sightloop.service.looks import remote_base
-from sightloop.service.messages import Answered, Complaint, Linked, Picked, SourceEnded
+from sightloop.service.messages import Answered, Complaint, Linked, SourceEnded
 from sightloop.service.plan import Feed
 from sightloop.service.results import Event, Reporter
 from sightloop.service.takes import may_learn
 from sightloop.service.turns import Turns
 from sightloop.service.workers.attendant import Attendant
 from sightloop.service.workers.context import Context
+from sightloop.service.workers.episodes import EpisodeWriter
 from sightloop.stream.camera import Link
 from sightloop.stream.recording import Recording
 from sightloop.stream.source import read_live
@@ -68,36 +68,26 @@ class _Newest:
 
 def watch(context: Context, feed: Feed) -> None:
     plan, camera = context.plan, feed.camera
-    labeller, outputs = (
-        context.outbox("uplink" if plan.settings.teacher else "labeller", 4),
-        context.outbox("outputs", 2000),
-    )
+    learner = context.outbox("uplink" if plan.settings.teacher else "learner", 4)
+    outputs, episodes = context.outbox("outputs", 2000), EpisodeWriter(plan, camera)
     with Run(plan.folder) as run:
-        buffer = ReplayBuffer(run, camera)
-        dispatcher = Dispatcher(
-            remote_base(context.base_outbox()),
-            Server(buffer.background(), {}),
-            Syllabus(run.base, run.classes, plan.settings).picker(buffer.keyframes),
-            plan.tier,
-            lambda keyframe: labeller.send(Picked(camera.id, keyframe)),
-            ThreadPoolExecutor(1),
-            Turns(context.sockets, len(plan.feeds)),
-        )
+        base, server = remote_base(context.base_outbox()), Server(ReplayBuffer(run, camera).background(), {})
+        dispatcher = Dispatcher(base, server, plan.tier, ThreadPoolExecutor(1), Turns(context.sockets, len(plan.feeds)))
         # Counting from the clock, a restarted process doesn't give a track's number to another.
         reporter = Reporter(camera.name, run.classes, first_track=int(time.time() * 1000))
 
     def announce(recording: Recording) -> None:
-        dispatcher.spared.add(recording.take)
+        episodes.held_out.add(recording.take)
         with suppress(sqlite3.OperationalError), Run(plan.folder) as run:
             if may_learn(run, recording.fingerprint()):
-                dispatcher.spared.remove(recording.take)
+                episodes.held_out.remove(recording.take)
 
-    attendant = Attendant(context, camera, dispatcher)
+    attendant = Attendant(context, camera, dispatcher, episodes)
     attendant.start()
     newest, tally = _Newest(context, feed, announce), Answered(camera.id, Counter())
     events: list[Event] = []
 
-    while not newest.ended or dispatcher.is_looking:
+    while not newest.ended:
         if frame := newest.take(0.25):
             last, answer = dispatcher.last, dispatcher.answer(frame)
             tally.served[answer.model] += 1
@@ -105,23 +95,26 @@ def watch(context: Context, feed: Feed) -> None:
             tally.age = max(time.time() - frame.time, 0)
             tally.serving = f"{answer.model} v{answer.version}" if answer.version else answer.model
             attendant.latest = frame, reporter.report(frame, answer, tally.age)
+            tally.tier = dispatcher.answering_tier
             # An unanswered frame isn't reported, but the tracks that ended with it must be.
             events += attendant.latest[1].events
             if answer is not UNANSWERED:
                 if plan.has_outputs:
                     outputs.send(replace(attendant.latest[1], events=events))
                 events = []
+            episodes.offer(frame)
         else:
             dispatcher.collect(time.time())
         if time.monotonic() - newest.heard_at < _SILENT_SECONDS and context.beat():
             context.report(Linked(camera.id, newest.link.state, newest.link.refused))
             context.report(tally)
-            tally = Answered(camera.id, Counter(), age=tally.age, serving=tally.serving)
+            tally = Answered(camera.id, Counter(), age=tally.age, serving=tally.serving, tier=tally.tier)
 
     context.report(tally)
     context.report(Linked(camera.id, "ended"))
-    while True:  # Again and again, for a labeller that restarts.
+    episodes.close()
+    while True:  # Again and again, for a learner that restarts.
         context.beat()
         dispatcher.collect(time.time())
-        labeller.send(SourceEnded(camera.id))
+        learner.send(SourceEnded(camera.id))
         time.sleep(0.5)

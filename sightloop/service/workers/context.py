@@ -5,8 +5,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import cv2
-
 from sightloop.service.messages import Beat, Report
 from sightloop.service.plan import Plan
 from sightloop.stream import transport
@@ -48,18 +46,11 @@ class Context:
         self._supervisor.send(Beat(self.name, doing))
         return True
 
-    def stand_back(self, serves: bool = False) -> None:
-        """Take only what the cameras leave of the cores. Call it before starting threads that should do so too.
+    def work_in_background(self, niceness: int = 0) -> None:
+        """Let a camera that has a frame go first. Call it before starting threads that should do so too.
 
-        A worker that `serves` them still gets several times the share of one that doesn't.
+        With no `niceness` the worker still gets its fair share of the cores, whatever else runs on the machine.
         """
-        os.nice(19 if self.plan.live else 10)
-        # Being nice alone still holds a frame up for the rest of a time slice. But on one core the base leaves nothing.
-        if self.plan.live and self.plan.feeds and not serves and cv2.getNumberOfCPUs() > 1:
-            with suppress(OSError):
-                os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
-
-    def deliver(self, outbox: transport.Outbox, message: object) -> None:
-        """Send without loss, however long the receiver takes."""
-        while not outbox.send(message, BEAT_SECONDS):
-            self.beat()
+        os.nice(niceness)
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))

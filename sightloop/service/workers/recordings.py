@@ -1,74 +1,95 @@
-"""Reads a replay's recordings, and sends the labeller their keyframes."""
+"""A replay: records episodes from files, and has the learner finish with each before it reads on."""
 
-from sightloop.adapter.buffer import ReplayBuffer
-from sightloop.adapter.keyframes import Keyframe
-from sightloop.adapter.syllabus import Syllabus
+import time
+
+from sightloop.adapter.controls import why_not_learning
+from sightloop.core.episode import Episode
 from sightloop.run import Run
 from sightloop.service.bookmarks import Bookmarks
-from sightloop.service.looks import base_for
-from sightloop.service.messages import Answered, Complaint, Picked, Read, SourceEnded, TakeEnded, TakeStarted
+from sightloop.service.messages import Answered, Complaint, Finished, Read
 from sightloop.service.plan import Feed
 from sightloop.service.takes import may_learn
 from sightloop.service.workers.context import Context
+from sightloop.service.workers.episodes import open_recorder
+from sightloop.service.workers.learner import open_learner
 from sightloop.stream.recording import BadRecording, CutShort, Recording
 
 
 def read(context: Context, feed: Feed) -> None:
     """Goes through all that the run hasn't learned from yet, and on past a bad file."""
     assert isinstance(feed.source, list)
-    reader, seen = _Reader(context, feed), set[str]()
+    replay = _Replay(context, feed, len(feed.source))
+    replay.catch_up()
     for take, path in enumerate(feed.source):
         context.beat()
         try:
-            recording = Recording(path, take, context.plan.settings.fps)
-            fingerprint = recording.fingerprint()
-            start = reader.bookmarks.next_frame(fingerprint)
-            if start is None or fingerprint in seen:
-                continue
-            seen.add(fingerprint)
-            if not may_learn(reader.run, fingerprint):
-                context.report(Complaint(f"{path} is held out, so it was skipped"))
-                continue
-            context.deliver(reader.labeller, TakeStarted(feed.camera.id, fingerprint))
-            reader.send(recording, take, start, len(feed.source))
+            replay.learn_from(Recording(path, take, context.plan.settings.fps))
         except (BadRecording, CutShort) as error:
             context.report(Complaint(str(error), 1))
-        context.deliver(reader.labeller, TakeEnded(feed.camera.id))
     context.report(Read(1))
-    context.deliver(reader.labeller, SourceEnded(feed.camera.id))
+    replay.finish()
+    context.report(Finished())
 
 
-class _Reader:
-    def __init__(self, context: Context, feed: Feed) -> None:
-        run, self._context, self._camera = Run(context.plan.folder), context, feed.camera.id
-        self.run = run
-        self.bookmarks, self.labeller = Bookmarks(run, feed.camera), context.outbox("labeller", depth=1)
-        self._base = base_for(run, context.plan).published
-        syllabus = Syllabus(run.base, run.classes, context.plan.settings)
-        self._picker = syllabus.picker(ReplayBuffer(run, feed.camera).keyframes)
+class _Replay:
+    def __init__(self, context: Context, feed: Feed, recordings: int) -> None:
+        self._context, self._camera, self._recordings = context, feed.camera, recordings
+        self._run = run = Run(context.plan.folder)
+        self._learner, self._bookmarks = open_learner(context, run), Bookmarks(run, feed.camera)
+        self._recorder = open_recorder(run, feed.camera, context.plan.settings)
+        self._counted = 0
 
-    def send(self, recording: Recording, take: int, start: int, takes: int) -> None:
-        context, counted = self._context, start
-
-        def tell(frames: int) -> None:
-            nonlocal counted
-            within = frames / max(recording.expected_frames, frames + 1) * bool(recording.expected_frames)
-            context.report(Answered(self._camera, {"base": max(frames - counted, 0)}))
-            context.report(Read((take + within) / takes))
-            counted = max(frames, counted)
+    def learn_from(self, recording: Recording) -> None:
+        fingerprint = recording.fingerprint()
+        start = self._bookmarks.next_frame(fingerprint)
+        if start is None:
+            return
+        if not may_learn(self._run, fingerprint):
+            self._context.report(Complaint(f"{recording.path} is held out, so it was skipped"))
+            return
 
         def wanted(index: int, time: float) -> bool:
-            if context.beat():
-                tell(index)
-            return index >= start and not self._picker.rests(take, time)
+            if self._context.beat():
+                self._report(recording, index)
+            return index >= start and self._recorder.wants(recording.take, time)
 
+        self._counted, problem = start, None
         try:
             for frame in recording.frames(wanted):
-                picked, between = self._picker.pick(frame)
-                if picked:
-                    keyframe = Keyframe(frame, self._base.detect(frame), between)
-                    context.deliver(self.labeller, Picked(self._camera, keyframe))
-        finally:
-            tell(recording.decoded)
+                for episode in self._recorder.add(frame):
+                    self._report(recording, frame.index)
+                    self._learn([episode], fingerprint, episode.frames[-1].index + 1)
+        except (BadRecording, CutShort) as error:
+            problem = error
+        self._report(recording, recording.decoded)
+        self._learn(self._recorder.flush(), fingerprint, None)
+        if problem:
+            raise problem
         if recording.damaged:
-            context.report(Complaint(f"{recording.path}: {recording.damaged} damaged frames were not learned from"))
+            news = f"{recording.path}: {recording.damaged} damaged frames were not learned from"
+            self._context.report(Complaint(news))
+
+    def catch_up(self) -> None:
+        """Does all that waits, however long learning is paused, so that what is learned depends on the video alone."""
+        self._learner.drain()
+        while why_not_learning(self._run, self._camera):
+            time.sleep(0.25)
+            self._learner.drain()
+
+    def finish(self) -> None:
+        self._learner.finish(self._camera)
+        self.catch_up()
+
+    def _learn(self, episodes: list[Episode], fingerprint: str, next_frame: int | None) -> None:
+        """Episodes and bookmark go in together, so that a kill neither loses nor repeats any."""
+        with self._run.transaction():
+            for episode in episodes:
+                self._learner.add(self._camera, episode)
+            self._bookmarks.move(fingerprint, next_frame)
+        self.catch_up()
+
+    def _report(self, recording: Recording, frames: int) -> None:
+        within = frames / max(recording.expected_frames, frames + 1) * bool(recording.expected_frames)
+        self._context.report(Answered(self._camera.id, {"base": max(frames - self._counted, 0)}))
+        self._context.report(Read((recording.take + within) / self._recordings))
+        self._counted = max(frames, self._counted)

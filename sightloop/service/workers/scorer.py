@@ -17,10 +17,10 @@ from sightloop.service.workers.context import Context
 
 def score(context: Context) -> None:
     plan, files = context.plan, context.plan.heldout
-    context.stand_back()
+    context.work_in_background(niceness=8)
     run, markers = Run(plan.folder), dict[int, tuple[str, Marker]]()
     given = HeldOut(files.clip, files.labels, run.classes, plan.settings.fps) if files else None
-    base = functools.cache(lambda: base_for(run, plan))
+    base = functools.cache(lambda: base_for(run, plan, plan.threads))
 
     def attend(camera: Camera) -> bool:
         """False if there was nothing to score."""

@@ -1,0 +1,128 @@
+"""All of learning: label an episode, or train a candidate and let the gate judge it, one step at a time."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from sightloop.adapter.buffer import ReplayBuffer
+from sightloop.adapter.controls import why_not_learning
+from sightloop.adapter.methods import Method, load_method
+from sightloop.adapter.mining.recorder import FIRST_KEYFRAMES
+from sightloop.adapter.mining.teacher import Teacher
+from sightloop.adapter.rounds import LONG_ROUND, Round, finish_round, had_long_round, next_round, request_round
+from sightloop.adapter.syllabus import Syllabus
+from sightloop.adapter.trainer import Trainer
+from sightloop.core.episode import Episode
+from sightloop.models.base import Base
+from sightloop.run import Camera, Run
+from sightloop.storage.activity import Activity
+from sightloop.storage.episodes import EpisodeStore, WaitingEpisode
+
+Task = Round | WaitingEpisode
+
+
+class Learner:
+    """For all the cameras of a run. Its work waits in the run's records, so a kill loses at most one step.
+
+    What it learns depends on the episodes, the order of the calls and the seed, and never on the clock.
+    """
+
+    def __init__(
+        self,
+        run: Run,
+        base: Base,
+        syllabus: Syllabus,
+        seed: int = 0,
+        report: Callable[[Activity], object] = lambda _: None,
+        methods: Callable[[str], Method] = load_method,
+    ) -> None:
+        """`report` is called every few seconds during a step."""
+        self._run, self._base, self._syllabus, self._report = run, base, syllabus, report
+        self._settings = syllabus.settings
+        self._trainer = Trainer(run, syllabus, seed, methods)
+        self._teachers: dict[Camera, Teacher] = {}
+        self._activity = Activity()
+
+    def add(self, camera: Camera, episode: Episode) -> None:
+        """Call within a transaction. A process that only records adds to the `EpisodeStore` itself."""
+        EpisodeStore(self._run, camera).add(episode, self._settings.episode_bytes)
+
+    def step(self) -> bool:
+        """Does the next task. False if there was none."""
+        match task := self.next_task():
+            case Round():
+                self._train(task)
+            case WaitingEpisode():
+                self._label(task)
+        self._tell(step="waiting", camera=None)
+        return task is not None
+
+    def drain(self) -> None:
+        """Steps until nothing is left to do."""
+        while self.step():
+            pass
+
+    def next_task(self) -> Task | None:
+        """A round that is due, or else the most useful episode of the camera that has had the fewest labelled."""
+        run = self._run
+        if round := next_round(run):
+            return round
+        episodes = filter(None, (EpisodeStore(run, camera).most_useful() for camera in run.cameras()))
+        allowed = [episode for episode in episodes if not why_not_learning(run, episode.camera)]
+        return min(allowed, key=lambda episode: ReplayBuffer(run, episode.camera).keyframes, default=None)
+
+    def give_up(self, task: Task, why: str) -> None:
+        with self._run.transaction():
+            if isinstance(task, Round):
+                finish_round(self._run, task, f"v{task.number} failed: {why}")
+            else:
+                EpisodeStore(self._run, task.camera).drop(task)
+
+    def finish(self, camera: Camera) -> None:
+        """Asks for a long round on all that has been labelled, unless it has had one. Call when no more is coming."""
+        for method in self._settings.method:
+            request_round(self._run, camera, method, ReplayBuffer(self._run, camera).keyframes, last=True)
+
+    def use_spare_time(self) -> None:
+        """A live camera's video never ends, so it gets its long round once its first keyframes are labelled."""
+        for camera in self._run.cameras():
+            if ReplayBuffer(self._run, camera).keyframes >= FIRST_KEYFRAMES and not had_long_round(self._run, camera):
+                self.finish(camera)
+
+    def _label(self, waiting: WaitingEpisode) -> None:
+        run, camera, started = self._run, waiting.camera, time.monotonic()
+        store, buffer = EpisodeStore(run, camera), ReplayBuffer(run, camera)
+        self._tell(step="labelling", camera=camera.id)
+        if not (episode := store.read(waiting)):
+            self.give_up(waiting, "it is damaged")
+            return
+        if camera not in self._teachers:
+            self._teachers[camera] = Teacher(self._base, self._syllabus.rules(), self._tell)
+        batch = self._teachers[camera].label(episode)
+
+        with run.transaction():
+            if store.mark_labelled(waiting):
+                buffer.add(batch, int(self._settings.buffer_megabytes * 1e6), waiting.recorded_at)
+                for method in self._settings.method:
+                    request_round(run, camera, method, buffer.keyframes)
+        # The first episode includes loading the base, so a quicker pace is believed at once.
+        measured = (time.monotonic() - started) / waiting.keyframes
+        self._tell(keyframe_seconds=min(measured, 0.7 * self._activity.keyframe_seconds + 0.3 * measured))
+
+    def _train(self, round: Round) -> None:
+        started, length = time.monotonic(), LONG_ROUND if round.last else 1
+        expected = self._activity.round_seconds * length
+
+        def progress(share: float) -> None:
+            elapsed = time.monotonic() - started
+            total = elapsed / share if share >= 0.1 else expected
+            self._tell(step="training" if share < 1 else "judging", share=share, seconds_left=max(total - elapsed, 0))
+
+        self._tell(step="training", camera=round.camera.id, share=0.0, seconds_left=expected)
+        self._trainer.do(round, progress)
+        if round.number in self._run.versions(round.camera):
+            self._tell(round_seconds=(time.monotonic() - started) / length)
+
+    def _tell(self, **changes: object) -> None:
+        self._activity = replace(self._activity, **changes)  # type: ignore[arg-type]
+        self._report(self._activity)

@@ -1,0 +1,120 @@
+"""Turning an episode into labelled examples, with as few of the base's looks as will do."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sightloop.adapter.background import Foreground
+from sightloop.adapter.buffer import Batch, Example
+from sightloop.adapter.hard_positives import HardPositives
+from sightloop.adapter.regions import Rules
+from sightloop.adapter.tracker import Tracker
+from sightloop.adapter.tracklets import SURE, Sighting, Tracklet
+from sightloop.boxes import areas
+from sightloop.core.episode import Episode
+from sightloop.models.base import Base
+from sightloop.models.detector import Detector
+from sightloop.models.fusion import fuse
+from sightloop.pictures import decompress, resize, size_of
+from sightloop.types import Detections, Frame
+
+_WEAKEST = 0.15
+"""The lowest score that the tracker follows."""
+_ALWAYS_CHECKED = 3
+"""One keyframe in so many gets the full look however sure the quick one is, so that the gate has a fair sample."""
+_MOST_CHECKED = 0.5
+"""The share of keyframes that may get the full look."""
+_SMALLEST_BLOB = 0.001
+"""As a share of the picture. A smaller one that no box explains is no reason for doubt."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Looks:
+    """What the base found in one keyframe."""
+
+    fused: Detections
+    full: Detections | None
+    """At its published size. None if the quick look was all that the frame got."""
+
+
+class Teacher:
+    """For one camera. `beat` is called before each look."""
+
+    def __init__(self, base: Base, rules: Rules | HardPositives, beat: Callable[[], object] = lambda: None) -> None:
+        self._base, self._rules, self._beat = base, rules, beat
+
+    def label(self, episode: Episode) -> Batch:
+        background = decompress(episode.background)
+        frames = list(_decode(episode))
+        foregrounds = [Foreground.of(frame.image, frame.size, background) for frame in frames]
+        keyframes = [position for position, stored in enumerate(episode.frames) if stored.is_keyframe]
+        answers = self._look([frames[at] for at in keyframes], [foregrounds[at] for at in keyframes])
+        looks = dict(zip(keyframes, answers, strict=True))
+
+        judged = self._rules.judge(self._track(frames, foregrounds, looks))
+        examples = []
+        for position, stored in enumerate(episode.frames):
+            look = looks.get(position)
+            regions = self._rules.regions(judged, stored.time, look is not None, foregrounds[position])
+            full, fused = (look.full, look.fused) if look else (None, None)
+            examples.append(Example(stored.jpeg, episode.size, regions, full, fused))
+        return Batch(episode.background, tuple(examples), self._rules.thresholds())
+
+    def _look(self, frames: list[Frame], foregrounds: list[Foreground]) -> list[_Looks]:
+        cheaper = self._base.cheaper_looks
+        if cheaper is None or isinstance(self._rules, HardPositives):
+            first, second, checked = self._base.second_look, self._base.published, set(range(len(frames)))
+            quick = [self._detect(first, frame) for frame in frames]
+        else:
+            second, quick = cheaper.full, [self._detect(cheaper.quick, frame) for frame in frames]
+            checked = _worth_checking(list(map(_doubt, quick, foregrounds, strict=True)))
+        looks = [_Looks(found, None) for found in quick]
+        for position in sorted(checked):
+            full = self._detect(second, frames[position])
+            looks[position] = _Looks(fuse(full, quick[position]), full)
+        return looks
+
+    def _detect(self, detector: Detector, frame: Frame) -> Detections:
+        self._beat()
+        return detector.detect(frame)
+
+    def _track(self, frames: list[Frame], foregrounds: list[Foreground], looks: dict[int, _Looks]) -> list[Tracklet]:
+        tracker, tracklets = Tracker(), dict[int, Tracklet]()
+        for position, look in looks.items():
+            frame, checked = frames[position], look.full is not None
+            found = look.fused if look.full is None else self._rules.followed(look.full, look.fused)
+            found = found.above(_WEAKEST)
+            novelty = foregrounds[position].novelty(found.boxes)
+            self._rules.observe(found, novelty)
+            for at, id in enumerate(tracker.update(found, frame.time).tolist()):
+                score = float(found.scores[at])
+                sighting = Sighting(frame.time, found.boxes[at], score, float(novelty[at]), frame.index, checked)
+                earlier = tracklets[id].sightings if id in tracklets else ()
+                tracklets[id] = Tracklet(int(found.classes[at]), (*earlier, sighting), id + 1)
+        return list(tracklets.values())
+
+
+def _decode(episode: Episode) -> Iterator[Frame]:
+    size = None
+    for stored in episode.frames:
+        image = decompress(stored.jpeg)
+        size = size or size_of(image)
+        yield Frame(resize(image, size), episode.size, stored.index, stored.time)
+
+
+def _doubt(found: Detections, foreground: Foreground) -> int:
+    """How many of a frame's boxes are middling, plus how many moving blobs no sure box explains."""
+    middling = (found.scores > _WEAKEST) & (found.scores < SURE)
+    unexplained = foreground.blobs(found.above(SURE).boxes)
+    large = areas(unexplained) > _SMALLEST_BLOB * np.prod(foreground.size)
+    return int(middling.sum() + large.sum())
+
+
+def _worth_checking(doubts: list[int]) -> set[int]:
+    """The positions of the keyframes for the full look: a regular sample, then the most doubtful."""
+    checked = set(range(min(1, len(doubts) - 1), len(doubts), _ALWAYS_CHECKED))
+    for position in np.argsort(np.negative(doubts), kind="stable").tolist():
+        if doubts[position] and len(checked) < _MOST_CHECKED * len(doubts):
+            checked.add(position)
+    return checked

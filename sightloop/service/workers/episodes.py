@@ -1,0 +1,85 @@
+"""Recording a live camera's episodes on a thread of their own, so that no frame's answer waits for the disk."""
+
+import queue
+import sqlite3
+import threading
+from contextlib import suppress
+
+from sightloop.adapter.buffer import ReplayBuffer
+from sightloop.adapter.controls import read_controls, why_not_learning
+from sightloop.adapter.mining.recorder import EpisodeRecorder
+from sightloop.adapter.syllabus import Syllabus
+from sightloop.config import Settings
+from sightloop.core.episode import Episode
+from sightloop.run import Camera, Run
+from sightloop.service.plan import Plan
+from sightloop.storage.episodes import EpisodeStore
+from sightloop.types import Frame
+
+_MOST_QUEUED = 8
+
+
+def open_recorder(run: Run, camera: Camera, settings: Settings) -> EpisodeRecorder:
+    """It goes on from the camera's stored background, and from what the camera has yielded so far."""
+    buffer = ReplayBuffer(run, camera)
+    keyframes = buffer.keyframes + EpisodeStore(run, camera).waiting_keyframes()
+    return Syllabus(run.base, run.classes, settings).recorder(buffer.background(), keyframes)
+
+
+class EpisodeWriter:
+    def __init__(self, plan: Plan, camera: Camera) -> None:
+        self._plan, self._camera = plan, camera
+        self.learning = False
+        """While it is false, nothing is recorded."""
+        self.held_out: set[int] = set()
+        """The takes that are never recorded."""
+        self._frames: queue.Queue[Frame] = queue.Queue(_MOST_QUEUED)
+        self._unstored = 0
+        self._thread = threading.Thread(target=self._record, daemon=True)
+        self._thread.start()
+
+    def offer(self, frame: Frame) -> None:
+        """Never waits. A frame that finds the thread behind leaves a gap in its episode."""
+        if self.learning and frame.take not in self.held_out:
+            with suppress(queue.Full):
+                self._frames.put_nowait(frame)
+
+    def close(self) -> None:
+        """Returns once the last episode is stored."""
+        self._frames.shutdown()
+        self._thread.join()
+
+    def _record(self) -> None:
+        run = Run(self._plan.folder)
+        while True:  # A new recorder after each erasure, since the old one holds pictures from before it.
+            erasures = read_controls(run, self._camera).erasures
+            recorder = open_recorder(run, self._camera, self._plan.settings)
+            while True:
+                try:
+                    episodes = recorder.add(self._frames.get(timeout=5))
+                except queue.Empty:
+                    episodes = recorder.flush()
+                except queue.ShutDown:
+                    self._store(run, recorder.flush(), erasures)
+                    return
+                if not self._store(run, episodes, erasures):
+                    break
+
+    def _store(self, run: Run, episodes: list[Episode], erasures: int) -> bool:
+        """False if the camera's pictures have been erased since there had been that many erasures."""
+        if not episodes:
+            return True
+        store, erased = EpisodeStore(run, self._camera), False
+        try:
+            with run.transaction():
+                erased = read_controls(run, self._camera).erasures != erasures
+                if erased or why_not_learning(run, self._camera):
+                    store.count_unstored(len(episodes))
+                else:
+                    for episode in episodes:
+                        store.add(episode, self._plan.settings.episode_bytes)
+                store.count_unstored(self._unstored)
+            self._unstored = 0
+        except sqlite3.OperationalError:  # A full disk must not stop detection. They are counted once there is room.
+            self._unstored += len(episodes)
+        return not erased

@@ -1,0 +1,95 @@
+"""Steps the learner through the live cameras' episodes, at the machine's own pace."""
+
+import sqlite3
+import time
+from contextlib import suppress
+
+from sightloop.adapter.learner import Learner, Task
+from sightloop.adapter.rounds import Round
+from sightloop.adapter.syllabus import Syllabus
+from sightloop.files import is_disk_full
+from sightloop.run import Run
+from sightloop.service.looks import base_for
+from sightloop.service.messages import Finished, SourceEnded
+from sightloop.service.workers.context import Context
+from sightloop.storage.activity import Activity, record_activity
+
+_MOST_ATTEMPTS = 3
+_NEWS_SECONDS = (1.0, 15.0)
+"""Between two records of what the learner is doing: while that changes, and while it doesn't."""
+
+
+class ActivityReporter:
+    """Call it often from a worker's own loop. It is that worker's heartbeat too."""
+
+    def __init__(self, context: Context, run: Run) -> None:
+        self._context, self._run = context, run
+        self._recorded: Activity | None = None
+        self._recorded_at = -_NEWS_SECONDS[1]
+
+    def __call__(self, activity: Activity) -> None:
+        self._context.beat()
+        if time.monotonic() - self._recorded_at >= _NEWS_SECONDS[activity == self._recorded]:
+            with suppress(sqlite3.OperationalError):  # A full disk shows elsewhere.
+                record_activity(self._run, activity)
+            self._recorded, self._recorded_at = activity, time.monotonic()
+
+
+def open_learner(context: Context, run: Run) -> Learner:
+    plan = context.plan
+    import torch
+
+    if plan.learner_threads:
+        torch.set_num_threads(plan.learner_threads)
+    syllabus = Syllabus(run.base, run.classes, plan.settings, plan.learner_threads, context.beat)
+    base = base_for(run, plan, plan.learner_threads)
+    return Learner(run, base, syllabus, plan.seed, ActivityReporter(context, run))
+
+
+def learn(context: Context) -> None:
+    """Until every source has ended and all of it is learned. A camera never ends, and nor does a teacher."""
+    context.work_in_background()
+    run, inbox = Run(context.plan.folder), context.inbox(SourceEnded, depth=4)
+    learner, cameras = open_learner(context, run), [feed.camera for feed in context.plan.feeds]
+    ended: set[int] = set()
+    while True:
+        while message := inbox.receive(0):
+            ended.add(message.camera)
+        try:
+            if _step(context, learner):
+                continue
+            learner.use_spare_time()
+            for camera in cameras:
+                if camera.id in ended:
+                    learner.finish(camera)
+            if cameras and len(ended) == len(cameras) and not learner.next_task():
+                context.report(Finished())
+                return
+        except (OSError, sqlite3.OperationalError) as error:
+            if not is_disk_full(error):
+                raise
+        time.sleep(0.25)
+
+
+def _step(context: Context, learner: Learner) -> bool:
+    """A task that always fails, or runs out of memory, must not keep the others waiting for ever."""
+    if not (task := learner.next_task()):
+        return learner.step()
+    tally = context.sockets / _name_of(task)
+    attempts = int(tally.read_text() or 0) if tally.exists() else 0
+    tally.write_text(str(attempts + 1))
+    try:
+        if attempts >= _MOST_ATTEMPTS:
+            learner.give_up(task, f"the learner died {_MOST_ATTEMPTS} times on it")
+        else:
+            learner.step()
+    except (OSError, sqlite3.OperationalError) as error:
+        if is_disk_full(error):
+            tally.unlink()
+        raise
+    tally.unlink()
+    return True
+
+
+def _name_of(task: Task) -> str:
+    return f"round-{task.number}" if isinstance(task, Round) else f"episode-{task.id}"

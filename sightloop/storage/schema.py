@@ -1,0 +1,63 @@
+"""The tables of a run's records. Each format's script takes those of the format before it to its own."""
+
+MIGRATIONS = {
+    1: """
+CREATE TABLE IF NOT EXISTS clock (id INTEGER PRIMARY KEY CHECK (id = 0), seconds REAL NOT NULL);
+CREATE TABLE IF NOT EXISTS cameras (
+    id INTEGER PRIMARY KEY, name TEXT UNIQUE NOT NULL, source TEXT,
+    keyframes INTEGER NOT NULL DEFAULT 0, background BLOB);
+CREATE TABLE IF NOT EXISTS recordings (
+    camera INTEGER, fingerprint TEXT, next_frame INTEGER NOT NULL, finished INTEGER NOT NULL,
+    PRIMARY KEY (camera, fingerprint));
+CREATE TABLE IF NOT EXISTS batches (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, camera INTEGER NOT NULL, position INTEGER NOT NULL,
+    keyframes INTEGER NOT NULL, frames INTEGER NOT NULL, objects INTEGER NOT NULL, content BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS rounds (
+    id INTEGER PRIMARY KEY, camera INTEGER NOT NULL, method TEXT NOT NULL, keyframes INTEGER NOT NULL,
+    last INTEGER NOT NULL, verdict TEXT);
+CREATE TABLE IF NOT EXISTS history (
+    id INTEGER PRIMARY KEY, camera INTEGER NOT NULL, seconds REAL NOT NULL, lineup TEXT NOT NULL,
+    reason TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS scores (
+    history INTEGER PRIMARY KEY, heldout TEXT NOT NULL, ap50 REAL, ap50_fast REAL);
+""",
+    2: """
+CREATE TABLE IF NOT EXISTS controls (camera INTEGER PRIMARY KEY, content TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS rejections (
+    camera INTEGER, batch INTEGER, track INTEGER, content BLOB NOT NULL, PRIMARY KEY (camera, batch, track));
+CREATE TABLE IF NOT EXISTS ages (batch INTEGER PRIMARY KEY, stored REAL NOT NULL);
+CREATE TABLE IF NOT EXISTS estimates (
+    round INTEGER PRIMARY KEY, camera INTEGER NOT NULL, seconds REAL NOT NULL, base REAL NOT NULL, best REAL NOT NULL);
+CREATE TABLE IF NOT EXISTS clips (
+    id INTEGER PRIMARY KEY, camera INTEGER NOT NULL, seconds REAL NOT NULL, frames INTEGER);
+CREATE TABLE IF NOT EXISTS takes (fingerprint TEXT PRIMARY KEY, held_out INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS places (
+    id INTEGER PRIMARY KEY, camera INTEGER NOT NULL, batch INTEGER NOT NULL, fingerprint TEXT NOT NULL,
+    next_frame INTEGER);
+CREATE TABLE IF NOT EXISTS intervals (history INTEGER PRIMARY KEY, low REAL NOT NULL, high REAL NOT NULL);
+""",
+    3: """
+CREATE TABLE IF NOT EXISTS episodes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, camera INTEGER NOT NULL, recorded_at REAL NOT NULL,
+    usefulness REAL NOT NULL, keyframes INTEGER NOT NULL, content BLOB NOT NULL);
+CREATE INDEX IF NOT EXISTS episodes_by_camera ON episodes (camera);
+CREATE TABLE IF NOT EXISTS episode_counts (
+    camera INTEGER PRIMARY KEY, labelled INTEGER NOT NULL, dropped INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS activity (id INTEGER PRIMARY KEY CHECK (id = 0), time REAL NOT NULL, content TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS live_tiers (camera INTEGER PRIMARY KEY, tier TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS tier_scores (
+    history INTEGER, tier TEXT, heldout TEXT NOT NULL, ap50 REAL, low REAL, high REAL, UNIQUE (history, tier));
+INSERT OR IGNORE INTO tier_scores
+    SELECT history, 'best', heldout, ap50, low, high FROM scores LEFT JOIN intervals USING (history)
+    UNION ALL SELECT history, 'fast', heldout, ap50_fast, NULL, NULL FROM scores
+    ORDER BY 1 DESC;
+""",
+}
+"""A script may be run twice, since a kill can come between it and the change of `run.json`."""
+
+FORMAT = max(MIGRATIONS)
+
+
+def migration_from(format: int) -> str:
+    """The script that brings records up to date. From 0, it makes them."""
+    return "".join(script for number, script in MIGRATIONS.items() if number > format)

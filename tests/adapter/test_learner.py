@@ -1,0 +1,111 @@
+"""The order and the bookkeeping of the learner's steps. What it learns is in test_learning.py."""
+
+from dataclasses import replace
+
+import pytest
+
+from sightloop.adapter.buffer import ReplayBuffer, expire
+from sightloop.adapter.learner import Learner
+from sightloop.adapter.methods import NoCandidate
+from sightloop.adapter.mining.recorder import EpisodeRecorder
+from sightloop.adapter.rounds import Round
+from sightloop.adapter.syllabus import Syllabus
+from sightloop.config import Settings
+from sightloop.service.progress import learning_progress
+from sightloop.service.steering import erase_pictures, steer
+from sightloop.storage.activity import Activity, record_activity
+from sightloop.storage.episodes import EpisodeCounts, EpisodeStore
+from sightloop.stream.simulated import SimulatedCamera
+from tests.fakes import fallible_base
+
+SOURCE = SimulatedCamera(1)
+
+
+@pytest.fixture(scope="module")
+def episodes():
+    return list(EpisodeRecorder().record(map(SOURCE.frame, range(115))))
+
+
+def learner_of(run, camera, episodes, report=lambda _: None):
+    def method(lesson, progress):
+        progress(0.5)
+        raise NoCandidate("not trained: this is a test")
+
+    syllabus = Syllabus(run.base, run.classes, Settings(method="specialist"))
+    learner = Learner(run, fallible_base(SOURCE), syllabus, report=report, methods=lambda name: method)
+    for episode in episodes:
+        learner.add(camera, episode)
+    return learner
+
+
+def test_a_later_learner_gets_through_a_backlog_most_useful_first_and_trains_when_a_round_is_due(run, camera, episodes):
+    learner_of(run, camera, [replace(each, usefulness=at % 3) for at, each in enumerate(episodes)])
+    learner, done = learner_of(run, camera, []), []
+    while task := learner.next_task():
+        done.append("round" if isinstance(task, Round) else task.id)
+        assert learner.step()
+    assert done == [3, 2, 5, 1, "round", 4]
+    assert not learner.step()
+    assert EpisodeStore(run, camera).counts() == EpisodeCounts(labelled=5)
+    assert ReplayBuffer(run, camera).keyframes == 60
+
+
+def test_cameras_take_turns_and_a_paused_one_waits(run, camera, episodes):
+    other, paused = run.register("gate", None), run.register("door", None)
+    steer(run, paused, paused=True)
+    for each in camera, other, paused:
+        learner = learner_of(run, each, episodes[:2])
+    order = []
+    while task := learner.next_task():
+        order.append(task.camera.name)
+        learner.step()
+    assert order == ["yard", "gate", "yard", "gate"]
+    assert EpisodeStore(run, paused).counts() == EpisodeCounts(waiting=2)
+
+
+def test_a_damaged_episode_is_counted_and_the_rest_are_learned(run, camera, episodes):
+    learner = learner_of(run, camera, episodes[:2])
+    run.db.execute("UPDATE episodes SET content = zeroblob(length(content)) WHERE id = 1")
+    learner.drain()
+    assert EpisodeStore(run, camera).counts() == EpisodeCounts(labelled=1, dropped=1)
+
+
+def test_an_episode_that_is_erased_while_it_is_labelled_leaves_nothing(run, camera, episodes):
+    reports = []
+
+    def erase_midway(activity):
+        reports.append(activity)
+        if len(reports) == 5:
+            erase_pictures(run, camera, clips=False)
+
+    learner_of(run, camera, episodes[:2], erase_midway).drain()
+    assert ReplayBuffer(run, camera).entries() == []
+    assert EpisodeStore(run, camera).counts() == EpisodeCounts(dropped=2)
+    assert not any(episodes[0].frames[0].jpeg[3000:3100] in path.read_bytes() for path in run.folder.glob("records*"))
+
+
+def test_a_pictures_age_counts_from_its_recording(run, camera, episodes):
+    learner = learner_of(run, camera, episodes[:2])
+    run.db.execute("UPDATE episodes SET recorded_at = recorded_at - 31 * 86400")
+    learner.step()
+    expire(run, days=30)
+    assert ReplayBuffer(run, camera).entries() == []
+    assert EpisodeStore(run, camera).counts() == EpisodeCounts(labelled=1, dropped=1)
+
+
+def test_progress_says_what_is_being_done_and_counts_down_to_the_next_model(run, camera, episodes):
+    assert learning_progress(run, camera).state == "stopped"
+    record_activity(run, Activity())
+    assert "waiting for 48 more keyframes; next model in about" in learning_progress(run, camera).summary
+    seen = []
+
+    def report(activity):
+        record_activity(run, replace(activity, keyframe_seconds=1))
+        seen.append(learning_progress(run, camera))
+
+    learner_of(run, camera, episodes[:4], report).drain()
+    labelling = list(dict.fromkeys(each.seconds_to_next_model for each in seen if each.state == "labelling"))
+    assert labelling == [78, 66, 54, 42]
+    assert any(each.summary.startswith("training, 50% done; next model in about") for each in seen)
+    run.db.execute("UPDATE activity SET time = time - 100")
+    assert learning_progress(run, camera).state == "stopped"
