@@ -27,9 +27,7 @@ def _only_sighted(self, time, looked, threshold):
 
 INGREDIENTS = {
     "nothing": (),
-    "full looks where the quick one is unsure": [
-        (teacher, "_worth_checking", lambda doubts: set(range(1, len(doubts), 3)))
-    ],
+    "full looks where the quick one is unsure": [(teacher, "_doubt", lambda found, foreground: 0)],
     "boxes that only the tracker has": [(Tracklet, "locate", _only_sighted)],
     "smoothing along tracklets": [(Tracklet, "steadied", lambda self: self)],
     "ignored areas": [(Rules, "regions", lambda *a: tuple(r for r in _regions(*a) if r.label is not None))],

@@ -46,6 +46,11 @@ class Batch:
     def objects(self) -> int:
         return sum(len(example.objects()) for example in self.examples)
 
+    @property
+    def checked_objects(self) -> int:
+        """Those in the frames that the base saw at its published size, which are all that the gate can use."""
+        return sum(len(example.objects()) for example in self.examples if example.base is not None)
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -116,6 +121,9 @@ class ReplayBuffer:
         """How many of those that were read were."""
         self._db.executemany("DELETE FROM batches WHERE id = ?", [(id,) for id in self.damaged])
         return len(self.damaged)
+
+    def set_background(self, jpeg: bytes) -> None:
+        self._db.execute("UPDATE cameras SET background = ? WHERE id = ?", (jpeg, self._camera))
 
     def background(self) -> Background | None:
         (jpeg,) = self._db.execute("SELECT background FROM cameras WHERE id = ?", (self._camera,)).fetchone()

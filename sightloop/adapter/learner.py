@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from sightloop.adapter.buffer import ReplayBuffer
-from sightloop.adapter.controls import why_not_learning
+from sightloop.adapter.controls import read_controls, why_not_learning
 from sightloop.adapter.methods import Method, load_method
 from sightloop.adapter.mining.recorder import FIRST_KEYFRAMES
 from sightloop.adapter.mining.teacher import Teacher
@@ -40,7 +40,8 @@ class Learner:
         self._run, self._base, self._syllabus, self._report = run, base, syllabus, report
         self._settings = syllabus.settings
         self._trainer = Trainer(run, syllabus, seed, methods)
-        self._teachers: dict[Camera, Teacher] = {}
+        self._teachers: dict[Camera, tuple[int, Teacher]] = {}
+        self._newest_labelled: dict[Camera, int] = {}
         self._activity = Activity()
 
     def add(self, camera: Camera, episode: Episode) -> None:
@@ -96,18 +97,27 @@ class Learner:
         if not (episode := store.read(waiting)):
             self.give_up(waiting, "it is damaged")
             return
-        if camera not in self._teachers:
-            self._teachers[camera] = Teacher(self._base, self._syllabus.rules(), self._tell)
-        batch = self._teachers[camera].label(episode)
+        batch = self._teacher_of(camera).label(episode)
 
         with run.transaction():
             if store.mark_labelled(waiting):
                 buffer.add(batch, int(self._settings.buffer_megabytes * 1e6), waiting.recorded_at)
+                if waiting.id > self._newest_labelled.get(camera, 0):
+                    self._newest_labelled[camera] = waiting.id
+                    buffer.set_background(batch.background)
                 for method in self._settings.method:
                     request_round(run, camera, method, buffer.keyframes)
         # The first episode includes loading the base, so a quicker pace is believed at once.
         measured = (time.monotonic() - started) / waiting.keyframes
         self._tell(keyframe_seconds=min(measured, 0.7 * self._activity.keyframe_seconds + 0.3 * measured))
+
+    def _teacher_of(self, camera: Camera) -> Teacher:
+        """A new one after an erasure, since the old one holds a background from before it."""
+        erasures = read_controls(self._run, camera).erasures
+        if camera not in self._teachers or self._teachers[camera][0] != erasures:
+            background = ReplayBuffer(self._run, camera).background()
+            self._teachers[camera] = erasures, Teacher(self._base, self._syllabus.rules(), background, self._tell)
+        return self._teachers[camera][1]
 
     def _train(self, round: Round) -> None:
         started, length = time.monotonic(), LONG_ROUND if round.last else 1

@@ -23,6 +23,8 @@ from sightloop.types import Checkpoint
 _MOST_FRAMES = 900
 """In one round, since a method holds them decoded."""
 _MOST_TRIAL_KEYFRAMES = 96
+_TRIAL_OBJECTS = 20
+"""The trial reaches back until it has this many that the gate can use."""
 _ENOUGH_OBJECTS = 2 * LEAST_OBJECTS
 
 
@@ -39,7 +41,11 @@ class Trainer:
         store.discard(round.number)
         buffer, serving, latest = ReplayBuffer(self.run, round.camera), history.serving(), store.latest_of_each()
         trained_until = max((each.settings["trained_until"] for each in latest.values()), default=0)
-        training, trial = split(buffer.entries(), trained_until)
+
+        def checked_objects(entry: Entry) -> int:
+            return sum(batch.checked_objects for batch in buffer.read([entry]))
+
+        training, trial = split(buffer.entries(), trained_until, checked_objects)
         unseen = buffer.read(trial)
 
         def contend(version: int) -> gate.Contender:
@@ -84,7 +90,7 @@ class Trainer:
         if round.method not in (self.syllabus.settings.method or [round.method]):
             raise NoCandidate(f"not trained: {round.method} is no longer asked for")
         random = np.random.default_rng([self.seed, round.number])
-        judgeable = sum(batch.objects for batch in unseen) >= _ENOUGH_OBJECTS
+        judgeable = sum(batch.checked_objects for batch in unseen) >= LEAST_OBJECTS
         batches = buffer.read(some(training, random)) if judgeable else []
         lesson = self.syllabus.lesson(batches, previous, round.last, int(random.integers(2**31)))
         if not len(views := _views(lesson.batches)):
@@ -95,16 +101,19 @@ class Trainer:
         return replace(trained, views=views, settings={**trained.settings, "trained_until": training[-1].id})
 
 
-def split(entries: list[Entry], trained_until: int) -> tuple[list[Entry], list[Entry]]:
+def split(
+    entries: list[Entry], trained_until: int, checked_objects: Callable[[Entry], int]
+) -> tuple[list[Entry], list[Entry]]:
     """Older entries to train on, and for the gate the newest fifth, reaching further back if it has few objects."""
     wanted = min(sum(entry.keyframes for entry in entries) / 5, _MOST_TRIAL_KEYFRAMES)
     trial: list[Entry] = []
     cut, keyframes, objects = len(entries), 0, 0
-    while cut > 1 and entries[cut - 1].id > trained_until and (keyframes < wanted or objects < 1.5 * _ENOUGH_OBJECTS):
+    while cut > 1 and entries[cut - 1].id > trained_until and (keyframes < wanted or objects < _TRIAL_OBJECTS):
         cut -= 1
         if keyframes < wanted or entries[cut].objects:
             trial.insert(0, entries[cut])
-            keyframes, objects = keyframes + entries[cut].keyframes, objects + entries[cut].objects
+            keyframes += entries[cut].keyframes
+            objects += checked_objects(entries[cut]) if entries[cut].objects else 0
     return entries[:cut], trial
 
 

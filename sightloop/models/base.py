@@ -34,6 +34,11 @@ class CheaperLooks:
     full: Detector
     """At the published size."""
 
+    @staticmethod
+    def quick_share(frame: Frame) -> float:
+        """The quick look's weight beside the full one. It loses a large frame's distant objects."""
+        return 0.5 if _is_small(frame) else 0.3
+
 
 @dataclass(frozen=True)
 class Base:
@@ -88,6 +93,10 @@ def load_finetuned(checkpoint: Checkpoint, threads: int = 0) -> Detector:
     return model.detector(settings["classes"], settings["zoom"], threads, checkpoint.weights)
 
 
+def _is_small(frame: Frame) -> bool:
+    return min(frame.image.shape[:2]) < _SMALL_FRAME
+
+
 class _Mirrored:
     """The published size blurs a small frame by enlarging it, so small frames have a detector of their own."""
 
@@ -95,7 +104,6 @@ class _Mirrored:
         self._for_small_frames, self._for_others = for_small_frames, for_others
 
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
-        is_small = min(frame.image.shape[:2]) < _SMALL_FRAME
-        detector = self._for_small_frames if is_small else self._for_others
+        detector = self._for_small_frames if _is_small(frame) else self._for_others
         found = detector.detect(replace(frame, image=cv2.flip(frame.image, 1)))
         return replace(found, boxes=mirror(found.boxes, frame.size[0]))

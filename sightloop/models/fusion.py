@@ -8,6 +8,8 @@ from sightloop.boxes import iou, xywh
 from sightloop.types import Detections
 
 _SAME_OBJECT = 0.5
+DUPLICATE = 0.65
+"""The overlap from which the weaker of two boxes is dropped."""
 
 
 def fuse(first: Detections, second: Detections, share: float | np.ndarray = 0.5) -> Detections:
@@ -31,7 +33,7 @@ def fuse(first: Detections, second: Detections, share: float | np.ndarray = 0.5)
     left[rows] = total - np.minimum(left[rows], right[columns]) * (1 - overlap[rows, columns])
     right[columns] = 0
     both = [Detections.of(boxes, left, first.classes), Detections.of(second.boxes, right, second.classes)]
-    return suppress(Detections.join(both).above(1e-3), 0.65)
+    return suppress(Detections.join(both).above(1e-3), DUPLICATE)
 
 
 def suppress(found: Detections, overlap: float) -> Detections:

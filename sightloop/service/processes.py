@@ -21,6 +21,15 @@ from sightloop.service.workers.entry import run_worker
 _FROZEN_SECONDS = 3.0
 _HEALTHY_SECONDS = 120.0
 _CRASH_LOOP = 3
+_ENVIRONMENT = {
+    # A BLAS pool in every process would only spin against the others.
+    "OPENBLAS_NUM_THREADS": "1",
+    # A thread that spins for a partner which another program has displaced wastes its whole time slice.
+    "OMP_WAIT_POLICY": "PASSIVE",
+    # Otherwise glibc hands each training step's tensors back to the system, and faults them in again.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
+}
 
 
 @dataclass
@@ -44,10 +53,8 @@ class Worker:
     def start_if_due(self, plan: Plan, sockets: Path) -> None:
         if self._process or time.monotonic() < self._due_at:
             return
-        # A BLAS pool in every process would only spin against the others.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-        # A thread that spins for a partner which another program has displaced wastes its whole time slice.
-        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+        for name, value in _ENVIRONMENT.items():
+            os.environ.setdefault(name, value)
         starter = multiprocessing.get_context("forkserver")
         starter.set_forkserver_preload(["sightloop.service.workers.preload"])
         # The arguments, passwords among them, go through a pipe and not the command line.

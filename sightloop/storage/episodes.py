@@ -39,7 +39,7 @@ class EpisodeStore:
         self._db, self._camera = run.db, camera
 
     def add(self, episode: Episode, most_bytes: int) -> None:
-        """Its background becomes the camera's. Room is made by dropping the least useful of the older half."""
+        """Room is made by dropping the least useful of the older half."""
         content = to_checked_bytes(episode)
         waiting = self.waiting()
         while waiting and sum(each.bytes for each in waiting) + len(content) > most_bytes:
@@ -51,7 +51,6 @@ class EpisodeStore:
             "INSERT INTO episodes (camera, recorded_at, usefulness, keyframes, content) VALUES (?, ?, ?, ?, ?)",
             (self._camera.id, time.time(), episode.usefulness, episode.keyframes, content),
         )
-        self._db.execute("UPDATE cameras SET background = ? WHERE id = ?", (episode.background, self._camera.id))
 
     def waiting(self) -> list[WaitingEpisode]:
         """Oldest first."""

@@ -1,3 +1,5 @@
+from operator import attrgetter
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,6 +11,9 @@ from sightloop.models.store import ModelStore
 from sightloop.run import Run, own_run
 from sightloop.types import Checkpoint
 from tests.fakes import batch
+
+
+OBJECTS = attrgetter("objects")
 
 
 def filled(run, camera, batches, most_bytes=10**9):
@@ -47,17 +52,17 @@ def test_a_damaged_entry_is_left_out(run, camera):
 
 def test_the_gate_gets_the_newest_video_and_none_that_was_trained_on(run, camera):
     entries = filled(run, camera, [batch(16, 4)] * 10).entries()
-    assert split(entries, 0) == (entries[:8], entries[8:])
-    assert split(entries, entries[8].id) == (entries[:9], entries[9:])
+    assert split(entries, 0, OBJECTS) == (entries[:8], entries[8:])
+    assert split(entries, entries[8].id, OBJECTS) == (entries[:9], entries[9:])
 
 
 def test_the_gates_share_stays_small_on_a_camera_that_is_mostly_empty(run, camera):
     entries = filled(run, camera, [batch(16, 4)] * 3 + [batch(1, 0)] * 600).entries()
-    training, trial = split(entries, 0)
+    training, trial = split(entries, 0, OBJECTS)
     assert (training, trial) == (entries[:2], [entries[2], *entries[-96:]])
 
 
-@pytest.mark.parametrize(("trains", "expected"), [(True, [48, 96, 192, 250]), (False, [*range(48, 250, 24), 250])])
+@pytest.mark.parametrize(("trains", "expected"), [(True, [48, 96, 192, 250]), (False, [*range(48, 250, 16), 250])])
 def test_rounds_fall_due_by_count_sooner_until_one_trains_and_a_last_one_only_once(run, camera, trains, expected):
     due = []
     for keyframes, last in [*((n, False) for n in range(0, 250, 8)), (250, True), (250, True)]:

@@ -19,8 +19,8 @@ from sightloop.types import Checkpoint, Size
 
 _STEPS = 400
 _CROPS = 16
-_OBJECT_SIDE = 32
-"""Frames are scaled until the median object's area is this squared."""
+_OBJECT_SIDE, _SMALL_OBJECT_SIDE = 32, 25
+"""Frames are scaled until the median object's area is the first squared, and nine in ten reach the second."""
 _LONGEST_SIDE = 960
 
 
@@ -78,7 +78,8 @@ def _input_size(lesson: Lesson) -> Size:
         for batch in lesson.batches
         for example in batch.examples
     ]
-    scale = min(_OBJECT_SIDE / float(np.sqrt(np.median(areas(np.concatenate(boxes))))), 2)
+    small, median = np.percentile(np.sqrt(areas(np.concatenate(boxes))), [10, 50]).tolist()
+    scale = min(max(_OBJECT_SIDE / median, _SMALL_OBJECT_SIDE / max(small, 1)), 2)
     width, height = (max(round(side / 16), 4) * 16 for side in within((width * scale, height * scale), _LONGEST_SIDE))
     if lesson.previous:
         # Each new size costs a conversion, so a near one is kept.

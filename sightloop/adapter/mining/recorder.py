@@ -15,6 +15,8 @@ FIRST_KEYFRAMES = 192
 """A new camera records all that moves until it has this many."""
 KEYFRAMES_A_SECOND = 0.125
 """After that it earns them at this rate, so a busy camera can't keep the teacher busy for ever."""
+_EAGER_SECONDS, _REST = 36.0, 4.0
+"""Once it has recorded this long, each episode is followed by a rest so many times its length, for more variety."""
 _MOST_SAVED = 72
 _RESERVE = 36
 """Saved keyframes that only movement in an unusual place may spend."""
@@ -47,6 +49,7 @@ class EpisodeRecorder:
         self._motion = MotionDetector()
         self._credit: float = _RESERVE + max(FIRST_KEYFRAMES - keyframes, _EPISODE_KEYFRAMES)
         self._frames: list[EpisodeFrame] = []
+        self._seconds_recorded = self._rest = 0.0
         self._last: Frame | None = None
         self._moved_at = self._recorded_at = self._upkept_at = -np.inf
 
@@ -100,6 +103,10 @@ class EpisodeRecorder:
         self._recorded_at = self._last.time
         if usefulness:
             self._credit -= episode.keyframes
+            seconds = frames[-1].time - frames[0].time
+            self._seconds_recorded += seconds
+            if self._credit > _MOST_SAVED and self._seconds_recorded > _EAGER_SECONDS:
+                self._rest = _REST * seconds
         return [episode]
 
     def _is_eager(self) -> bool:
@@ -122,6 +129,7 @@ class EpisodeRecorder:
             elapsed = max(frame.time - self._last.time, 0)
             earned = min(self._credit + elapsed * KEYFRAMES_A_SECOND, _MOST_SAVED)
             self._credit = max(self._credit, earned)
+            self._rest -= elapsed
             self._motion.advance(elapsed)
         else:
             self._moved_at, self._recorded_at, self._upkept_at = frame.time, -np.inf, -np.inf
@@ -136,7 +144,9 @@ class EpisodeRecorder:
         moving_cells = self._motion.without_restless(moving_cells)
         if not moving_cells.any():
             return spare >= _RESERVE and frame.time - self._recorded_at >= _EMPTY_SCENE_SECONDS
-        return spare >= (0 if self._motion.is_unusual(moving_cells) else _RESERVE)
+        if self._motion.is_unusual(moving_cells):
+            return spare >= 0
+        return spare >= _RESERVE and self._rest <= 0
 
     def _keep_up_background(self, frame: Frame) -> list[Episode]:
         """A disturbance ends the episode, which is then returned, and starts a new background."""

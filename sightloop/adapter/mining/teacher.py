@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sightloop.adapter.background import Foreground
+from sightloop.adapter.background import KEPT_OUT, Background, Foreground
 from sightloop.adapter.buffer import Batch, Example
 from sightloop.adapter.hard_positives import HardPositives
 from sightloop.adapter.regions import Rules
@@ -15,8 +15,8 @@ from sightloop.boxes import areas
 from sightloop.core.episode import Episode
 from sightloop.models.base import Base
 from sightloop.models.detector import Detector
-from sightloop.models.fusion import fuse
-from sightloop.pictures import decompress, resize, size_of
+from sightloop.models.fusion import DUPLICATE, fuse, suppress
+from sightloop.pictures import compress, decompress, resize, size_of
 from sightloop.types import Detections, Frame
 
 _WEAKEST = 0.15
@@ -25,6 +25,8 @@ _ALWAYS_CHECKED = 3
 """One keyframe in so many gets the full look however sure the quick one is, so that the gate has a fair sample."""
 _MOST_CHECKED = 0.5
 """The share of keyframes that may get the full look."""
+_TRUSTED_OBSERVATIONS = 16
+"""What the background is worth at the start of an episode, which may be long after the one before."""
 _SMALLEST_BLOB = 0.001
 """As a share of the picture. A smaller one that no box explains is no reason for doubt."""
 
@@ -39,18 +41,26 @@ class _Looks:
 
 
 class Teacher:
-    """For one camera. `beat` is called before each look."""
+    """For one camera. `background` is the one that it left last time, and `beat` is called before each look."""
 
-    def __init__(self, base: Base, rules: Rules | HardPositives, beat: Callable[[], object] = lambda: None) -> None:
-        self._base, self._rules, self._beat = base, rules, beat
+    def __init__(
+        self,
+        base: Base,
+        rules: Rules | HardPositives,
+        background: Background | None = None,
+        beat: Callable[[], object] = lambda: None,
+    ) -> None:
+        self._base, self._rules, self._background, self._beat = base, rules, background, beat
 
     def label(self, episode: Episode) -> Batch:
-        background = decompress(episode.background)
         frames = list(_decode(episode))
-        foregrounds = [Foreground.of(frame.image, frame.size, background) for frame in frames]
         keyframes = [position for position, stored in enumerate(episode.frames) if stored.is_keyframe]
-        answers = self._look([frames[at] for at in keyframes], [foregrounds[at] for at in keyframes])
+        background = self._background_for(episode)
+        answers = self._look([frames[at] for at in keyframes], background.image)
         looks = dict(zip(keyframes, answers, strict=True))
+        for position, look in looks.items():
+            background.update(frames[position].image, episode.size, look.fused.above(KEPT_OUT).boxes)
+        foregrounds = [Foreground.of(frame.image, frame.size, background.image) for frame in frames]
 
         judged = self._rules.judge(self._track(frames, foregrounds, looks))
         examples = []
@@ -59,20 +69,31 @@ class Teacher:
             regions = self._rules.regions(judged, stored.time, look is not None, foregrounds[position])
             full, fused = (look.full, look.fused) if look else (None, None)
             examples.append(Example(stored.jpeg, episode.size, regions, full, fused))
-        return Batch(episode.background, tuple(examples), self._rules.thresholds())
+        return Batch(compress(background.image), tuple(examples), self._rules.thresholds())
 
-    def _look(self, frames: list[Frame], foregrounds: list[Foreground]) -> list[_Looks]:
+    def _background_for(self, episode: Episode) -> Background:
+        """Its own while that fits, since the recorder knows no objects and lets in whoever sits or stands for long."""
+        recorded = decompress(episode.background)
+        if self._background and self._background.fits(recorded):
+            self._background.loosen(_TRUSTED_OBSERVATIONS)
+        else:
+            self._background = Background(recorded, _TRUSTED_OBSERVATIONS)
+        return self._background
+
+    def _look(self, frames: list[Frame], background: np.ndarray) -> list[_Looks]:
         cheaper = self._base.cheaper_looks
         if cheaper is None or isinstance(self._rules, HardPositives):
             first, second, checked = self._base.second_look, self._base.published, set(range(len(frames)))
-            quick = [self._detect(first, frame) for frame in frames]
+            quick, share = [self._detect(first, frame) for frame in frames], 0.5
         else:
             second, quick = cheaper.full, [self._detect(cheaper.quick, frame) for frame in frames]
+            share = cheaper.quick_share(frames[0])
+            foregrounds = [Foreground.of(frame.image, frame.size, background) for frame in frames]
             checked = _worth_checking(list(map(_doubt, quick, foregrounds, strict=True)))
-        looks = [_Looks(found, None) for found in quick]
+        looks = [_Looks(suppress(found, DUPLICATE), None) for found in quick]
         for position in sorted(checked):
             full = self._detect(second, frames[position])
-            looks[position] = _Looks(fuse(full, quick[position]), full)
+            looks[position] = _Looks(fuse(full, quick[position], share), full)
         return looks
 
     def _detect(self, detector: Detector, frame: Frame) -> Detections:
