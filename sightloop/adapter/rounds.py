@@ -7,7 +7,7 @@ from sightloop.run import Camera, Run
 
 LONG_ROUND = 3
 """Times the steps of an ordinary one."""
-_FEWEST_NEW = 48
+_FEWEST_NEW = 36
 _MOST_NEW = 512
 
 
@@ -33,7 +33,7 @@ def next_round_at(run: Run, camera: Camera, method: str | None = None) -> int:
     """The count of keyframes at which a round falls due. Until one has trained something, it is soon tried again."""
     before, _ = _latest(run, camera, method)
     if before and not run.versions(camera):
-        return before + _FEWEST_NEW // 4
+        return before + _FEWEST_NEW // 3
     return before + min(max(before, _FEWEST_NEW), _MOST_NEW)
 
 

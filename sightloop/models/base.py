@@ -21,6 +21,8 @@ from sightloop.types import Checkpoint, Detections, Frame
 if TYPE_CHECKING:
     from sightloop.models.faster_rcnn import FasterRcnn
 
+_ZOOMS = (0.44, 0.6, 1.0, 1.2)
+"""Of the published input size."""
 _SMALL_FRAME = 400
 """Pixels on the shorter side."""
 
@@ -33,6 +35,8 @@ class CheaperLooks:
     """Mirrored, and small."""
     full: Detector
     """At the published size."""
+    streams: int = 1
+    """How many frames each can look at at once."""
 
     @staticmethod
     def quick_share(frame: Frame) -> float:
@@ -46,7 +50,11 @@ class Base:
     second_look: Detector
     """Mirrored, at another size. No one input size suits every scene, and false alarms seldom survive both looks."""
     cheaper_looks: CheaperLooks | None = None
-    """None for a base that the teacher can afford to show every keyframe, whole and twice."""
+    """None for a base that the teacher can afford to show every keyframe twice."""
+
+    @property
+    def quick_look(self) -> Detector:
+        return self.cheaper_looks.quick if self.cheaper_looks else self.published
 
 
 def open_base(name: str) -> HuggingFace | FasterRcnn | YuNet | HogBase:
@@ -68,17 +76,19 @@ def open_base(name: str) -> HuggingFace | FasterRcnn | YuNet | HogBase:
     return YuNet(faces) if faces else HuggingFace(folder)
 
 
-def load_base(name: str, classes: Sequence[str], threads: int = 0) -> Base:
-    """Quick: each look is loaded when it is first used."""
+def load_base(name: str, classes: Sequence[str], threads: int = 0, streams: int = 1) -> Base:
+    """Quick: each look is loaded when it is first used. `streams` is for the teacher, who has many frames at hand."""
     model = open_base(name)
     published = model.detector(classes, 1.0, threads)
-    other_size = model.rounded_detector if isinstance(model, HuggingFace) else model.detector
-    smallest, small, large = (other_size(classes, zoom, threads) for zoom in (0.44, 0.6, 1.2))
-    second_look = _Mirrored(smallest, large)
+    looks: list[Detector]
+    if isinstance(model, HuggingFace):
+        looks = [model.rounded_detector(classes, zoom, threads, streams) for zoom in _ZOOMS]
+    else:
+        looks, streams = [published if zoom == 1 else model.detector(classes, zoom, threads) for zoom in _ZOOMS], 1
+    smallest, small, full, large = looks
     if isinstance(model, YuNet | HogBase):
         return Base(published, _Mirrored(small, large))
-    full = other_size(classes, 1.0, threads) if isinstance(model, HuggingFace) else published
-    return Base(published, second_look, CheaperLooks(_Mirrored(smallest, small), full))
+    return Base(published, _Mirrored(smallest, large), CheaperLooks(_Mirrored(smallest, small), full, streams))
 
 
 def with_mirror(detector: Detector) -> Base:

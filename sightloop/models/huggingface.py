@@ -37,10 +37,10 @@ class HuggingFace:
     ) -> _Detector:
         return _Detector(self, classes, zoom, threads, weights or {})
 
-    def rounded_detector(self, classes: Sequence[str], zoom: float, threads: int) -> _Detector:
+    def rounded_detector(self, classes: Sequence[str], zoom: float, threads: int, streams: int) -> _Detector:
         """In 8 bits where that is quicker. Only DETR is known to bear it, so any other family stays whole."""
         is_detr = json.loads((self.folder / "config.json").read_bytes()).get("model_type") == "detr"
-        return _Detector(self, classes, zoom, threads, {}, allow_int8=is_detr)
+        return _Detector(self, classes, zoom, threads, {}, allow_int8=is_detr, streams=streams)
 
     def save(self, folder: Path, zoom: float, weights: Mapping[str, np.ndarray]) -> str:
         from sightloop.models.huggingface_network import save_pretrained
@@ -63,8 +63,9 @@ class _Detector:
         threads: int,
         weights: Mapping[str, np.ndarray],
         allow_int8: bool = False,
+        streams: int = 1,
     ) -> None:
-        self._allow_int8 = allow_int8
+        self._allow_int8, self._streams = allow_int8, streams
         self._labels, self._members = model.labels, class_members(model.labels, classes)
         self._folder, self._zoom, self._threads, self._weights = model.folder, zoom, threads, weights
         self._network = functools.lru_cache(maxsize=4)(self._load)
@@ -97,7 +98,7 @@ class _Detector:
         files = sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in self._folder.iterdir())
         key = f"huggingface-1 {self._folder} {files} {proportions} {self._zoom}{''.join(sorted(self._weights))}"
         graph = runtime.Graph(key, build, weights=self._weights, allow_int8=self._allow_int8)
-        return runtime.load(graph, self._threads)
+        return runtime.load(graph, self._threads, self._streams)
 
 
 def _read_labels(folder: Path) -> list[str]:

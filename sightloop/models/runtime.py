@@ -51,12 +51,12 @@ def device() -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def load(graph: Graph, threads: int = 0) -> Network:
-    """`threads` limits the CPU cores used; 0 means all."""
+def load(graph: Graph, threads: int = 0, streams: int = 1) -> Network:
+    """`threads` limits the CPU cores used; 0 means all. They are shared among `streams` calls that run at once."""
     if not graph.small and device() == "cuda":
         from sightloop.models.runtime_torch import TorchNetwork
 
         return TorchNetwork(graph, "cuda")
     from sightloop.models.runtime_openvino import OpenVinoNetwork
 
-    return OpenVinoNetwork(graph, threads)
+    return OpenVinoNetwork(graph, threads, streams)

@@ -3,8 +3,8 @@
 import hashlib
 import json
 import os
+import queue
 import sys
-import threading
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,10 +24,10 @@ import openvino.opset13 as ops  # noqa: E402
 
 
 class OpenVinoNetwork:
-    def __init__(self, graph: Graph, threads: int) -> None:
+    def __init__(self, graph: Graph, threads: int, streams: int = 1) -> None:
         core = ov.Core()
         # Pinning would put every process of a run on the same first cores.
-        options = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
+        options = {"NUM_STREAMS": streams, "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
         path = _converted(graph)
         model = core.read_model(path)
         for parameter, name in zip(model.get_parameters()[graph.images :], sorted(graph.weights), strict=True):
@@ -43,23 +43,28 @@ class OpenVinoNetwork:
             _quantise(model, json.loads(cached.read_bytes()))
         _, height, width, _ = model.input(0).shape
         self.size = (width, height)
-        self._request = core.compile_model(model, "CPU", options).create_infer_request()
-        self._inputs = [tensor.data[0] for tensor in self._request.input_tensors]
-        self._lock = threading.Lock()
+        compiled = core.compile_model(model, "CPU", options)
+        self._idle: queue.SimpleQueue[tuple[ov.InferRequest, list[np.ndarray]]] = queue.SimpleQueue()
+        for _ in range(streams):
+            request = compiled.create_infer_request()
+            self._idle.put((request, [tensor.data[0] for tensor in request.input_tensors]))
 
     def __call__(self, *images: np.ndarray) -> Sequence[np.ndarray]:
-        with self._lock:
-            for memory, image in zip(self._inputs, images, strict=True):
+        request, inputs = self._idle.get()
+        try:
+            for memory, image in zip(inputs, images, strict=True):
                 memory[...] = image
-            self._request.infer(share_outputs=True)
-            return [tensor.data.copy() for tensor in self._request.output_tensors]
+            request.infer(share_outputs=True)
+            return [tensor.data.copy() for tensor in request.output_tensors]
+        finally:
+            self._idle.put((request, inputs))
 
 
 def _convolutions(model: ov.Model) -> list[ov.Node]:
     return [node for node in model.get_ordered_ops() if node.get_type_name() == "Convolution"]
 
 
-def _measure_peaks(core: ov.Core, model: ov.Model, options: dict[str, object]) -> list[float]:
+def _measure_peaks(core: ov.Core, model: ov.Model, options: dict[str, int]) -> list[float]:
     """Each convolution's largest input on the test picture, or 0 for one whose input can be negative."""
     inputs, axes = [node.input_value(0) for node in _convolutions(model)], [0, 1, 2, 3]
     extremes = [reduce(each, axes) for each in inputs for reduce in (ops.reduce_min, ops.reduce_max)]

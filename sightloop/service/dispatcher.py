@@ -29,23 +29,22 @@ class _Timed:
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
         self.seconds = np.inf
-        self.latest: tuple[Frame, Detections] | None = None
         self._fresh_until = 0.0
 
     @property
-    def is_timing_stale(self) -> bool:
-        """Whether a look is due, needed or not, to learn if the base can keep pace by now."""
+    def is_stale(self) -> bool:
+        """Whether it is due to be timed again."""
         return time.perf_counter() > self._fresh_until
 
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
         start, before, self.seconds = time.perf_counter(), self.seconds, np.inf
-        self.latest = frame, self._detector.detect(frame)
+        found = self._detector.detect(frame)
         seconds = time.perf_counter() - start
         # The first look includes compiling, so a quicker one is believed at once.
         self.seconds = min(seconds, 0.8 * before + 0.2 * seconds)
         if before < np.inf:
             self._fresh_until = start + self.seconds / _TIMING_SHARE
-        return self.latest[1]
+        return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,16 +54,22 @@ class _Pending:
 
 
 class Dispatcher:
-    """The base works on the `executor`, and no answer waits for it unless it is quick enough to keep pace."""
+    """The base works on the `executor`, and no answer waits for it unless it is quick enough to keep pace.
+
+    One that isn't serves with its quick look, which is fresher and leaves more of the machine to learning.
+    """
 
     def __init__(self, base: Base, server: Server, tier: Tier, executor: Executor, turns: Turns) -> None:
-        self.server, self.published, self._second_look = server, _Timed(base.published), base.second_look
-        self._tier, self._executor, self._turns = tier, executor, turns
+        self.server, self._tier, self._executor, self._turns = server, tier, executor, turns
+        self._published, self._second_look = _Timed(base.published), base.second_look
+        self._quick = self._published if tier is Tier.BASE else _Timed(base.quick_look)
         self._paced_tier = Tier.FAST if tier is Tier.BEST else tier
         self.answering_tier: Tier = self._paced_tier
         """That of the latest answer. A base that can't keep pace can't be fused, so `fast` stands in for `best`."""
         self.compared_until = 0.0
         """Until this time the base looks when it can, even if it isn't needed."""
+        self.base_look: tuple[Frame, Detections] | None = None
+        """The latest, for that comparison."""
         self.last: Frame | None = None
         self._frame_seconds = 1.0
         self._carried, self._looked = Carried(), UNANSWERED
@@ -76,7 +81,7 @@ class Dispatcher:
             self._frame_seconds += 0.2 * (max(step, 1e-3) - self._frame_seconds)
         self.last = frame
         self.collect(frame.time)
-        if not self._pending and self.published.seconds * self._turns.cameras < _BUSY_SHARE * self._frame_seconds:
+        if not self._pending and self._keeps_pace(self._published):
             with suppress(NoLook):
                 return self._answer_in_full(frame)
 
@@ -89,10 +94,12 @@ class Dispatcher:
 
         self.answering_tier = self._paced_tier
         answer = self.server.answer(frame, self._paced_tier, Base(self._carried, self._carried), put_off)
-        untimed = self._tier is Tier.BEST and self.published.is_timing_stale
-        wanted = slow or answer.model in ("base", "fused") or frame.time < self.compared_until or untimed
-        if wanted and not self._pending and self._turns.claim(frame.time):
-            self._pending = _Pending(frame, self._executor.submit(self._look, frame, slow))
+        # The published look is tried only if the quick one shows that it might keep pace.
+        look = self._published if self._keeps_pace(self._quick) and self._published.is_stale else self._quick
+        to_show_or_time = frame.time < self.compared_until or (self._tier is Tier.BEST and look.is_stale)
+        needed = slow or answer.model in ("base", "fused")
+        if (needed or to_show_or_time) and not self._pending and self._turns.claim(frame.time):
+            self._pending = _Pending(frame, self._executor.submit(self._look, frame, look, slow, to_show_or_time))
         return UNANSWERED if (slow or answer.model == "base") and not self._carried.covers(frame) else answer
 
     def collect(self, now: float) -> None:
@@ -101,25 +108,26 @@ class Dispatcher:
             self._pending = None
             self._turns.finish(now, now - pending.frame.time)
             with suppress(NoLook):
-                self._carry(pending.frame, pending.look.result())
+                self._looked = pending.look.result()
+                self._carried.correct(pending.frame, self._looked.found)
+
+    def _keeps_pace(self, look: _Timed) -> bool:
+        return look.seconds * self._turns.cameras < _BUSY_SHARE * self._frame_seconds
 
     def _answer_in_full(self, frame: Frame) -> Answer:
-        base = Base(Remembered(self.published, 1), self._second_look)
+        base = Base(Remembered(self._published, 1), self._second_look)
         answer = self.server.answer(frame, self._tier, base)
         self.answering_tier = self._tier
+        if answer.model == "base":  # Should the base fall behind, these boxes are carried until its next look.
+            self._looked = answer
+            self._carried.correct(frame, answer.found)
         if frame.time < self.compared_until:
-            base.published.detect(frame)
-        if self.published.latest and self.published.latest[0] is frame:
-            self._carry(frame, Answer(self.published.latest[1], "base"))
+            self.base_look = frame, base.published.detect(frame)
         return answer
 
-    def _look(self, frame: Frame, slow: Job | None) -> Answer:
-        base = Base(Remembered(self.published, 1), self._second_look)
-        answer = slow.do(base) if slow else Answer(base.published.detect(frame), "base")
-        if frame.time < self.compared_until or self.published.is_timing_stale:
-            base.published.detect(frame)
-        return answer
-
-    def _carry(self, frame: Frame, looked: Answer) -> None:
-        self._looked = looked
-        self._carried.correct(frame, looked.found)
+    def _look(self, frame: Frame, look: Detector, slow: Job | None, to_show_or_time: bool) -> Answer:
+        if slow and not to_show_or_time:
+            return slow.do(Base(self._published, self._second_look))
+        found = look.detect(frame)
+        self.base_look = frame, found
+        return slow.do(Base(self._published, self._second_look)) if slow else Answer(found, "base")

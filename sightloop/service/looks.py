@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sightloop.models.base import Base, load_base
+from sightloop.models.base import Base, CheaperLooks, load_base
 from sightloop.models.detector import Detector
 from sightloop.run import OWN, Run
 from sightloop.service.messages import Look, LookAt
@@ -36,15 +36,18 @@ class RemoteLook:
         return found
 
 
-def remote_base(outbox: Outbox, seconds: float = 5.0) -> Base:
-    return Base(RemoteLook(outbox, "published", seconds), RemoteLook(outbox, "second_look", seconds))
+def live_base(outbox: Outbox) -> Base:
+    """For a camera's process, which can't wait long."""
+    published = RemoteLook(outbox, "published")
+    return Base(published, RemoteLook(outbox, "second_look"), CheaperLooks(RemoteLook(outbox, "quick_look"), published))
 
 
-def base_for(run: Run, plan: Plan, threads: int) -> Base:
+def base_for(run: Run, plan: Plan, threads: int, streams: int = 1) -> Base:
     """For a worker that can wait: a copy of its own, unless only the calling program has the base."""
     if run.base == OWN:
-        return remote_base(Outbox(plan.own_base), _PATIENCE[1])
-    return load_base(run.base, run.classes, threads)
+        outbox = Outbox(plan.own_base)
+        return Base(RemoteLook(outbox, "published", _PATIENCE[1]), RemoteLook(outbox, "second_look", _PATIENCE[1]))
+    return load_base(run.base, run.classes, threads, streams)
 
 
 def answer_look(inbox: Inbox, detector_for: Callable[[Look], Detector | None]) -> None:

@@ -15,8 +15,8 @@ class SourceEnded(Struct):
     camera: int
 
 
-Look = Literal["published", "second_look"] | tuple[int, int]
-"""One of the base's two, or a camera's id and the number of a version of its that is as slow."""
+Look = Literal["published", "second_look", "quick_look"] | tuple[int, int]
+"""One of the base's, or a camera's id and the number of a version of its that is as slow."""
 
 
 class LookAt(Struct):

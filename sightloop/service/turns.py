@@ -6,6 +6,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 _LONGEST_PAUSE = 2.0
+_LONGEST_REST = 0.5
+"""Even a lone camera rests between looks, which leaves that core to learning."""
 
 
 class Turns:
@@ -28,4 +30,5 @@ class Turns:
     def finish(self, now: float, seconds: float) -> None:
         """Call when a look has ended, with how long it took. The pause lets the other cameras in."""
         self._lock.release()
-        self._paused_until = now + random.uniform(0.5, 1.5) * min(seconds * (self.cameras - 1), _LONGEST_PAUSE)
+        for_others = random.uniform(0.5, 1.5) * min(seconds * (self.cameras - 1), _LONGEST_PAUSE)
+        self._paused_until = now + max(for_others, min(seconds, _LONGEST_REST))

@@ -12,7 +12,6 @@ from sightloop.run import Run, own_run
 from sightloop.types import Checkpoint
 from tests.fakes import batch
 
-
 OBJECTS = attrgetter("objects")
 
 

@@ -1,7 +1,9 @@
 """Random, augmented crops of buffered frames, each with the matching crop of its background."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import cv2
 import numpy as np
@@ -40,6 +42,12 @@ class CropSampler:
             for position, frame in enumerate(self._frames)
             for which in np.flatnonzero(~np.isnan(frame.labels))
         ]
+
+    def spawn(self) -> Self:
+        """A sampler of the same frames with random numbers of its own, for another thread."""
+        other = copy.copy(self)
+        (other._random,) = self._random.spawn(1)
+        return other
 
     def sample(self) -> Sample:
         random = self._random

@@ -1,6 +1,8 @@
 """Training the specialist, from scratch at first and then from where the last round left it."""
 
+import copy
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -19,6 +21,8 @@ from sightloop.types import Checkpoint, Size
 
 _STEPS = 400
 _CROPS = 16
+_CPU_SHARDS = 2
+"""Threads that each take a part of every batch. The network is too small for its own operations to share cores well."""
 _OBJECT_SIDE, _SMALL_OBJECT_SIDE = 32, 25
 """Frames are scaled until the median object's area is the first squared, and nine in ten reach the second."""
 _LONGEST_SIDE = 960
@@ -39,22 +43,39 @@ def train_specialist(lesson: Lesson, progress: Callable[[float], None]) -> Check
         torch.optim.lr_scheduler.LambdaLR(each, lambda step: min((step + 1) / 20, 1, 1.4 * (1 - step / steps)))
         for each in _optimisers(network)
     ]
-    for step in range(steps):
-        crops = [sampler.sample() for _ in range(_CROPS)]
-        with autocast(_dtype() == torch.bfloat16):
-            outputs = network(_tensor([c.image for c in crops]), _tensor([c.background for c in crops]))
-        network.zero_grad()
-        detection_loss(outputs[0], outputs[1], make_targets(crops, classes, device())).backward()
-        for schedule in schedules:
-            schedule.optimizer.step()
-            schedule.step()
-        progress((step + 1) / steps)
+    shards = 1 if device() == "cuda" else _CPU_SHARDS
+    # The copies share the weights, but each has its own running statistics.
+    copies = [copy.deepcopy(network, {id(each): each for each in network.parameters()}) for _ in range(shards - 1)]
+    networks, samplers = [network, *copies], [sampler.spawn() for _ in range(shards)]
+    threads = torch.get_num_threads()
+    torch.set_num_threads(max(threads // shards, 1))
+    try:
+        with ThreadPoolExecutor(min(shards, threads)) as executor:
+            for step in range(steps):
+                gradients = executor.map(_gradients, networks, samplers, [_CROPS // shards] * shards)
+                for parameter, *parts in zip(network.parameters(), *gradients, strict=True):
+                    parameter.grad = sum(parts) / shards
+                for schedule in schedules:
+                    schedule.optimizer.step()
+                    schedule.step()
+                progress((step + 1) / steps)
+    finally:
+        torch.set_num_threads(threads)
 
     weights = {name: value.cpu().contiguous().numpy() for name, value in network.state_dict().items()}
     crops = [sampler.sample() for _ in range(8 * _CROPS)]
     peaks = network.peaks(_tensor([c.image for c in crops]).float(), _tensor([c.background for c in crops]).float())
     settings = {"classes": classes, "size": list(size), "peaks": peaks if np.isfinite(peaks).all() else []}
     return Checkpoint("specialist", weights, settings)
+
+
+def _gradients(network: SpecialistNetwork, sampler: CropSampler, count: int) -> tuple[torch.Tensor, ...]:
+    """Of the loss on that many new crops, for each of the network's parameters."""
+    crops = [sampler.sample() for _ in range(count)]
+    with autocast(_dtype() == torch.bfloat16):
+        logits, reaches = network(_tensor([c.image for c in crops]), _tensor([c.background for c in crops]))
+    loss = detection_loss(logits, reaches, make_targets(crops, logits.shape[1], device()))
+    return torch.autograd.grad(loss, list(network.parameters()))
 
 
 def _optimisers(network: SpecialistNetwork) -> list[torch.optim.Optimizer]:

@@ -1,6 +1,7 @@
 """Turning an episode into labelled examples, with as few of the base's looks as will do."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,7 +42,7 @@ class _Looks:
 
 
 class Teacher:
-    """For one camera. `background` is the one that it left last time, and `beat` is called before each look."""
+    """For one camera. `background` is the one that it left last time, and `beat` is called after each look."""
 
     def __init__(
         self,
@@ -65,9 +66,9 @@ class Teacher:
         judged = self._rules.judge(self._track(frames, foregrounds, looks))
         examples = []
         for position, stored in enumerate(episode.frames):
-            look = looks.get(position)
-            regions = self._rules.regions(judged, stored.time, look is not None, foregrounds[position])
-            full, fused = (look.full, look.fused) if look else (None, None)
+            seen = looks.get(position)
+            regions = self._rules.regions(judged, stored.time, seen is not None, foregrounds[position])
+            full, fused = (seen.full, seen.fused) if seen else (None, None)
             examples.append(Example(stored.jpeg, episode.size, regions, full, fused))
         return Batch(compress(background.image), tuple(examples), self._rules.thresholds())
 
@@ -83,22 +84,27 @@ class Teacher:
     def _look(self, frames: list[Frame], background: np.ndarray) -> list[_Looks]:
         cheaper = self._base.cheaper_looks
         if cheaper is None or isinstance(self._rules, HardPositives):
-            first, second, checked = self._base.second_look, self._base.published, set(range(len(frames)))
-            quick, share = [self._detect(first, frame) for frame in frames], 0.5
-        else:
-            second, quick = cheaper.full, [self._detect(cheaper.quick, frame) for frame in frames]
-            share = cheaper.quick_share(frames[0])
-            foregrounds = [Foreground.of(frame.image, frame.size, background) for frame in frames]
-            checked = _worth_checking(list(map(_doubt, quick, foregrounds, strict=True)))
+            published = self._detect(self._base.published, frames)
+            others = self._detect(self._base.second_look, frames)
+            return [_Looks(fuse(full, other), full) for full, other in zip(published, others, strict=True)]
+
+        quick = self._detect(cheaper.quick, frames, cheaper.streams)
+        foregrounds = [Foreground.of(frame.image, frame.size, background) for frame in frames]
+        checked = sorted(_worth_checking(list(map(_doubt, quick, foregrounds, strict=True))))
+        answers = self._detect(cheaper.full, [frames[position] for position in checked], cheaper.streams)
         looks = [_Looks(suppress(found, DUPLICATE), None) for found in quick]
-        for position in sorted(checked):
-            full = self._detect(second, frames[position])
-            looks[position] = _Looks(fuse(full, quick[position], share), full)
+        for position, full in zip(checked, answers, strict=True):
+            looks[position] = _Looks(fuse(full, quick[position], cheaper.quick_share(frames[position])), full)
         return looks
 
-    def _detect(self, detector: Detector, frame: Frame) -> Detections:
-        self._beat()
-        return detector.detect(frame)
+    def _detect(self, detector: Detector, frames: list[Frame], streams: int = 1) -> list[Detections]:
+        """Whole looks side by side keep the cores busy, where the threads of one would wait for each other."""
+        answers = []
+        with ThreadPoolExecutor(streams) as executor:
+            for found in executor.map(detector.detect, frames, buffersize=2 * streams):
+                answers.append(found)
+                self._beat()
+        return answers
 
     def _track(self, frames: list[Frame], foregrounds: list[Foreground], looks: dict[int, _Looks]) -> list[Tracklet]:
         tracker, tracklets = Tracker(), dict[int, Tracklet]()

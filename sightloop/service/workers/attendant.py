@@ -84,7 +84,7 @@ class Attendant:
         (frame, result), base = self.latest, None
         if peek.with_base:
             self._dispatcher.compared_until = frame.time + 2
-            if look := self._dispatcher.published.latest:
+            if look := self._dispatcher.base_look:
                 found = listed(look[1].above(THRESHOLD), classes)
                 about = look[0].index, look[0].time, "base", 0, look[0].size
                 base = Shot(_shown(look[0]), Result(result.camera, *about, found, []))

@@ -14,7 +14,7 @@ from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.serving import Server
 from sightloop.run import Run
 from sightloop.service.dispatcher import UNANSWERED, Dispatcher
-from sightloop.service.looks import remote_base
+from sightloop.service.looks import live_base
 from sightloop.service.messages import Answered, Complaint, Linked, SourceEnded
 from sightloop.service.plan import Feed
 from sightloop.service.results import Event, Reporter
@@ -71,7 +71,7 @@ def watch(context: Context, feed: Feed) -> None:
     learner = context.outbox("uplink" if plan.settings.teacher else "learner", 4)
     outputs, episodes = context.outbox("outputs", 2000), EpisodeWriter(plan, camera)
     with Run(plan.folder) as run:
-        base, server = remote_base(context.base_outbox()), Server(ReplayBuffer(run, camera).background(), {})
+        base, server = live_base(context.base_outbox()), Server(ReplayBuffer(run, camera).background(), {})
         dispatcher = Dispatcher(base, server, plan.tier, ThreadPoolExecutor(1), Turns(context.sockets, len(plan.feeds)))
         # Counting from the clock, a restarted process doesn't give a track's number to another.
         reporter = Reporter(camera.name, run.classes, first_track=int(time.time() * 1000))

@@ -1,5 +1,6 @@
 """Steps the learner through the live cameras' episodes, at the machine's own pace."""
 
+import os
 import sqlite3
 import time
 from contextlib import suppress
@@ -15,6 +16,7 @@ from sightloop.service.workers.context import Context
 from sightloop.storage.activity import Activity, record_activity
 
 _MOST_ATTEMPTS = 3
+_MOST_STREAMS = 6
 _NEWS_SECONDS = (1.0, 15.0)
 """Between two records of what the learner is doing: while that changes, and while it doesn't."""
 
@@ -42,7 +44,8 @@ def open_learner(context: Context, run: Run) -> Learner:
     if plan.learner_threads:
         torch.set_num_threads(plan.learner_threads)
     syllabus = Syllabus(run.base, run.classes, plan.settings, plan.learner_threads, context.beat)
-    base = base_for(run, plan, plan.learner_threads)
+    streams = min(plan.learner_threads or os.process_cpu_count() or 1, _MOST_STREAMS)
+    base = base_for(run, plan, plan.learner_threads, streams)
     return Learner(run, base, syllabus, plan.seed, ActivityReporter(context, run))
 
 

@@ -17,7 +17,7 @@ from sightloop.service.workers.context import Context
 
 def score(context: Context) -> None:
     plan, files = context.plan, context.plan.heldout
-    context.work_in_background(niceness=8)
+    context.work_in_background(niceness=12)
     run, markers = Run(plan.folder), dict[int, tuple[str, Marker]]()
     given = HeldOut(files.clip, files.labels, run.classes, plan.settings.fps) if files else None
     base = functools.cache(lambda: base_for(run, plan, plan.threads))
