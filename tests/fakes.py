@@ -54,8 +54,13 @@ class Fallible:
 
 
 def fallible_base(camera):
+    return Base(Fallible(camera, 0, fixture=True), Fallible(camera, 1))
+
+
+def costly_base(camera):
+    """For the teacher alone: the gate's looks are on stored pictures, whose truth a stand-in can't know."""
     published, other = Fallible(camera, 0, fixture=True), Fallible(camera, 1)
-    return Base(published, other, CheaperLooks(other, published))
+    return Base(published, other, CheaperLooks(other, published, published))
 
 
 def mine(frames, base, classes=1, **settings):

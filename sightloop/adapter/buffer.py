@@ -47,9 +47,9 @@ class Batch:
         return sum(len(example.objects()) for example in self.examples)
 
     @property
-    def checked_objects(self) -> int:
-        """Those in the frames that the base saw at its published size, which are all that the gate can use."""
-        return sum(len(example.objects()) for example in self.examples if example.base is not None)
+    def keyframe_objects(self) -> int:
+        """Those in keyframes, which are all that the gate can use."""
+        return sum(len(example.objects()) for example in self.examples if example.both_looks is not None)
 
 
 @dataclass(frozen=True)

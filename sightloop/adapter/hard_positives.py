@@ -27,9 +27,6 @@ class HardPositives:
         self._threshold = threshold
         self._scores: list[deque[float]] = [deque(maxlen=4096) for _ in range(classes)]
 
-    def followed(self, published: Detections, both_looks: Detections) -> Detections:
-        return published
-
     def observe(self, found: Detections, novelty: np.ndarray) -> None:
         confident = found.above(_CONFIDENT)
         for class_id, scores in enumerate(self._scores):

@@ -39,7 +39,7 @@ class Learner:
         """`report` is called every few seconds during a step."""
         self._run, self._base, self._syllabus, self._report = run, base, syllabus, report
         self._settings = syllabus.settings
-        self._trainer = Trainer(run, syllabus, seed, methods)
+        self._trainer = Trainer(run, syllabus, seed, methods, base.cheaper_looks)
         self._teachers: dict[Camera, tuple[int, Teacher]] = {}
         self._newest_labelled: dict[Camera, int] = {}
         self._activity = Activity()

@@ -20,9 +20,6 @@ class Rules:
         self._top_scores: list[deque[float]] = [deque(maxlen=128) for _ in range(classes)]
         self._sides: list[deque[np.ndarray]] = [deque(maxlen=1024) for _ in range(classes)]
 
-    def followed(self, published: Detections, both_looks: Detections) -> Detections:
-        return both_looks
-
     def observe(self, found: Detections, novelty: np.ndarray) -> None:
         for class_id, scores in enumerate(self._top_scores):
             moving = found.scores[(found.classes == class_id) & (novelty > NOVEL)]

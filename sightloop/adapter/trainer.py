@@ -1,5 +1,6 @@
 """One round: split the buffer, train a candidate, store it, and let the gate decide."""
 
+import functools
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,7 +13,8 @@ from sightloop.adapter.controls import read_controls
 from sightloop.adapter.methods import Method, NoCandidate, load_method
 from sightloop.adapter.rounds import Round, finish_round
 from sightloop.adapter.syllabus import Syllabus
-from sightloop.adapter.trial import LEAST_OBJECTS, try_out
+from sightloop.adapter.trial import LEAST_OBJECTS, TRIAL_OBJECTS, try_out, with_base_answers
+from sightloop.models.base import CheaperLooks
 from sightloop.models.checkpoints import DamagedCheckpoint
 from sightloop.models.history import History
 from sightloop.models.store import CHEAP, ModelStore, load_detector
@@ -23,8 +25,6 @@ from sightloop.types import Checkpoint
 _MOST_FRAMES = 900
 """In one round, since a method holds them decoded."""
 _MOST_TRIAL_KEYFRAMES = 96
-_TRIAL_OBJECTS = 20
-"""The trial reaches back until it has this many that the gate can use."""
 _ENOUGH_OBJECTS = 2 * LEAST_OBJECTS
 
 
@@ -34,6 +34,8 @@ class Trainer:
     syllabus: Syllabus
     seed: int = 0
     methods: Callable[[str], Method] = load_method
+    looks: CheaperLooks | None = None
+    """Of the base, if the teacher uses them."""
 
     def do(self, round: Round, progress: Callable[[float], None]) -> str:
         """Returns the verdict. A kill before the end leaves the round to be done again."""
@@ -42,16 +44,20 @@ class Trainer:
         buffer, serving, latest = ReplayBuffer(self.run, round.camera), history.serving(), store.latest_of_each()
         trained_until = max((each.settings["trained_until"] for each in latest.values()), default=0)
 
-        def checked_objects(entry: Entry) -> int:
-            return sum(batch.checked_objects for batch in buffer.read([entry]))
+        def keyframe_objects(entry: Entry) -> int:
+            return sum(batch.keyframe_objects for batch in buffer.read([entry]))
 
-        training, trial = split(buffer.entries(), trained_until, checked_objects)
+        training, trial = split(buffer.entries(), trained_until, keyframe_objects)
         unseen = buffer.read(trial)
+
+        @functools.cache
+        def trial_batches() -> list[Batch]:
+            return with_base_answers(unseen, self.looks, lambda: progress(1)) if self.looks else unseen
 
         def contend(version: int) -> gate.Contender:
             checkpoint, classes = store.load(version), len(self.run.classes)
             detector = load_detector(checkpoint, self.syllabus.threads)
-            tried = try_out(detector, checkpoint.views, unseen, classes, lambda: progress(1))
+            tried = try_out(detector, checkpoint.views, trial_batches(), classes, lambda: progress(1))
             return gate.Contender(version, checkpoint.method in CHEAP, checkpoint.views, classes, tried)
 
         candidate, excuse, incumbents = None, "", []
@@ -90,8 +96,10 @@ class Trainer:
         if round.method not in (self.syllabus.settings.method or [round.method]):
             raise NoCandidate(f"not trained: {round.method} is no longer asked for")
         random = np.random.default_rng([self.seed, round.number])
-        judgeable = sum(batch.checked_objects for batch in unseen) >= LEAST_OBJECTS
+        judgeable = sum(batch.keyframe_objects for batch in unseen) >= LEAST_OBJECTS
         batches = buffer.read(some(training, random)) if judgeable else []
+        if round.method == "finetune" and self.looks:  # How far it moves depends on how wrong the base is.
+            batches = with_base_answers(batches, self.looks, lambda: progress(0))
         lesson = self.syllabus.lesson(batches, previous, round.last, int(random.integers(2**31)))
         if not len(views := _views(lesson.batches)):
             raise NoCandidate("not trained: too few objects have been seen")
@@ -102,18 +110,18 @@ class Trainer:
 
 
 def split(
-    entries: list[Entry], trained_until: int, checked_objects: Callable[[Entry], int]
+    entries: list[Entry], trained_until: int, keyframe_objects: Callable[[Entry], int]
 ) -> tuple[list[Entry], list[Entry]]:
     """Older entries to train on, and for the gate the newest fifth, reaching further back if it has few objects."""
     wanted = min(sum(entry.keyframes for entry in entries) / 5, _MOST_TRIAL_KEYFRAMES)
     trial: list[Entry] = []
     cut, keyframes, objects = len(entries), 0, 0
-    while cut > 1 and entries[cut - 1].id > trained_until and (keyframes < wanted or objects < _TRIAL_OBJECTS):
+    while cut > 1 and entries[cut - 1].id > trained_until and (keyframes < wanted or objects < TRIAL_OBJECTS):
         cut -= 1
         if keyframes < wanted or entries[cut].objects:
             trial.insert(0, entries[cut])
             keyframes += entries[cut].keyframes
-            objects += checked_objects(entries[cut]) if entries[cut].objects else 0
+            objects += keyframe_objects(entries[cut]) if entries[cut].objects else 0
     return entries[:cut], trial
 
 

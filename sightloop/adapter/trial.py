@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sightloop.adapter import view
-from sightloop.adapter.buffer import Batch
+from sightloop.adapter.buffer import Batch, Example
 from sightloop.adapter.calibration import parting_score
 from sightloop.boxes import as_boxes, intersections
-from sightloop.models.detector import Detector
+from sightloop.models.base import CheaperLooks
+from sightloop.models.detector import Detector, detect_all
 from sightloop.models.fusion import fuse
 from sightloop.models.history import THRESHOLD
 from sightloop.pictures import decompress
@@ -19,6 +20,10 @@ from sightloop.types import Detections, Frame, Region
 
 LEAST_OBJECTS = 15
 """Boxes of a class that a view must hold before AP is measured there."""
+TRIAL_OBJECTS = 20
+"""Boxes that a trial aims for, at least."""
+_SAMPLED, _MOST_SAMPLED = 1 / 3, 32
+"""The share of the keyframes that the base is shown, and the number from which that is enough."""
 SHARES = (0.25, 0.5, 0.75, 1.0)
 
 Case = tuple[int, int]
@@ -54,6 +59,25 @@ class Trial:
             return "raises false alarms" if self.jumpy else "met too few objects in views that it knows"
         rows = [(e.alone.ap50, max(m.ap50 for m in e.mixes.values()), e.base.ap50) for e in self.evidence.values()]
         return "{:.1f} alone, {:.1f} at best, against the base's {:.1f}".format(*np.mean(rows, axis=0))
+
+
+def with_base_answers(batches: Sequence[Batch], looks: CheaperLooks, beat: Callable[[], object]) -> list[Batch]:
+    """The teacher spares the base's published size where it can, so it may have to see a sample of keyframes now."""
+    keyframes = [example for batch in batches for example in batch.examples if example.both_looks is not None]
+    seen = [example for example in keyframes if example.base is not None]
+    shuffled = [keyframes[position] for position in np.random.default_rng(0).permutation(len(keyframes))]
+    sample: list[Example] = []
+    for example in sorted(shuffled, key=lambda example: not example.objects()):
+        lacks_frames = len(seen) + len(sample) < min(_SAMPLED * len(keyframes), _MOST_SAMPLED)
+        lacks_objects = sum(len(each.objects()) for each in seen + sample) < TRIAL_OBJECTS
+        if example.base is None and (lacks_frames or (lacks_objects and example.objects())):
+            sample.append(example)
+    frames = [Frame(decompress(example.jpeg), example.size) for example in sample]
+    answers = dict(zip(sample, detect_all(looks.full, frames, beat, looks.streams), strict=True))
+    return [
+        replace(batch, examples=tuple(replace(each, base=answers.get(each, each.base)) for each in batch.examples))
+        for batch in batches
+    ]
 
 
 def try_out(

@@ -29,19 +29,16 @@ _SMALL_FRAME = 400
 
 @dataclass(frozen=True)
 class CheaperLooks:
-    """What the teacher uses of a costly base. Both run in 8 bits where that is quicker."""
+    """What learning uses of a costly base. Each runs in 8 bits where that is quicker."""
 
     quick: Detector
     """Mirrored, and small."""
+    medium: Detector
+    """A little larger than that."""
     full: Detector
     """At the published size."""
     streams: int = 1
     """How many frames each can look at at once."""
-
-    @staticmethod
-    def quick_share(frame: Frame) -> float:
-        """The quick look's weight beside the full one. It loses a large frame's distant objects."""
-        return 0.5 if _is_small(frame) else 0.3
 
 
 @dataclass(frozen=True)
@@ -88,7 +85,7 @@ def load_base(name: str, classes: Sequence[str], threads: int = 0, streams: int 
     smallest, small, full, large = looks
     if isinstance(model, YuNet | HogBase):
         return Base(published, _Mirrored(small, large))
-    return Base(published, _Mirrored(smallest, large), CheaperLooks(_Mirrored(smallest, small), full, streams))
+    return Base(published, _Mirrored(smallest, large), CheaperLooks(_Mirrored(smallest, small), small, full, streams))
 
 
 def with_mirror(detector: Detector) -> Base:
@@ -103,17 +100,18 @@ def load_finetuned(checkpoint: Checkpoint, threads: int = 0) -> Detector:
     return model.detector(settings["classes"], settings["zoom"], threads, checkpoint.weights)
 
 
-def _is_small(frame: Frame) -> bool:
+def is_small(frame: Frame) -> bool:
+    """Whether the published size would blur it by enlarging it."""
     return min(frame.image.shape[:2]) < _SMALL_FRAME
 
 
 class _Mirrored:
-    """The published size blurs a small frame by enlarging it, so small frames have a detector of their own."""
+    """Looks at the frame's mirror image, with one detector for small frames and another for the rest."""
 
     def __init__(self, for_small_frames: Detector, for_others: Detector) -> None:
         self._for_small_frames, self._for_others = for_small_frames, for_others
 
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
-        detector = self._for_small_frames if _is_small(frame) else self._for_others
+        detector = self._for_small_frames if is_small(frame) else self._for_others
         found = detector.detect(replace(frame, image=cv2.flip(frame.image, 1)))
         return replace(found, boxes=mirror(found.boxes, frame.size[0]))

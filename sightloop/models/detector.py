@@ -1,5 +1,7 @@
 """The one interface that every detector has."""
 
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 import numpy as np
@@ -11,3 +13,15 @@ class Detector(Protocol):
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
         """Find the wanted classes. `background` is the empty scene, at any size, for detectors that use one."""
         ...
+
+
+def detect_all(
+    detector: Detector, frames: Sequence[Frame], beat: Callable[[], object], streams: int = 1
+) -> list[Detections]:
+    """`streams` frames at a time, which keeps the cores busier than sharing them within one. `beat` follows each."""
+    answers = []
+    with ThreadPoolExecutor(streams) as executor:
+        for found in executor.map(detector.detect, frames, buffersize=2 * streams):
+            answers.append(found)
+            beat()
+    return answers

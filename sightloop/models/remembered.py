@@ -61,5 +61,6 @@ def kept_in(folder: Path, base: Base, key: Callable[[Frame], str] = by_index) ->
     return Base(
         kept(base.published, "published"),
         kept(base.second_look, "second-look"),
-        cheaper and CheaperLooks(kept(cheaper.quick, "quick"), kept(cheaper.full, "full")),
+        cheaper
+        and CheaperLooks(kept(cheaper.quick, "quick"), kept(cheaper.medium, "medium"), kept(cheaper.full, "full")),
     )

@@ -20,6 +20,7 @@ from sightloop.adapter.methods import NoCandidate, load_method
 from sightloop.adapter.serving import Adapted, Server
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trainer import some
+from sightloop.adapter.trial import with_base_answers
 from sightloop.codec import digest
 from sightloop.config import Settings
 from sightloop.errors import InputError
@@ -103,6 +104,7 @@ class Comparison:
 
     def _label(self, syllabus: Syllabus) -> list[Batch]:
         """As much as one round of a replay would get."""
+        base = self._teaching_base(syllabus)
         with (
             tempfile.TemporaryDirectory(prefix="sightloop-") as scratch,
             own_run(Path(scratch), self._name, self._classes) as run,
@@ -110,14 +112,16 @@ class Comparison:
             camera, recorder = run.register("camera", None), syllabus.recorder(None, 0)
             # With no method, no round falls due and the learner only labels.
             only_labelling = replace(syllabus, settings=syllabus.settings.model_copy(update={"method": ()}))
-            learner = Learner(run, self._teaching_base(syllabus), only_labelling)
+            learner = Learner(run, base, only_labelling)
             for recording in self._recordings:
                 for episode in recorder.record(self._readable(recording)):
                     self._say(f"labelling {recording.path.name}: frame {episode.frames[0].index}")
                     learner.add(camera, episode)
                     learner.drain()
             buffer = ReplayBuffer(run, camera)
-            return buffer.read(some(buffer.entries(), np.random.default_rng(0)))
+            batches = buffer.read(some(buffer.entries(), np.random.default_rng(0)))
+        looks = base.cheaper_looks
+        return with_base_answers(batches, looks, lambda: None) if looks else batches
 
     def _teaching_base(self, syllabus: Syllabus) -> Base:
         base = kept_in(self._folder / digest(self._model), self._base, by_content)

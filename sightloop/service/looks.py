@@ -39,7 +39,11 @@ class RemoteLook:
 def live_base(outbox: Outbox) -> Base:
     """For a camera's process, which can't wait long."""
     published = RemoteLook(outbox, "published")
-    return Base(published, RemoteLook(outbox, "second_look"), CheaperLooks(RemoteLook(outbox, "quick_look"), published))
+    return Base(
+        published,
+        RemoteLook(outbox, "second_look"),
+        CheaperLooks(RemoteLook(outbox, "quick_look"), published, published),
+    )
 
 
 def base_for(run: Run, plan: Plan, threads: int, streams: int = 1) -> Base:

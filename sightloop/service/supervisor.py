@@ -63,9 +63,6 @@ class Supervisor:
             finally:
                 self._keep_only()
                 inbox.close()
-                if self.plan.feeds or self.plan.teaches_at:
-                    with suppress(sqlite3.OperationalError):
-                        clear_activity(self.run)
         for feed in self.plan.feeds:
             if self.plan.live and not (state := self.state.cameras[feed.camera.id]).frames:
                 self._hear(m.Complaint(f"no frame came from {feed.camera.source} ({state.link})", 1))
@@ -124,9 +121,13 @@ class Supervisor:
         return "scorer" not in self._workers or not any(unscored(self.run, camera) for camera in scored)
 
     def _keep_only(self, *names: str) -> None:
-        for name in set(self._workers) - set(names):
+        stopping = set(self._workers) - set(names)
+        for name in stopping:
             self._workers.pop(name).stop()
             del self.state.workers[name]
+        if stopping - set(ONLOOKERS):
+            with suppress(sqlite3.OperationalError):
+                clear_activity(self.run)
 
     def _tend(self, sockets: Path) -> None:
         for worker in list(self._workers.values()):

@@ -61,7 +61,7 @@ def test_the_gates_share_stays_small_on_a_camera_that_is_mostly_empty(run, camer
     assert (training, trial) == (entries[:2], [entries[2], *entries[-96:]])
 
 
-@pytest.mark.parametrize(("trains", "expected"), [(True, [48, 96, 192, 250]), (False, [*range(48, 250, 16), 250])])
+@pytest.mark.parametrize(("trains", "expected"), [(True, [40, 80, 160, 250]), (False, [*range(40, 250, 16), 250])])
 def test_rounds_fall_due_by_count_sooner_until_one_trains_and_a_last_one_only_once(run, camera, trains, expected):
     due = []
     for keyframes, last in [*((n, False) for n in range(0, 250, 8)), (250, True), (250, True)]:

@@ -4,12 +4,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from sightloop.adapter.background import Foreground
+from sightloop.adapter.mining.trimming import trim_sides
 from sightloop.adapter.tracklets import Kind, Sighting, Tracklet
+from sightloop.adapter.trial import with_base_answers
 from sightloop.boxes import as_boxes, centres, iou
 from sightloop.models.base import Base, CheaperLooks
 from sightloop.stream.simulated import SimulatedCamera
 from sightloop.types import Origin
-from tests.fakes import Fallible, fallible_base, mine
+from tests.fakes import Fallible, batch, costly_base, found, mine
 
 CAMERA = SimulatedCamera(3)
 
@@ -20,7 +23,7 @@ def examples(base, frames=120):
 
 @pytest.fixture(scope="module")
 def mined():
-    return examples(fallible_base(CAMERA))
+    return examples(costly_base(CAMERA))
 
 
 @pytest.mark.parametrize(
@@ -59,18 +62,39 @@ def test_only_frames_that_the_base_never_saw_are_interpolated(mined):
         )
 
 
-def test_the_full_look_goes_to_half_of_the_keyframes_or_fewer_if_the_quick_one_is_sure(mined):
-    def share_checked(examples):
-        return np.mean([each.base is not None for each in examples if each.both_looks is not None])
+@pytest.mark.parametrize(("score", "least", "most"), [(0.6, 0.45, 0.55), (1.0, 0.3, 0.42)])
+def test_the_second_look_goes_to_half_of_the_keyframes_or_fewer_if_the_quick_one_is_sure(score, least, most):
+    looks = Counter()
 
-    class Certain(Fallible):
+    class Counted(Fallible):
         def detect(self, frame, background=None):
-            found = super().detect(frame)
-            return replace(found, scores=np.ones_like(found.scores))
+            looks[self.look] += 1
+            seen = super().detect(frame)
+            return replace(seen, scores=np.full(len(seen), score))
 
-    certain = Certain(CAMERA, misses=0)
-    assert 0.45 < share_checked(mined) < 0.55
-    assert 0.3 < share_checked(examples(Base(certain, certain, CheaperLooks(certain, certain)))) < 0.45
+    examples(Base(None, None, CheaperLooks(Counted(CAMERA, 0, misses=0), Counted(CAMERA, 1, misses=0), None)))
+    assert least < looks[1] / looks[0] < most
+
+
+@pytest.mark.parametrize(("objects", "looks"), [(5, 8), (1, 20), (0, 8)])
+def test_the_gate_shows_the_base_a_third_of_its_keyframes_or_more_if_objects_are_few(objects, looks):
+    class Blind:
+        def detect(self, frame):
+            return found()
+
+    unseen = batch(24, objects)
+    unseen = replace(unseen, examples=tuple(replace(each, base=None) for each in unseen.examples))
+    (filled,) = with_base_answers([unseen], CheaperLooks(None, None, Blind()), lambda: None)
+    assert sum(each.base is not None for each in filled.examples) == looks
+
+
+def test_wide_boxes_are_trimmed_a_little_and_only_around_what_has_arrived():
+    image = np.full((100, 100, 3), 120, np.uint8)
+    background = image.copy()
+    image[20:60, 40:50] = 0
+    boxes = found((38, 20, 52, 60), (30, 20, 60, 60), (70, 20, 90, 60))
+    trimmed = trim_sides(boxes, Foreground.of(image, (100, 100), background)).boxes
+    assert trimmed == pytest.approx(np.array([(39, 20, 51, 60), (33.6, 20, 56.4, 60), (70, 20, 90, 60)]))
 
 
 def test_a_fixture_that_fools_one_look_is_taught_as_background(mined):

@@ -44,7 +44,7 @@ def test_a_later_learner_gets_through_a_backlog_most_useful_first_and_trains_whe
     while task := learner.next_task():
         done.append("round" if isinstance(task, Round) else task.id)
         assert learner.step()
-    assert done == [3, 2, 5, 1, "round", 4]
+    assert done == [3, 2, 5, "round", 1, "round", 4, "round"]
     assert not learner.step()
     assert EpisodeStore(run, camera).counts() == EpisodeCounts(labelled=5)
     assert ReplayBuffer(run, camera).keyframes == 60
@@ -96,16 +96,16 @@ def test_a_pictures_age_counts_from_its_recording(run, camera, episodes):
 def test_progress_says_what_is_being_done_and_counts_down_to_the_next_model(run, camera, episodes):
     assert learning_progress(run, camera).state == "stopped"
     record_activity(run, Activity())
-    assert "waiting for 48 more keyframes; next model in about" in learning_progress(run, camera).summary
+    assert "waiting for 36 more keyframes; next model in about" in learning_progress(run, camera).summary
     seen = []
 
     def report(activity):
         record_activity(run, replace(activity, keyframe_seconds=1))
         seen.append(learning_progress(run, camera))
 
-    learner_of(run, camera, episodes[:4], report).drain()
+    learner_of(run, camera, episodes[:3], report).drain()
     labelling = list(dict.fromkeys(each.seconds_to_next_model for each in seen if each.state == "labelling"))
-    assert labelling == [78, 66, 54, 42]
+    assert labelling == [66, 54, 42]
     assert any(each.summary.startswith("training, 50% done; next model in about") for each in seen)
     run.db.execute("UPDATE activity SET time = time - 100")
     assert learning_progress(run, camera).state == "stopped"

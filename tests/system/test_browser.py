@@ -66,6 +66,8 @@ def test_the_live_view_moves_beside_the_base_and_fits_a_phone(page):
 
 def test_a_rollback_is_served_and_marked_on_the_curve(page):
     expect(page.locator("#curve")).to_contain_text("Held-out AP50")
+    expect(page.locator("#curve")).to_contain_text("v1 as fast, which answers the frames")
+    expect(page.locator("#progress")).to_have_text("paused, because you paused it")
     swaps, older = page.locator("#curve .swap").count(), page.locator(".version", has_text="Roll back").first
     expect(page.locator("#versions")).to_contain_text("v2 refused")
     older.get_by_role("button").click()

@@ -24,6 +24,7 @@ def test_the_examples_run_as_one_plain_script(taught, clips, tmp_path):
     assert done.returncode == 0, done.stderr
     assert len(examples) == 4
     assert re.search(r"^person 0\.\d+ \(", done.stdout, re.M)
+    assert re.search(r"^\d+% read; (labelling|training).*next model in about", done.stdout, re.M)
     assert re.search(r"^started person \d+", done.stdout, re.M)
 
 

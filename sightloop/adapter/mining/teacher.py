@@ -1,7 +1,6 @@
 """Turning an episode into labelled examples, with as few of the base's looks as will do."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,13 +8,14 @@ import numpy as np
 from sightloop.adapter.background import KEPT_OUT, Background, Foreground
 from sightloop.adapter.buffer import Batch, Example
 from sightloop.adapter.hard_positives import HardPositives
+from sightloop.adapter.mining.trimming import trim_sides
 from sightloop.adapter.regions import Rules
 from sightloop.adapter.tracker import Tracker
 from sightloop.adapter.tracklets import SURE, Sighting, Tracklet
 from sightloop.boxes import areas
 from sightloop.core.episode import Episode
-from sightloop.models.base import Base
-from sightloop.models.detector import Detector
+from sightloop.models.base import Base, is_small
+from sightloop.models.detector import detect_all
 from sightloop.models.fusion import DUPLICATE, fuse, suppress
 from sightloop.pictures import compress, decompress, resize, size_of
 from sightloop.types import Detections, Frame
@@ -23,9 +23,11 @@ from sightloop.types import Detections, Frame
 _WEAKEST = 0.15
 """The lowest score that the tracker follows."""
 _ALWAYS_CHECKED = 3
-"""One keyframe in so many gets the full look however sure the quick one is, so that the gate has a fair sample."""
+"""One keyframe in so many gets a second look however sure the quick one is, which is what exposes a fixture."""
 _MOST_CHECKED = 0.5
-"""The share of keyframes that may get the full look."""
+"""The share of keyframes that may get a second look."""
+_QUICK_SHARE = 0.3
+"""The quick look's weight beside the full one on a large frame, whose distant objects it loses."""
 _TRUSTED_OBSERVATIONS = 16
 """What the background is worth at the start of an episode, which may be long after the one before."""
 _SMALLEST_BLOB = 0.001
@@ -37,8 +39,10 @@ class _Looks:
     """What the base found in one keyframe."""
 
     fused: Detections
-    full: Detections | None
-    """At its published size. None if the quick look was all that the frame got."""
+    checked: bool = True
+    """False if the quick look was all that it got."""
+    full: Detections | None = None
+    """At the published size, if that was one of its looks."""
 
 
 class Teacher:
@@ -84,39 +88,38 @@ class Teacher:
     def _look(self, frames: list[Frame], background: np.ndarray) -> list[_Looks]:
         cheaper = self._base.cheaper_looks
         if cheaper is None or isinstance(self._rules, HardPositives):
-            published = self._detect(self._base.published, frames)
-            others = self._detect(self._base.second_look, frames)
-            return [_Looks(fuse(full, other), full) for full, other in zip(published, others, strict=True)]
+            published = detect_all(self._base.published, frames, self._beat)
+            others = detect_all(self._base.second_look, frames, self._beat)
+            return [_Looks(fuse(full, other), full=full) for full, other in zip(published, others, strict=True)]
 
-        quick = self._detect(cheaper.quick, frames, cheaper.streams)
+        quick = detect_all(cheaper.quick, frames, self._beat, cheaper.streams)
         foregrounds = [Foreground.of(frame.image, frame.size, background) for frame in frames]
         checked = sorted(_worth_checking(list(map(_doubt, quick, foregrounds, strict=True))))
-        answers = self._detect(cheaper.full, [frames[position] for position in checked], cheaper.streams)
-        looks = [_Looks(suppress(found, DUPLICATE), None) for found in quick]
-        for position, full in zip(checked, answers, strict=True):
-            looks[position] = _Looks(fuse(full, quick[position], cheaper.quick_share(frames[position])), full)
-        return looks
+        small = is_small(frames[0])
+        second_look = cheaper.medium if small else cheaper.full
+        answers = detect_all(second_look, [frames[position] for position in checked], self._beat, cheaper.streams)
 
-    def _detect(self, detector: Detector, frames: list[Frame], streams: int = 1) -> list[Detections]:
-        """Whole looks side by side keep the cores busy, where the threads of one would wait for each other."""
-        answers = []
-        with ThreadPoolExecutor(streams) as executor:
-            for found in executor.map(detector.detect, frames, buffersize=2 * streams):
-                answers.append(found)
-                self._beat()
-        return answers
+        looks = [_Looks(suppress(found, DUPLICATE), checked=False) for found in quick]
+        for position, second in zip(checked, answers, strict=True):
+            if small:
+                looks[position] = _Looks(fuse(second, quick[position]))
+            else:
+                looks[position] = _Looks(fuse(second, quick[position], _QUICK_SHARE), full=second)
+        return looks
 
     def _track(self, frames: list[Frame], foregrounds: list[Foreground], looks: dict[int, _Looks]) -> list[Tracklet]:
         tracker, tracklets = Tracker(), dict[int, Tracklet]()
         for position, look in looks.items():
-            frame, checked = frames[position], look.full is not None
-            found = look.fused if look.full is None else self._rules.followed(look.full, look.fused)
-            found = found.above(_WEAKEST)
-            novelty = foregrounds[position].novelty(found.boxes)
+            frame, foreground = frames[position], foregrounds[position]
+            if isinstance(self._rules, HardPositives) and look.full is not None:
+                found = look.full.above(_WEAKEST)
+            else:
+                found = trim_sides(look.fused.above(_WEAKEST), foreground)
+            novelty = foreground.novelty(found.boxes)
             self._rules.observe(found, novelty)
             for at, id in enumerate(tracker.update(found, frame.time).tolist()):
                 score = float(found.scores[at])
-                sighting = Sighting(frame.time, found.boxes[at], score, float(novelty[at]), frame.index, checked)
+                sighting = Sighting(frame.time, found.boxes[at], score, float(novelty[at]), frame.index, look.checked)
                 earlier = tracklets[id].sightings if id in tracklets else ()
                 tracklets[id] = Tracklet(int(found.classes[at]), (*earlier, sighting), id + 1)
         return list(tracklets.values())
@@ -139,7 +142,7 @@ def _doubt(found: Detections, foreground: Foreground) -> int:
 
 
 def _worth_checking(doubts: list[int]) -> set[int]:
-    """The positions of the keyframes for the full look: a regular sample, then the most doubtful."""
+    """The positions of the keyframes for a second look: a regular sample, then the most doubtful."""
     checked = set(range(min(1, len(doubts) - 1), len(doubts), _ALWAYS_CHECKED))
     for position in np.argsort(np.negative(doubts), kind="stable").tolist():
         if doubts[position] and len(checked) < _MOST_CHECKED * len(doubts):

@@ -70,7 +70,7 @@ export function cameraPage(main, run, camera, signal) {
     const [detail, about] = await Promise.all([api(path), api(`${path}/clip`)]);
     drawActions(detail.controls.paused, detail.status.paused);
     const { labelled, waiting, dropped } = detail.status.episodes, counts = `Episodes: ${labelled} labelled, ${waiting} waiting, ${dropped} dropped`;
-    put(learning, row(html("h2", {}, "Learning"), html("span", {}, detail.status.learning.summary), html("span", { class: "muted push" }, counts)));
+    put(learning, row(html("h2", {}, "Learning"), html("span", { id: "progress" }, detail.status.learning.summary), html("span", { class: "muted push" }, counts)));
     drawVersions(detail.versions, detail.controls.pinned, current.version);
     const frames = about.clip?.frames ?? [];
     drawClip({ ...about, clip: null, frames: frames.length, done: frames.filter((each) => each.confirmed).length });

@@ -14,7 +14,7 @@ from sightloop.service.workers.context import Context
 
 def look(context: Context) -> None:
     plan = context.plan
-    context.work_in_background()
+    context.let_cameras_go_first()
     run, cameras = Run(plan.folder), {feed.camera.id: feed.camera for feed in plan.feeds}
     base = base_for(run, plan, plan.threads)
 

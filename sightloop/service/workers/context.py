@@ -5,6 +5,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from sightloop.service.messages import Beat, Report
 from sightloop.service.plan import Plan
 from sightloop.stream import transport
@@ -46,11 +48,16 @@ class Context:
         self._supervisor.send(Beat(self.name, doing))
         return True
 
-    def work_in_background(self, niceness: int = 0) -> None:
-        """Let a camera that has a frame go first. Call it before starting threads that should do so too.
+    def let_cameras_go_first(self) -> None:
+        """A waking thread of this worker then displaces no other, but it still gets its fair share of the cores."""
+        _set_scheduler(os.SCHED_BATCH)
 
-        With no `niceness` the worker still gets its fair share of the cores, whatever else runs on the machine.
-        """
-        os.nice(niceness)
+    def use_only_idle_time(self) -> None:
+        _set_scheduler(os.SCHED_IDLE)
+
+
+def _set_scheduler(policy: int) -> None:
+    """For every thread of the process, and so for those that they start."""
+    for thread in psutil.Process().threads():
         with suppress(OSError):
-            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+            os.sched_setscheduler(thread.id, policy, os.sched_param(0))

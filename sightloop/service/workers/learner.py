@@ -51,7 +51,7 @@ def open_learner(context: Context, run: Run) -> Learner:
 
 def learn(context: Context) -> None:
     """Until every source has ended and all of it is learned. A camera never ends, and nor does a teacher."""
-    context.work_in_background()
+    context.let_cameras_go_first()
     run, inbox = Run(context.plan.folder), context.inbox(SourceEnded, depth=4)
     learner, cameras = open_learner(context, run), [feed.camera for feed in context.plan.feeds]
     ended: set[int] = set()

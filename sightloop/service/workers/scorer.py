@@ -1,7 +1,10 @@
 """Scores each camera's history on its held-out clip. No worker that learns opens a clip or its labels."""
 
 import functools
+import os
 import time
+
+import cv2
 
 from sightloop.adapter.vetoes import Vetoes
 from sightloop.errors import InputError
@@ -17,10 +20,16 @@ from sightloop.service.workers.context import Context
 
 def score(context: Context) -> None:
     plan, files = context.plan, context.plan.heldout
-    context.work_in_background(niceness=12)
     run, markers = Run(plan.folder), dict[int, tuple[str, Marker]]()
     given = HeldOut(files.clip, files.labels, run.classes, plan.settings.fps) if files else None
     base = functools.cache(lambda: base_for(run, plan, plan.threads))
+    if files and given and unscored(run, files.camera):
+        # The learner may wait for this conversion of the base, so it must not be left to idle time.
+        base().published.detect(next(given.frames()))
+    if plan.live and plan.feeds and cv2.getNumberOfCPUs() > 1:
+        context.use_only_idle_time()
+    else:
+        os.nice(10)
 
     def attend(camera: Camera) -> bool:
         """False if there was nothing to score."""
