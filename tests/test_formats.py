@@ -2,15 +2,23 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from sightloop.adapter.buffer import ReplayBuffer
+from sightloop.adapter.learner import Learner
+from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.vetoes import Vetoes
+from sightloop.config import Settings
 from sightloop.evaluation.clips import labelled_clip
+from sightloop.models.base import load_base
 from sightloop.models.store import ModelStore, load_detector
+from sightloop.pictures import decompress
 from sightloop.run import FORMAT, Run, own_run
 from sightloop.service.status import camera_status
+from sightloop.storage.episodes import EpisodeCounts, EpisodeStore
 from sightloop.stream.simulated import SimulatedCamera
 from tests.conftest import FORMATS
 from tests.fakes import ap50
@@ -38,6 +46,35 @@ def test_a_run_of_each_format_reads_unchanged_and_whole_after_it_is_resumed(tmp_
     with own_run(folder, "", []) as run:
         assert everything(run) == before
     assert json.loads((folder / "run.json").read_text())["format"] == FORMAT
+
+
+def test_format_2_keeps_its_scores_and_goes_on_learning(taught):
+    with closing(sqlite3.connect(taught / "records.sqlite")) as records:
+        query = "SELECT ap50, ap50_fast, low, high FROM scores JOIN intervals USING (history) ORDER BY history"
+        scores = records.execute(query).fetchall()
+    with own_run(taught, "", []) as run:
+        camera, buffer = run.camera(None), ReplayBuffer(run, run.camera(None))
+        before, entries = camera_status(run, camera), buffer.entries()
+        assert [(each.ap50, each.ap50_fast, each.ap50_low, each.ap50_high) for each in before.history] == scores
+        syllabus = Syllabus(run.base, run.classes, Settings(method="specialist", effort=0.01))
+        learner = Learner(run, load_base(run.base, run.classes), syllabus)
+        recorder = syllabus.recorder(buffer.background(), buffer.keyframes)
+        for episode in recorder.record(map(SimulatedCamera().frame, range(9000, 9046))):
+            learner.add(camera, episode)
+        learner.drain()
+        learner.finish(camera)
+        learner.drain()
+        assert buffer.entries()[: len(entries)] == entries
+        assert buffer.keyframes > before.keyframes
+        assert max(run.versions(camera)) > 2
+
+
+def test_format_3_keeps_its_waiting_episode(tmp_path):
+    with Run(shutil.copytree(FORMATS / "3", tmp_path / "run")) as run:
+        store = EpisodeStore(run, run.camera(None))
+        assert store.counts() == EpisodeCounts(waiting=1, labelled=1, dropped=1)
+        assert decompress(store.read(store.most_useful()).frames[0].jpeg).shape == (288, 384, 3)
+        assert camera_status(run, run.camera(None)).answering.tier == "fast"
 
 
 def test_format_2_keeps_what_its_owner_gave(taught):

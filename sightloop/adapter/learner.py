@@ -19,6 +19,8 @@ from sightloop.storage.activity import Activity
 from sightloop.storage.episodes import EpisodeStore, WaitingEpisode
 
 Task = Round | WaitingEpisode
+_JUDGING_SECONDS = 5.0
+"""A guess, for the time that is shown."""
 
 
 class Learner:
@@ -55,7 +57,8 @@ class Learner:
                 self._train(task)
             case WaitingEpisode():
                 self._label(task)
-        self._tell(step="waiting", camera=None)
+            case None:
+                self._tell(step="waiting", camera=None)
         return task is not None
 
     def drain(self) -> None:
@@ -126,7 +129,8 @@ class Learner:
         def progress(share: float) -> None:
             elapsed = time.monotonic() - started
             total = elapsed / share if share >= 0.1 else expected
-            self._tell(step="training" if share < 1 else "judging", share=share, seconds_left=max(total - elapsed, 0))
+            left = max(total - elapsed, 0) + _JUDGING_SECONDS
+            self._tell(step="training" if share < 1 else "judging", share=share, seconds_left=left)
 
         self._tell(step="training", camera=round.camera.id, share=0.0, seconds_left=expected)
         self._trainer.do(round, progress)

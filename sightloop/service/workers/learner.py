@@ -31,7 +31,8 @@ class ActivityReporter:
 
     def __call__(self, activity: Activity) -> None:
         self._context.beat()
-        if time.monotonic() - self._recorded_at >= _NEWS_SECONDS[activity == self._recorded]:
+        new_step = self._recorded is None or activity.step != self._recorded.step
+        if new_step or time.monotonic() - self._recorded_at >= _NEWS_SECONDS[activity == self._recorded]:
             with suppress(sqlite3.OperationalError):  # A full disk shows elsewhere.
                 record_activity(self._run, activity)
             self._recorded, self._recorded_at = activity, time.monotonic()
