@@ -13,7 +13,8 @@ def encode(images, path, size, fps, codec="libx264"):
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with av.open(path, "w") as container:
-            options = {"g": str(2 * fps), "bf": "0", "preset": "veryfast", "x265-params": "log-level=none"}
+            options = {"g": str(2 * fps), "bf": "0", "preset": "veryfast"}
+            options |= {"x265-params": "log-level=none"} if codec == "libx265" else {}
             stream = container.add_stream(codec, fps, options)
             stream.cctx.width, stream.cctx.height = size
             for image in images:

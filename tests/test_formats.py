@@ -59,7 +59,7 @@ def test_format_2_keeps_its_scores_and_goes_on_learning(taught):
         syllabus = Syllabus(run.base, run.classes, Settings(method="specialist", effort=0.01))
         learner = Learner(run, load_base(run.base, run.classes), syllabus)
         recorder = syllabus.recorder(buffer.background(), buffer.keyframes)
-        for episode in recorder.record(map(SimulatedCamera().frame, range(9000, 9046))):
+        for episode in recorder.record(map(SimulatedCamera().frame, range(9000, 9092))):
             learner.add(camera, episode)
         learner.drain()
         learner.finish(camera)

@@ -8,6 +8,7 @@ from sightloop.cli.terminal import progress
 from sightloop.models.history import version_name
 from sightloop.service.clock import clock
 from sightloop.service.messages import CameraState
+from sightloop.service.progress import learning_progress
 from sightloop.service.status import CameraStatus, camera_status
 from sightloop.service.supervisor import Supervisor
 from sightloop.tiers import Tier
@@ -24,6 +25,9 @@ def live_view(supervisor: Supervisor, duration: float | None) -> RenderableType:
             parts.append(Text.assemble((status.name, "bold"), f"  {pace}; {status.learning.summary}"))
         else:
             parts += ["", heading(status), Text(f"  {pace}"), describe(status, points=8)]
+    if supervisor.plan.teaches_at:
+        for camera in supervisor.run.cameras():
+            parts.append(Text.assemble((camera.name, "bold"), f"  {learning_progress(supervisor.run, camera).summary}"))
     return Group(*parts, "", *(Text(doing, "cyan") for doing in _doing(supervisor)))
 
 

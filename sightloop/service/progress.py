@@ -52,7 +52,7 @@ def _estimate(run: Run, camera: Camera, activity: Activity) -> tuple[State, str,
         return "queued", "waiting for its turn to train; {}", seconds
     labelled, waiting = ReplayBuffer(run, camera).keyframes, EpisodeStore(run, camera).waiting_keyframes()
     to_label = max(next_round_at(run, camera) - labelled, 0)
-    to_record = max(to_label - waiting, 0)
+    to_record = max(to_label - waiting, 0) if activity.live else 0
     pace = _NEW_KEYFRAMES_A_SECOND if labelled + waiting < FIRST_KEYFRAMES else KEYFRAMES_A_SECOND
     seconds += max(to_label * activity.keyframe_seconds, to_record / pace)
     outlook = "{}, if things keep moving" if to_record else "{}"
@@ -60,4 +60,4 @@ def _estimate(run: Run, camera: Camera, activity: Activity) -> tuple[State, str,
         return "labelling", f"labelling, {to_label} keyframes to go; {outlook}", seconds
     if waiting:
         return "queued", f"waiting for its turn to be labelled; {outlook}", seconds
-    return "waiting", f"waiting for {to_record} more keyframes; {outlook}", seconds
+    return "waiting", f"waiting for {to_label} more keyframes; {outlook}", seconds

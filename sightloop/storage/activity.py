@@ -26,6 +26,8 @@ class Activity:
     keyframe_seconds: float = 0.5
     round_seconds: float = 30.0
     """For an ordinary round."""
+    live: bool = True
+    """False in a replay, which never waits for its video."""
 
 
 def record_activity(run: Run, activity: Activity) -> None:

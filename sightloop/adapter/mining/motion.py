@@ -28,6 +28,7 @@ class MotionDetector:
         self._glimpse: np.ndarray | None = None
         self._times_recorded = np.zeros(_GRID[::-1])
         self._in_episode = np.zeros(_GRID[::-1], bool)
+        self._in_last_episode = np.zeros(_GRID[::-1], bool)
         self._seconds_calm = np.zeros(_GRID[::-1])
         self._seconds_busy = np.zeros(_GRID[::-1])
 
@@ -62,8 +63,12 @@ class MotionDetector:
         return bool(np.count_nonzero(now & before) < _SAME_PLACE * np.count_nonzero(now | before))
 
     def is_unusual(self, cells: np.ndarray) -> bool:
-        """Whether a quarter of these cells have had no movement recorded lately."""
-        return bool((self._times_recorded[cells] < 0.5).mean() >= 0.25)
+        """Whether a quarter of these cells have had no movement recorded lately.
+
+        The last episode doesn't count, so that a newcomer is followed into the next.
+        """
+        earlier = self._times_recorded - self._in_last_episode
+        return bool((earlier[cells] < 0.5).mean() >= 0.25)
 
     def note_recorded(self, cells: np.ndarray) -> None:
         self._in_episode |= cells
@@ -72,7 +77,9 @@ class MotionDetector:
         """The usefulness of what was recorded since the last call."""
         usefulness = float((1 / (1 + self._times_recorded[self._in_episode])).sum())
         self._times_recorded += self._in_episode
-        self._in_episode[:] = False
+        if usefulness:
+            self._in_last_episode = self._in_episode
+        self._in_episode = np.zeros_like(self._in_episode)
         return usefulness
 
     def advance(self, seconds: float) -> None:

@@ -57,7 +57,9 @@ class EpisodeRecorder:
         """False for a frame that `add` would pass over, which needn't then be converted to pixels."""
         if self._every_frame or self._last is None or self._last.take != take:
             return True
-        return time - self._last.time >= (_SPACING[0] if self._frames else _PROBE_SECONDS) or self._is_eager()
+        # One episode may follow another without a gap.
+        recording = bool(self._frames) or self._recorded_at == self._last.time
+        return time - self._last.time >= (_SPACING[0] if recording else _PROBE_SECONDS)
 
     def add(self, frame: Frame) -> list[Episode]:
         """Returns the episodes that this frame completes, usually none."""
@@ -73,10 +75,10 @@ class EpisodeRecorder:
         moving_cells = self._motion.detect(frame)
         if moving_cells.any():
             self._moved_at = frame.time
-        recording = bool(self._frames) or self._should_start(frame, moving_cells)
-        if recording or frame.time - self._upkept_at >= _UPKEEP_SECONDS:
+        starting = not self._frames and self._should_start(frame, moving_cells)
+        if self._frames or starting or frame.time - self._upkept_at >= _UPKEEP_SECONDS:
             episodes += self._keep_up_background(frame)
-        if recording:
+        if self._frames or starting:
             self._store(frame)
             self._motion.note_recorded(moving_cells)
             if self._is_complete():
@@ -108,10 +110,6 @@ class EpisodeRecorder:
             if self._credit > _MOST_SAVED and self._seconds_recorded > _EAGER_SECONDS:
                 self._rest = _REST * seconds
         return [episode]
-
-    def _is_eager(self) -> bool:
-        """Whether something moves that may be recorded, so that the next episode follows without a gap."""
-        return not self._frames and self._last is not None and self._recorded_at == self._last.time
 
     def _continues(self, frame: Frame) -> bool:
         last = self._last

@@ -59,6 +59,7 @@ class Attendant:
             self._serving = serving
         if (vetoes := Vetoes.read(run, camera)).key != dispatcher.server.vetoes.key:
             dispatcher.server.vetoes = vetoes
+        self._episodes.erasures = vetoes.controls.erasures
         self._episodes.learning = not self._recorder.keeps_out(run) and not why_not_learning(run, camera)
         self._recorder.sample(run, dispatcher.last)
 

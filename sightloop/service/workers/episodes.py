@@ -17,6 +17,8 @@ from sightloop.storage.episodes import EpisodeStore
 from sightloop.types import Frame
 
 _MOST_QUEUED = 8
+_SILENT_SECONDS = 5.0
+"""Without a frame, after which an open episode is stored."""
 
 
 def open_recorder(run: Run, camera: Camera, settings: Settings) -> EpisodeRecorder:
@@ -31,6 +33,8 @@ class EpisodeWriter:
         self._plan, self._camera = plan, camera
         self.learning = False
         """While it is false, nothing is recorded."""
+        self.erasures = 0
+        """How often the camera's pictures have been erased, as last heard."""
         self.held_out: set[int] = set()
         """The takes that are never recorded."""
         self._frames: queue.Queue[Frame] = queue.Queue(_MOST_QUEUED)
@@ -51,25 +55,28 @@ class EpisodeWriter:
 
     def _record(self) -> None:
         run = Run(self._plan.folder)
-        while True:  # A new recorder after each erasure, since the old one holds pictures from before it.
-            erasures = read_controls(run, self._camera).erasures
-            recorder = open_recorder(run, self._camera, self._plan.settings)
-            while True:
-                try:
-                    episodes = recorder.add(self._frames.get(timeout=5))
-                except queue.Empty:
-                    episodes = recorder.flush()
-                except queue.ShutDown:
-                    self._store(run, recorder.flush(), erasures)
-                    return
-                if not self._store(run, episodes, erasures):
-                    break
+        while self._record_until_erased(run):
+            pass
 
-    def _store(self, run: Run, episodes: list[Episode], erasures: int) -> bool:
-        """False if the camera's pictures have been erased since there had been that many erasures."""
-        if not episodes:
-            return True
-        store, erased = EpisodeStore(run, self._camera), False
+    def _record_until_erased(self, run: Run) -> bool:
+        """A recorder holds pictures, so none outlives an erasure. False once the frames have ended."""
+        erasures = read_controls(run, self._camera).erasures
+        recorder = open_recorder(run, self._camera, self._plan.settings)
+        while self.erasures <= erasures:
+            try:
+                episodes = recorder.add(self._frames.get(timeout=_SILENT_SECONDS))
+            except queue.Empty:
+                episodes = recorder.flush()
+            except queue.ShutDown:
+                self._store(run, recorder.flush(), erasures)
+                return False
+            if episodes:
+                self._store(run, episodes, erasures)
+        return True
+
+    def _store(self, run: Run, episodes: list[Episode], erasures: int) -> None:
+        """`erasures` is how many there had been when these began."""
+        store = EpisodeStore(run, self._camera)
         try:
             with run.transaction():
                 erased = read_controls(run, self._camera).erasures != erasures
@@ -82,4 +89,3 @@ class EpisodeWriter:
             self._unstored = 0
         except sqlite3.OperationalError:  # A full disk must not stop detection. They are counted once there is room.
             self._unstored += len(episodes)
-        return not erased

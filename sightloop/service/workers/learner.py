@@ -4,6 +4,7 @@ import os
 import sqlite3
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from sightloop.adapter.learner import Learner, Task
 from sightloop.adapter.rounds import Round
@@ -34,7 +35,7 @@ class ActivityReporter:
         new_step = self._recorded is None or activity.step != self._recorded.step
         if new_step or time.monotonic() - self._recorded_at >= _NEWS_SECONDS[activity == self._recorded]:
             with suppress(sqlite3.OperationalError):  # A full disk shows elsewhere.
-                record_activity(self._run, activity)
+                record_activity(self._run, replace(activity, live=self._context.plan.live))
             self._recorded, self._recorded_at = activity, time.monotonic()
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sqlite3
 import time
 
 import cv2
@@ -54,7 +55,7 @@ def score(context: Context) -> None:
         context.beat()
         try:
             busy, failures = any([attend(camera) for camera in run.cameras()]), 0  # noqa: C419
-        except (InputError, OSError) as error:
+        except (InputError, OSError, sqlite3.OperationalError) as error:
             # Its owner may have erased or changed a clip meanwhile, which the next pass will find settled.
             busy, failures = False, failures + (not is_disk_full(error))
             if failures > 3:
