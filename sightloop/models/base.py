@@ -83,9 +83,9 @@ def load_base(name: str, classes: Sequence[str], threads: int = 0, streams: int 
     else:
         looks, streams = [published if zoom == 1 else model.detector(classes, zoom, threads) for zoom in _ZOOMS], 1
     smallest, small, full, large = looks
-    if isinstance(model, YuNet | HogBase):
-        return Base(published, _Mirrored(small, large))
-    return Base(published, _Mirrored(smallest, large), CheaperLooks(_Mirrored(smallest, small), small, full, streams))
+    costly = not isinstance(model, YuNet | HogBase)
+    cheaper = CheaperLooks(_Mirrored(smallest, small), small, full, streams) if costly else None
+    return Base(published, _Mirrored(small, large), cheaper)
 
 
 def with_mirror(detector: Detector) -> Base:

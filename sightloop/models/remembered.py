@@ -60,7 +60,7 @@ def kept_in(folder: Path, base: Base, key: Callable[[Frame], str] = by_index) ->
     cheaper = base.cheaper_looks
     return Base(
         kept(base.published, "published"),
-        kept(base.second_look, "second-look"),
+        kept(base.second_look, "second"),
         cheaper
         and CheaperLooks(kept(cheaper.quick, "quick"), kept(cheaper.medium, "medium"), kept(cheaper.full, "full")),
     )

@@ -51,14 +51,16 @@ class EpisodeRecorder:
         self._frames: list[EpisodeFrame] = []
         self._seconds_recorded = self._rest = 0.0
         self._last: Frame | None = None
-        self._moved_at = self._recorded_at = self._upkept_at = -np.inf
+        self._moved_at = self._upkept_at = -np.inf
+        self._since_episode = np.inf
+        """Seconds of video, over any number of recordings or connections."""
 
     def wants(self, take: int, time: float) -> bool:
         """False for a frame that `add` would pass over, which needn't then be converted to pixels."""
         if self._every_frame or self._last is None or self._last.take != take:
             return True
         # One episode may follow another without a gap.
-        recording = bool(self._frames) or self._recorded_at == self._last.time
+        recording = bool(self._frames) or self._since_episode == 0
         return time - self._last.time >= (_SPACING[0] if recording else _PROBE_SECONDS)
 
     def add(self, frame: Frame) -> list[Episode]:
@@ -75,7 +77,7 @@ class EpisodeRecorder:
         moving_cells = self._motion.detect(frame)
         if moving_cells.any():
             self._moved_at = frame.time
-        starting = not self._frames and self._should_start(frame, moving_cells)
+        starting = not self._frames and self._should_start(moving_cells)
         if self._frames or starting or frame.time - self._upkept_at >= _UPKEEP_SECONDS:
             episodes += self._keep_up_background(frame)
         if self._frames or starting:
@@ -102,7 +104,7 @@ class EpisodeRecorder:
         if not frames[-1].is_keyframe:
             frames.pop()
         episode = Episode(tuple(frames), self._last.size, compress(self._background.image), usefulness)
-        self._recorded_at = self._last.time
+        self._since_episode = 0
         if usefulness:
             self._credit -= episode.keyframes
             seconds = frames[-1].time - frames[0].time
@@ -128,20 +130,21 @@ class EpisodeRecorder:
             earned = min(self._credit + elapsed * KEYFRAMES_A_SECOND, _MOST_SAVED)
             self._credit = max(self._credit, earned)
             self._rest -= elapsed
+            self._since_episode += elapsed
             self._motion.advance(elapsed)
         else:
-            self._moved_at, self._recorded_at, self._upkept_at = frame.time, -np.inf, -np.inf
+            self._moved_at, self._upkept_at = frame.time, -np.inf
             if self._background:
                 self._background.loosen(16)
         self._last = frame
 
-    def _should_start(self, frame: Frame, moving_cells: np.ndarray) -> bool:
+    def _should_start(self, moving_cells: np.ndarray) -> bool:
         if self._every_frame:
             return True
         spare = self._credit - _EPISODE_KEYFRAMES
         moving_cells = self._motion.without_restless(moving_cells)
         if not moving_cells.any():
-            return spare >= _RESERVE and frame.time - self._recorded_at >= _EMPTY_SCENE_SECONDS
+            return spare >= _RESERVE and self._since_episode >= _EMPTY_SCENE_SECONDS
         if self._motion.is_unusual(moving_cells):
             return spare >= 0
         return spare >= _RESERVE and self._rest <= 0

@@ -58,6 +58,10 @@ def test_a_still_scene_is_recorded_briefly_and_rarely():
     assert all(each.usefulness == 0 and each.keyframes < 8 for each in episodes)
 
 
+def test_many_still_clips_are_recorded_as_rarely_as_one():
+    assert len(recorded(frame for take in range(50) for frame in film(2, lambda time: [], take=take))) == 1
+
+
 def test_noise_is_not_movement():
     assert [each.usefulness for each in recorded(map(Deserted().frame, range(160)))] == [0]
 
