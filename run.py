@@ -58,7 +58,9 @@ def install(with_test_tools):
     with tempfile.NamedTemporaryFile("w") as excludes:
         print(left_out, file=excludes, flush=True)
         project = ".[dev]" if with_test_tools else "."
-        run(uv, "pip", "install", "--python", VENV, "--excludes", excludes.name, "--editable", project, cwd=ROOT)
+        # Compiled now, or the first run's workers would each spend their first seconds on it.
+        options = "--python", VENV, "--excludes", excludes.name, "--compile-bytecode"
+        run(uv, "pip", "install", *options, "--editable", project, cwd=ROOT)
     record.write_text(wanted)
     (VENV / "installed.txt").write_text(wanted)
 

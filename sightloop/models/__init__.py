@@ -1,1 +1,6 @@
 """Detectors, the runtimes that execute them, and the store of learned versions."""
+
+import logging
+
+# Without a GPU, Triton is left out of the install. PyTorch then warns of a feature that nothing here uses.
+logging.getLogger("torch.utils.flop_counter").setLevel(logging.ERROR)
