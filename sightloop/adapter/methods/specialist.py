@@ -23,8 +23,8 @@ _STEPS = 400
 _CROPS = 16
 _CPU_SHARDS = 2
 """Threads that each take a part of every batch. The network is too small for its own operations to share cores well."""
-_OBJECT_SIDE, _SMALL_OBJECT_SIDE = 32, 25
-"""Frames are scaled until the median object's area is the first squared, and nine in ten reach the second."""
+_OBJECT_SIDE, _SMALL_OBJECT_SIDE = 32, 28
+"""Frames are scaled until the median object's area is the first squared, and three in four reach the second."""
 _LONGEST_SIDE = 960
 
 
@@ -99,7 +99,7 @@ def _input_size(lesson: Lesson) -> Size:
         for batch in lesson.batches
         for example in batch.examples
     ]
-    small, median = np.percentile(np.sqrt(areas(np.concatenate(boxes))), [10, 50]).tolist()
+    small, median = np.percentile(np.sqrt(areas(np.concatenate(boxes))), [25, 50]).tolist()
     scale = min(max(_OBJECT_SIDE / median, _SMALL_OBJECT_SIDE / max(small, 1)), 2)
     width, height = (max(round(side / 16), 4) * 16 for side in within((width * scale, height * scale), _LONGEST_SIDE))
     if lesson.previous:
