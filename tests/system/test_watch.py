@@ -71,7 +71,7 @@ def test_it_learns_swaps_survives_a_dead_learner_leaks_nothing_stops_and_resumes
         "--labels",
         clips / "heldout.json",
         "--duration",
-        4,
+        12,
         "--tier",
         "fast",
     )
