@@ -4,7 +4,7 @@
 Any Python 3 may start this file. The one in .venv is that of .python-version, which uv finds or fetches.
 """
 
-import ctypes.util
+import ctypes
 import os
 import shutil
 import subprocess
@@ -42,10 +42,18 @@ def has_right_python():
     return subprocess.check_output([str(python), "--version"], text=True).startswith(f"Python {PYTHON}.")
 
 
+def has_nvidia_driver():
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
 def install(with_test_tools):
     """Does nothing if .venv has what the project asks for now."""
     record = VENV / ("installed-for-tests.txt" if with_test_tools else "installed.txt")
-    left_out = "" if ctypes.util.find_library("cuda") else "\n".join(ONLY_FOR_A_GPU)
+    left_out = "" if has_nvidia_driver() else "\n".join(ONLY_FOR_A_GPU)
     wanted = (ROOT / "pyproject.toml").read_text() + left_out
     usable = has_right_python()
     if usable and record.exists() and record.read_text() == wanted:

@@ -10,6 +10,8 @@ from benchmarks.scene import parser
 from sightloop.adapter import rounds
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.serving import Server
+from sightloop.models.compute import Compute
+from sightloop.models.store import load_detector
 from sightloop.precision import average_precision
 from sightloop.service.stored import load_adapted, wanted_seats
 from sightloop.stream.simulated import FPS, SimulatedCamera
@@ -56,7 +58,13 @@ class Changing(SimulatedCamera):
 def serve(run, source, indices):
     """What `fast` finds after a restart."""
     camera, base = run.cameras()[0], fallible_base(source)
-    adapted = load_adapted(run, camera, wanted_seats(run, camera, Tier.FAST), print, threads=1)
+    adapted = load_adapted(
+        run,
+        camera,
+        wanted_seats(run, camera, Tier.FAST),
+        print,
+        lambda _, stored: load_detector(stored, Compute(threads=1)),
+    )
     server = Server(ReplayBuffer(run, camera).background(), adapted)
     return [server.answer(source.frame(index), Tier.FAST, base).found for index in indices]
 

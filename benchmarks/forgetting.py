@@ -9,6 +9,7 @@ import numpy as np
 from benchmarks.scene import parser
 from sightloop.adapter.stills import Stills, on_canvas
 from sightloop.models.base import load_finetuned, open_base
+from sightloop.models.compute import CPU
 from sightloop.models.store import ModelStore
 from sightloop.precision import average_precision
 from sightloop.run import Run
@@ -20,7 +21,7 @@ def measure(checkpoint, labels):
     names = [each["name"] for each in json.loads(labels.read_bytes())["categories"] if each["name"] in base.labels]
     stills, adapted = Stills(labels, names), np.isin(names, settings["classes"])
     detectors = {
-        "the base": base.detector(names, settings["zoom"], 0),
+        "the base": base.detector(names, settings["zoom"], CPU),
         "fine-tuned": load_finetuned(replace(checkpoint, settings={**settings, "classes": names})),
     }
     print("| model | adapted classes | other classes |\n| --- | --- | --- |")

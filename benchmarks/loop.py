@@ -16,6 +16,7 @@ from sightloop.adapter.learner import Learner
 from sightloop.adapter.rounds import Round, last_verdict
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.config import DEFAULT_BASE, Settings
+from sightloop.models.compute import Compute
 from sightloop.run import own_run
 
 
@@ -29,7 +30,7 @@ def scratch_run(classes):
 def replay(run, frames, base, seed=0, only_last=False, **settings):
     """Yields each round's verdict. `only_last` skips the rounds before the video ends."""
     camera = run.cameras()[0]
-    syllabus = Syllabus(run.base, run.classes, Settings(method="specialist", **settings), threads=1)
+    syllabus = Syllabus(run.base, run.classes, Settings(method="specialist", **settings), Compute(threads=1))
     learner = Learner(run, base, syllabus, seed)
     # With no method, no round falls due.
     early = Learner(run, base, replace(syllabus, settings=Settings(**settings))) if only_last else learner

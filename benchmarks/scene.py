@@ -12,7 +12,9 @@ from sightloop.adapter.serving import Server
 from sightloop.boxes import xywh
 from sightloop.config import DEFAULT_BASE
 from sightloop.models.base import load_base
+from sightloop.models.compute import Compute
 from sightloop.models.remembered import by_content, kept_in
+from sightloop.models.store import load_detector
 from sightloop.service.stored import load_adapted, wanted_seats
 from sightloop.stream.recording import Recording
 
@@ -38,12 +40,12 @@ def parser(description):
 
 class Scene:
     def __init__(self, arguments, name, threads=0):
-        self.name, self.classes, self.threads = name, [SCENES[name][0]], threads
+        self.name, self.classes, self.compute = name, [SCENES[name][0]], Compute(threads=threads)
         self.folder, self._kept = arguments.shared / "scenes" / name, arguments.runs / "base" / name
         self._score = runpy.run_path(str(arguments.shared / "tools" / "score.py"))["score"]
 
     def base(self, clip):
-        return kept_in(self._kept / clip, load_base(DEFAULT_BASE, self.classes, self.threads), by_content)
+        return kept_in(self._kept / clip, load_base(DEFAULT_BASE, self.classes, self.compute), by_content)
 
     @functools.cached_property
     def heldout(self):
@@ -61,7 +63,7 @@ class Scene:
     def serve(self, run, seats, tier):
         """The answers that `detect` would give on the held-out clip."""
         camera, base = run.cameras()[0], self.base("heldout")
-        adapted = load_adapted(run, camera, seats, sys.exit, self.threads)
+        adapted = load_adapted(run, camera, seats, sys.exit, lambda _, stored: load_detector(stored, self.compute))
         server = Server(ReplayBuffer(run, camera).background(), adapted)
         return [server.answer(frame, tier, base) for frame in self.heldout]
 

@@ -7,8 +7,8 @@ import torch
 from sightloop.adapter.methods.finetune.pictures import Picture, draw
 from sightloop.adapter.methods.finetune.proposals import ProposalStudent
 from sightloop.adapter.stills import Stills
+from sightloop.models.devices import choose_devices
 from sightloop.models.faster_rcnn import FasterRcnn, on_resnet
-from sightloop.models.runtime import device
 
 OPTIONS = {"min_size": 384, "max_size": 512, "rpn_pre_nms_top_n_test": 300, "rpn_post_nms_top_n_test": 150}
 STEPS = 2400
@@ -22,14 +22,15 @@ def train(stills, path):
     start = path.with_name("untrained.pth")
     torch.save({"model": network.state_dict(), "classes": ["person"], "options": OPTIONS}, start)
 
-    student = ProposalStudent(FasterRcnn(str(start)), ["person"], (320, 240), 2 / 3)
+    device = choose_devices("auto", most_gpus=1).compute().device
+    student = ProposalStudent(FasterRcnn(str(start)), ["person"], (320, 240), 2 / 3, device)
     pools = [Stills(stills / name / "train.json", ["person"]) for name in ("inria", "inria", "inria", "coco")]
     optimiser = torch.optim.AdamW(student.network.parameters(), 3e-4, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda n: min((n + 1) / 100, 1, 1.4 * (1 - n / STEPS)))
     losses = []
     for step in range(STEPS):
         drawn = (draw(pools[(2 * step + at) % len(pools)], student.canvas, [step, at]) for at in range(2))
-        loss = student.learn([Picture(*(part.to(device()) for part in picture)) for picture in drawn]).loss
+        loss = student.learn([Picture(*(part.to(device) for part in picture)) for picture in drawn]).loss
         optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(student.network.parameters(), 1)

@@ -90,7 +90,7 @@ def main():
             compare("`fast`, against YOLO26n, both in 8 bits", fast, yolo)
         with peer(arguments.yolo, "yolo", video, len(frames)) as yolo:
             compare("`fast`, against YOLO26n as exported", fast, yolo)
-            with mock.patch("sightloop.models.runtime_openvino._quantise"):
+            with mock.patch("sightloop.models.runtimes.openvino.quantise"):
                 compare("`fast`, against YOLO26n, neither in 8 bits", tier(run, Tier.FAST, frames), yolo)
     compare("`fast` where nothing moves, against a busy frame", tier(run, Tier.FAST, still), fast)
 

@@ -19,12 +19,13 @@ import numpy as np
 from sightloop.config import load_settings
 from sightloop.errors import InputError, SightloopError
 from sightloop.models.base import Base, with_mirror
+from sightloop.models.devices import Devices
 from sightloop.models.history import THRESHOLD
 from sightloop.models.own import OwnDetector, OwnFunction
 from sightloop.pictures import size_of
 from sightloop.run import Run
 from sightloop.service.launch import launch
-from sightloop.service.looks import answer_look
+from sightloop.service.looks import answer_next_look
 from sightloop.service.messages import LookAt
 from sightloop.service.offline import OfflineDetector
 from sightloop.service.request import Request
@@ -63,11 +64,13 @@ def load(
     tier: Tier | str = Tier.BEST,
     threshold: float = THRESHOLD,
     base: OwnFunction | None = None,
+    device: str = "auto",
 ) -> Model:
     """It doesn't change the run. `base` is needed if the run learned from a detector of your own."""
     with Run(Path(run)) as opened:
         own, name = base and with_mirror(OwnDetector(base, opened.classes)), opened.camera(camera).name
-    detector = OfflineDetector(Path(run), load_settings(None), _tier(tier), name, _log.warning, own=own)
+    settings = load_settings(None, device=device)
+    detector = OfflineDetector(Path(run), settings, _tier(tier), name, _log.warning, own=own, announce=_announce)
     detector.start(None)
     return Model(detector, threshold)
 
@@ -152,6 +155,7 @@ def _serve(request: Request, base: object, duration: float | None, check: Callab
     with ExitStack() as stack:
         address, inbox = stack.enter_context(_inbox(LookAt, 2))
         run, plan = stack.enter_context(launch(replace(request, own_base=address * callable(base)), _log.debug))
+        _announce(plan.devices)
         looking = (
             stack.enter_context(_answering(inbox, with_mirror(OwnDetector(base, run.classes))))
             if callable(base)
@@ -206,9 +210,13 @@ def _answering(inbox: Inbox, base: Base) -> AbstractContextManager[Future[object
 
     def answer() -> None:
         while not over.is_set():
-            answer_look(inbox, lambda look: getattr(base, str(look)))
+            answer_next_look(inbox, lambda look: getattr(base, str(look)))
 
     return _beside(answer, over)
+
+
+def _announce(devices: Devices) -> None:
+    _log.log(logging.WARNING if devices.fell_back else logging.INFO, devices.summary)
 
 
 def _tier(name: Tier | str) -> Tier:

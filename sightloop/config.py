@@ -1,11 +1,12 @@
 """Settings, from a YAML file or the command line."""
 
 import difflib
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from sightloop.errors import InputError
 from sightloop.yaml_file import YamlFile
@@ -17,6 +18,13 @@ DEFAULT_CLASSES = ("person",)
 def split_names(given: Sequence[str] | str | None) -> list[str]:
     names = given.split(",") if isinstance(given, str) else given or ()
     return list(dict.fromkeys(name for each in names if (name := str(each).strip().lower())))
+
+
+def _device_name(given: str) -> str:
+    name = given.strip().lower()
+    if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,3})?", name):
+        raise ValueError("it must be auto, cpu, cuda, or cuda:N for one GPU")
+    return name
 
 
 class _Section(BaseModel):
@@ -61,6 +69,7 @@ class Settings(_Section):
     base: str | None = None
     method: Annotated[tuple[Literal["specialist", "finetune", "manifold"], ...], BeforeValidator(split_names)] = ()
     """By default the specialist, and with a GPU the base too."""
+    device: Annotated[str, AfterValidator(_device_name)] = "auto"
     fps: float | None = Field(default=None, gt=0)
     """Overrides the timestamps of recordings."""
     buffer_megabytes: float = Field(default=500, ge=20)

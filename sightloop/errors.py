@@ -7,6 +7,10 @@ class SightloopError(Exception):
     exit_status = 1
 
 
+class OutOfGpuMemory(SightloopError):
+    """Even the smallest piece of the work doesn't fit."""
+
+
 class InputError(SightloopError):
     """The user's command, file or setting is wrong."""
 

@@ -87,3 +87,25 @@ def run(tmp_path):
 @pytest.fixture
 def camera(run):
     return run.register("yard", None)
+
+
+@pytest.fixture(params=["cpu:0", pytest.param("cuda:0", marks=pytest.mark.gpu)])
+def gpu(request):
+    """The product takes any device but `cpu` for a GPU, so the first runs all but CUDA's streams and graphs."""
+    import torch
+
+    if request.param.startswith("cuda") and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    return request.param
+
+
+@pytest.fixture(scope="session", params=["detr", "rt_detr", "d_fine", "faster_rcnn"])
+def tiny_base(request, tmp_path_factory):
+    """The path of an untrained base of each family."""
+    from tests import tiny
+
+    folder = tmp_path_factory.mktemp("model")
+    if request.param == "faster_rcnn":
+        tiny.save_faster_rcnn(folder / "tiny.pth")
+        return str(folder / "tiny.pth")
+    return str(tiny.save_huggingface(getattr(tiny, request.param), folder)[0])

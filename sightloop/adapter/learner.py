@@ -37,8 +37,10 @@ class Learner:
         seed: int = 0,
         report: Callable[[Activity], object] = lambda _: None,
         methods: Callable[[str], Method] = load_method,
+        is_own: Callable[[Camera], bool] = lambda _: True,
     ) -> None:
-        """`report` is called every few seconds during a step."""
+        """`report` is called every few seconds during a step. `is_own` leaves some cameras to other learners."""
+        self._is_own = is_own
         self._run, self._base, self._syllabus, self._report = run, base, syllabus, report
         self._settings = syllabus.settings
         self._trainer = Trainer(run, syllabus, seed, methods, base.cheaper_looks)
@@ -52,14 +54,22 @@ class Learner:
 
     def step(self) -> bool:
         """Does the next task. False if there was none."""
-        match task := self.next_task():
-            case Round():
-                self._train(task)
-            case WaitingEpisode():
-                self._label(task)
-            case None:
-                self._tell(step="waiting", camera=None)
+        task = self.next_task()
+        if task:
+            self.do(task)
+        else:
+            self.rest()
         return task is not None
+
+    def do(self, task: Task) -> None:
+        if isinstance(task, Round):
+            self._train(task)
+        else:
+            self._label(task)
+
+    def rest(self) -> None:
+        """Reports that there is nothing to do."""
+        self._tell(step="waiting", camera=None)
 
     def drain(self) -> None:
         """Steps until nothing is left to do."""
@@ -69,9 +79,9 @@ class Learner:
     def next_task(self) -> Task | None:
         """A round that is due, or else the most useful episode of the camera that has had the fewest labelled."""
         run = self._run
-        if round := next_round(run):
+        if round := next_round(run, self._is_own):
             return round
-        episodes = filter(None, (EpisodeStore(run, camera).most_useful() for camera in run.cameras()))
+        episodes = filter(None, (EpisodeStore(run, camera).most_useful() for camera in self._cameras()))
         allowed = [episode for episode in episodes if not why_not_learning(run, episode.camera)]
         return min(allowed, key=lambda episode: ReplayBuffer(run, episode.camera).keyframes, default=None)
 
@@ -89,9 +99,12 @@ class Learner:
 
     def use_spare_time(self) -> None:
         """A live camera's video never ends, so it gets its long round once its first keyframes are labelled."""
-        for camera in self._run.cameras():
+        for camera in self._cameras():
             if ReplayBuffer(self._run, camera).keyframes >= FIRST_KEYFRAMES and not had_long_round(self._run, camera):
                 self.finish(camera)
+
+    def _cameras(self) -> list[Camera]:
+        return [camera for camera in self._run.cameras() if self._is_own(camera)]
 
     def _label(self, waiting: WaitingEpisode) -> None:
         run, camera, started = self._run, waiting.camera, time.monotonic()

@@ -1,5 +1,6 @@
 """When to train. Rounds fall due by counts of keyframes, never by the clock, and wait in the run's records."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from sightloop.adapter.controls import why_not_learning
@@ -64,14 +65,14 @@ def repeat_rounds(run: Run, camera: Camera) -> None:
     )
 
 
-def next_round(run: Run) -> Round | None:
+def next_round(run: Run, is_own: Callable[[Camera], bool] = lambda _: True) -> Round | None:
     """Whichever camera and method have waited longest go first, and their waiting rounds become one."""
     rows = run.db.execute(
         "SELECT max(rounds.id), name, method, max(last) FROM rounds JOIN cameras ON cameras.id = camera "
         "WHERE verdict IS NULL GROUP BY camera, method ORDER BY min(rounds.id)"
     ).fetchall()
     rounds = (Round(number, run.camera(name), method, bool(last)) for number, name, method, last in rows)
-    return next((each for each in rounds if not why_not_learning(run, each.camera)), None)
+    return next((each for each in rounds if is_own(each.camera) and not why_not_learning(run, each.camera)), None)
 
 
 def finish_round(run: Run, round: Round, verdict: str, estimate: tuple[float, float] | None = None) -> None:

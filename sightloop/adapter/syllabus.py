@@ -15,6 +15,7 @@ from sightloop.adapter.soft_labels import relabel
 from sightloop.adapter.stills import SourceScores, Stills
 from sightloop.config import Settings
 from sightloop.models.base import load_base
+from sightloop.models.compute import CPU, Compute
 from sightloop.types import Checkpoint
 
 
@@ -23,7 +24,7 @@ class Syllabus:
     base: str
     classes: Sequence[str]
     settings: Settings
-    threads: int = 0
+    compute: Compute = CPU
     beat: Callable[[], object] = lambda: None
     """Called often while the base looks at source images."""
 
@@ -42,7 +43,7 @@ class Syllabus:
         batches = relabel(batches, settings, self._source_scores.scores if settings.soft_labels == "remap" else ())
         effort = settings.effort * (LONG_ROUND if last else 1)
         manner = self._source, settings.adversary, settings.labels == "mined", settings.manifold
-        return Lesson(batches, self.base, self.classes, previous, effort, seed, *manner)
+        return Lesson(batches, self.base, self.classes, previous, effort, seed, *manner, self.compute.device)
 
     @functools.cached_property
     def _source(self) -> Stills | None:
@@ -51,4 +52,4 @@ class Syllabus:
     @functools.cached_property
     def _source_scores(self) -> SourceScores:
         assert self._source
-        return self._source.score(load_base(self.base, self.classes, self.threads).published, self.beat)
+        return self._source.score(load_base(self.base, self.classes, self.compute).published, self.beat)

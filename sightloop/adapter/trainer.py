@@ -56,7 +56,7 @@ class Trainer:
 
         def contend(version: int) -> gate.Contender:
             checkpoint, classes = store.load(version), len(self.run.classes)
-            detector = load_detector(checkpoint, self.syllabus.threads)
+            detector = load_detector(checkpoint, replace(self.syllabus.compute, streams=1))
             tried = try_out(detector, checkpoint.views, trial_batches(), classes, lambda: progress(1))
             return gate.Contender(version, checkpoint.method in CHEAP, checkpoint.views, classes, tried)
 

@@ -7,12 +7,13 @@ from typing import Any
 
 from rich.table import Table
 
-from sightloop.cli.terminal import complain, progress, results, working
+from sightloop.cli.terminal import announce, complain, progress, results, working
 from sightloop.config import Settings, split_names
 from sightloop.errors import InputError
 from sightloop.evaluation.comparison import draw_curves, summarise
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.files import write_atomically
+from sightloop.models.devices import choose_devices
 from sightloop.run import HOG
 from sightloop.service.choices import choose_learning, choose_model, provide_hog
 from sightloop.service.comparison import Comparison, Entrant, own_folder
@@ -35,16 +36,18 @@ def run_comparison(
     paths = [path for name in videos for path in find_recordings(name)]
     recordings = [Recording(path, take, settings.fps) for take, path in enumerate(paths)]
     base, classes = choose_model(settings, None)
-    entrants = _entrants(settings, split_names(schemes), base, classes)
+    devices = choose_devices(settings.device, most_gpus=1)
+    entrants = _entrants(settings, split_names(schemes), base, classes, bool(devices.gpus))
     heldout = HeldOut(existing_path(clip), existing_path(labels), classes, settings.fps)
     heldout.check()
     check_held_out(heldout.recording, [paths])
 
     with own_folder(folder):
+        announce(devices)
         try:
             with working() as say:
                 stored = provide_hog(folder, entrants[0].settings, classes, say) if base == HOG else base
-                comparison = Comparison(folder, stored, classes, recordings, heldout, say)
+                comparison = Comparison(folder, stored, classes, recordings, heldout, say, devices.compute())
                 rows = [summarise("base", [comparison.baseline()])]
                 for entrant in entrants:
                     scored = [comparison.result(entrant, seed) for seed in range(seeds)]
@@ -71,10 +74,12 @@ def run_comparison(
     return int(bool(empty or comparison.cut_short))
 
 
-def _entrants(settings: Settings, schemes: Sequence[str], base: str, classes: Sequence[str]) -> list[Entrant]:
+def _entrants(
+    settings: Settings, schemes: Sequence[str], base: str, classes: Sequence[str], on_gpu: bool
+) -> list[Entrant]:
     if not schemes:
         raise InputError("--schemes names no label scheme")
-    chosen = {name: choose_learning(with_scheme(settings, name), base, classes) for name in schemes}
+    chosen = {name: choose_learning(with_scheme(settings, name), base, classes, on_gpu) for name in schemes}
     entrants = [
         Entrant(f"{method} {name}", method, each)
         for name, each in chosen.items()

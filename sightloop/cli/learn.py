@@ -11,7 +11,7 @@ from rich.live import Live
 
 from sightloop.cli.display import Log, live_view
 from sightloop.cli.report import print_status
-from sightloop.cli.terminal import complain, progress, working
+from sightloop.cli.terminal import announce, complain, progress, working
 from sightloop.config import Settings
 from sightloop.dashboard.address import dashboard_worker
 from sightloop.errors import InputError
@@ -44,6 +44,7 @@ def learn(request: Request, duration: float | None, as_json: bool) -> int:
 
 
 def _supervise(run: Run, plan: Plan, url: str, more: Sequence[Worker], duration: float | None) -> Supervisor:
+    announce(plan.devices)
     if url:
         progress.print(f"The dashboard is at {url}", soft_wrap=True)
     supervisor = Supervisor(run, plan, complain, more)

@@ -17,6 +17,7 @@ from sightloop.cli.options import (
     Classes,
     Config,
     Dashboard,
+    Device,
     Duration,
     HeldOut,
     Json,
@@ -46,6 +47,7 @@ def demo(
     duration: Duration = 180,
     seed: Annotated[int, Option(min=0, help="Picks the simulated scene.")] = 0,
     config: Config = None,
+    device: Device = None,
     dashboard: Dashboard = None,
     as_json: Json = False,
 ) -> None:
@@ -53,7 +55,7 @@ def demo(
     from sightloop.cli.learn import run_demo
     from sightloop.config import load_settings
 
-    raise typer.Exit(run_demo(run, load_settings(config, dashboard=dashboard), seed, duration, as_json))
+    raise typer.Exit(run_demo(run, load_settings(config, device=device, dashboard=dashboard), seed, duration, as_json))
 
 
 @app.command()
@@ -70,6 +72,7 @@ def watch(
     config: Config = None,
     method: Method = None,
     base: BaseName = None,
+    device: Device = None,
     source: Source = None,
     dashboard: Dashboard = None,
     publish: Annotated[str | None, Option(metavar="ADDRESS", help="Publish results over ZeroMQ here.")] = None,
@@ -90,6 +93,7 @@ def watch(
         classes=classes,
         method=method,
         base=base,
+        device=device,
         source=source,
         dashboard=dashboard,
         publish=publish,
@@ -113,6 +117,7 @@ def replay(
     config: Config = None,
     method: Method = None,
     base: BaseName = None,
+    device: Device = None,
     source: Source = None,
     dashboard: Dashboard = None,
     ray: Ray = None,
@@ -124,7 +129,7 @@ def replay(
     from sightloop.service.request import Request
 
     settings = load_settings(
-        config, classes=classes, method=method, base=base, source=source, dashboard=dashboard, ray=ray
+        config, classes=classes, method=method, base=base, device=device, source=source, dashboard=dashboard, ray=ray
     )
     # A replay's answers go nowhere, so no trained model need be run for them.
     request = Request(run, settings, False, videos or (), camera, heldout, labels, Tier.BASE, seed)
@@ -144,6 +149,7 @@ def detect(
     annotated: Annotated[Path | None, Option(metavar="FILE.mp4", help="Also write the video with boxes.")] = None,
     camera: CameraName = None,
     base: BaseName = None,
+    device: Device = None,
     as_json: Json = False,
 ) -> None:
     """Detect on a video. It learns nothing, and leaves the run as it is."""
@@ -151,7 +157,7 @@ def detect(
     from sightloop.cli.measure import Choice
 
     task = Task(every, threshold, output, tracks, annotated)
-    raise typer.Exit(detect_videos(video, Choice(run, tier, classes, base, camera), task, as_json))
+    raise typer.Exit(detect_videos(video, Choice(run, tier, classes, base, camera, device), task, as_json))
 
 
 @app.command("eval")
@@ -165,12 +171,13 @@ def evaluate(
     classes: Classes = None,
     camera: CameraName = None,
     base: BaseName = None,
+    device: Device = None,
     as_json: Json = False,
 ) -> None:
     """Measure AP on a labelled clip."""
     from sightloop.cli.measure import Choice, evaluate_clip
 
-    evaluate_clip(clip, labels, Choice(run, tier, classes, base, camera), as_json)
+    evaluate_clip(clip, labels, Choice(run, tier, classes, base, camera, device), as_json)
 
 
 @app.command()
@@ -185,6 +192,7 @@ def compare(
     classes: Classes = None,
     config: Config = None,
     base: BaseName = None,
+    device: Device = None,
     source: Source = None,
     as_json: Json = False,
 ) -> None:
@@ -192,7 +200,7 @@ def compare(
     from sightloop.cli.compare import run_comparison
     from sightloop.config import load_settings
 
-    settings = load_settings(config, classes=classes, method=method, base=base, source=source)
+    settings = load_settings(config, classes=classes, method=method, base=base, device=device, source=source)
     raise typer.Exit(run_comparison(videos, heldout, labels, output, settings, schemes, seeds, as_json))
 
 

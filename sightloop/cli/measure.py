@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 from rich.progress import Progress
 
-from sightloop.cli.terminal import complain, progress, results
+from sightloop.cli.terminal import announce, complain, progress, results
 from sightloop.config import load_settings
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.service.offline import OfflineDetector
@@ -25,11 +25,12 @@ class Choice:
     classes: str | None
     base: str | None
     camera: str | None
+    device: str | None
 
     def open(self, spare_cores: int = 0) -> OfflineDetector:
-        settings = load_settings(None, classes=self.classes, base=self.base)
+        settings = load_settings(None, classes=self.classes, base=self.base, device=self.device)
         threads = max(cv2.getNumberOfCPUs() - spare_cores, 1) if self.tier is Tier.FAST else 0
-        return OfflineDetector(self.run, settings, self.tier, self.camera, complain, threads)
+        return OfflineDetector(self.run, settings, self.tier, self.camera, complain, threads, announce=announce)
 
 
 def evaluate_clip(clip: str, labels: str, choice: Choice, as_json: bool) -> None:

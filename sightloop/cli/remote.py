@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from sightloop.cli.options import BaseName, Classes, Config, Dashboard, KeyFile, Method, RunFolder, Source
+from sightloop.cli.options import BaseName, Classes, Config, Dashboard, Device, KeyFile, Method, RunFolder, Source
 from sightloop.cli.terminal import results
 
 app = typer.Typer()
@@ -35,6 +35,7 @@ def teach(
     config: Config = None,
     method: Method = None,
     base: BaseName = None,
+    device: Device = None,
     source: Source = None,
     dashboard: Dashboard = None,
 ) -> None:
@@ -43,4 +44,4 @@ def teach(
     from sightloop.config import load_settings
 
     options = {"keys": keys, "classes": classes, "method": method, "base": base, "source": source}
-    run_teacher(run, load_settings(config, dashboard=dashboard, **options), listen)
+    run_teacher(run, load_settings(config, device=device, dashboard=dashboard, **options), listen)

@@ -12,6 +12,7 @@ import numpy as np
 from sightloop.boxes import mirror
 from sightloop.errors import InputError
 from sightloop.models import hub
+from sightloop.models.compute import CPU, Compute
 from sightloop.models.detector import Detector
 from sightloop.models.huggingface import HuggingFace
 from sightloop.models.sliding_window import HogBase
@@ -73,17 +74,18 @@ def open_base(name: str) -> HuggingFace | FasterRcnn | YuNet | HogBase:
     return YuNet(faces) if faces else HuggingFace(folder)
 
 
-def load_base(name: str, classes: Sequence[str], threads: int = 0, streams: int = 1) -> Base:
-    """Quick: each look is loaded when it is first used. `streams` is for the teacher, who has many frames at hand."""
+def load_base(name: str, classes: Sequence[str], compute: Compute = CPU) -> Base:
+    """Quick: each look is loaded when it is first used. Streams are for the teacher, who has many frames at hand."""
     model = open_base(name)
-    published = model.detector(classes, 1.0, threads)
-    looks: list[Detector]
-    if isinstance(model, HuggingFace):
-        looks = [model.rounded_detector(classes, zoom, threads, streams) for zoom in _ZOOMS]
-    else:
-        looks, streams = [published if zoom == 1 else model.detector(classes, zoom, threads) for zoom in _ZOOMS], 1
-    smallest, small, full, large = looks
+    published = model.detector(classes, 1.0, replace(compute, streams=1))
     costly = not isinstance(model, YuNet | HogBase)
+    looks: list[Detector]
+    if isinstance(model, HuggingFace) and not compute.on_gpu:
+        looks, streams = [model.rounded_detector(classes, zoom, compute) for zoom in _ZOOMS], compute.streams
+    else:
+        looks = [published if zoom == 1 else model.detector(classes, zoom, compute) for zoom in _ZOOMS]
+        streams = compute.streams if compute.on_gpu else 1
+    smallest, small, full, large = looks
     cheaper = CheaperLooks(_Mirrored(smallest, small), small, full, streams) if costly else None
     return Base(published, _Mirrored(small, large), cheaper)
 
@@ -93,11 +95,11 @@ def with_mirror(detector: Detector) -> Base:
     return Base(detector, _Mirrored(detector, detector))
 
 
-def load_finetuned(checkpoint: Checkpoint, threads: int = 0) -> Detector:
+def load_finetuned(checkpoint: Checkpoint, compute: Compute = CPU) -> Detector:
     settings = checkpoint.settings
     model = open_base(settings["base"])
     assert not isinstance(model, YuNet | HogBase)
-    return model.detector(settings["classes"], settings["zoom"], threads, checkpoint.weights)
+    return model.detector(settings["classes"], settings["zoom"], compute, checkpoint.weights)
 
 
 def is_small(frame: Frame) -> bool:

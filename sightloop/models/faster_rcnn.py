@@ -14,10 +14,11 @@ from torchvision.models import detection
 from sightloop.boxes import rescale
 from sightloop.classes import class_members
 from sightloop.errors import InputError, SightloopError
+from sightloop.models.compute import Compute
 from sightloop.models.fusion import suppress
-from sightloop.models.mixed_precision import pin_precision
-from sightloop.models.runtime import device
-from sightloop.models.runtime_torch import load_weights
+from sightloop.models.mixed_precision import pin_precision, quick_dtype
+from sightloop.models.runtimes.gpu import gpu_at
+from sightloop.models.weights import load_weights
 from sightloop.pictures import size_of
 from sightloop.types import Detections, Frame, Size
 
@@ -39,7 +40,7 @@ class FasterRcnn:
         height, width = self._transform.eval()([torch.zeros(3, *frame[::-1])])[0].image_sizes[0]
         return width, height
 
-    def network(self, zoom: float) -> detection.FasterRCNN:
+    def network(self, zoom: float, device: str = "cpu") -> detection.FasterRCNN:
         """A new copy, ready to run."""
         network = self._build()
         network.load_state_dict(self._state)
@@ -47,18 +48,18 @@ class FasterRcnn:
         network.transform.max_size = round(network.transform.max_size * zoom)
         network.roi_heads.score_thresh = _LOWEST_SCORE
         for part in network.backbone, network.rpn.head, network.roi_heads.box_head:
-            pin_precision(part, mixed=True)
-        return network.eval().to(device(), memory_format=torch.channels_last)
+            pin_precision(part, device, quick_dtype(device))
+        return network.eval().to(device, memory_format=torch.channels_last)
 
     def detector(
-        self, classes: Sequence[str], zoom: float, threads: int, weights: Mapping[str, np.ndarray] | None = None
+        self, classes: Sequence[str], zoom: float, compute: Compute, weights: Mapping[str, np.ndarray] | None = None
     ) -> _Detector:
-        if threads:
-            torch.set_num_threads(threads)
-        return _Detector(self, classes, zoom, weights or {})
+        if compute.threads:
+            torch.set_num_threads(compute.threads)
+        return _Detector(self, classes, zoom, compute, weights or {})
 
     def save(self, folder: Path, zoom: float, weights: Mapping[str, np.ndarray]) -> str:
-        network = self.network(zoom).cpu()
+        network = self.network(zoom)
         load_weights(network, weights)
         sizes = {"min_size": network.transform.min_size[0], "max_size": network.transform.max_size}
         saved = {"model": network.state_dict(), "classes": self.labels[1:], "options": {**self._options, **sizes}}
@@ -136,21 +137,36 @@ def _read(path: Path) -> tuple[dict[str, torch.Tensor], list[str], dict[str, Any
 
 class _Detector:
     def __init__(
-        self, model: FasterRcnn, classes: Sequence[str], zoom: float, weights: Mapping[str, np.ndarray]
+        self,
+        model: FasterRcnn,
+        classes: Sequence[str],
+        zoom: float,
+        compute: Compute,
+        weights: Mapping[str, np.ndarray],
     ) -> None:
-        self._model, self._zoom, self._weights = model, zoom, weights
+        self._model, self._zoom, self._compute, self._weights = model, zoom, compute, weights
         self._members, self._lock = class_members(model.labels, classes), threading.Lock()
+        self.most_batch = 1
+        """torchvision would pad a batch's frames to one size, and one camera's boxes would depend on another's."""
 
     @functools.cached_property
     def _network(self) -> detection.FasterRCNN:
-        network = self._model.network(self._zoom)
+        network = self._model.network(self._zoom, self._compute.device)
         load_weights(network, self._weights)
         return network
 
-    def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
+    def run_batch(self, images: Sequence[np.ndarray]) -> list[list[np.ndarray]]:
+        """For each image its boxes, scores and labels."""
+        tensors = [torch.tensor(image).to(self._compute.device).permute(2, 0, 1) / 255 for image in images]
         with self._lock, torch.no_grad():
-            (output,) = self._network([torch.tensor(frame.image, device=device()).permute(2, 0, 1) / 255])
-        boxes, scores, labels = (output[name].cpu().numpy() for name in ("boxes", "scores", "labels"))
+            outputs = self._network(tensors)
+        return [[output[name].cpu().numpy() for name in ("boxes", "scores", "labels")] for output in outputs]
+
+    def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
+        if self._compute.on_gpu:
+            boxes, scores, labels = gpu_at(self._compute.device).run(self, frame.image)
+        else:
+            ((boxes, scores, labels),) = self.run_batch([frame.image])
         classes, kept = np.stack([np.isin(labels, group) for group in self._members]).nonzero()
         return suppress(
             Detections.of(rescale(boxes[kept], size_of(frame.image), frame.size), scores[kept], classes), 0.5

@@ -13,7 +13,8 @@ import numpy as np
 from sightloop.boxes import areas, corners, rescale
 from sightloop.classes import class_members
 from sightloop.errors import InputError
-from sightloop.models import runtime
+from sightloop.models import runtimes
+from sightloop.models.compute import Compute
 from sightloop.pictures import resize, size_of
 from sightloop.types import Detections, Frame, Size
 
@@ -33,14 +34,14 @@ class HuggingFace:
         return input_size(self.folder, proportions_of(frame), 1)
 
     def detector(
-        self, classes: Sequence[str], zoom: float, threads: int, weights: Mapping[str, np.ndarray] | None = None
+        self, classes: Sequence[str], zoom: float, compute: Compute, weights: Mapping[str, np.ndarray] | None = None
     ) -> _Detector:
-        return _Detector(self, classes, zoom, threads, weights or {})
+        return _Detector(self, classes, zoom, compute, weights or {})
 
-    def rounded_detector(self, classes: Sequence[str], zoom: float, threads: int, streams: int) -> _Detector:
+    def rounded_detector(self, classes: Sequence[str], zoom: float, compute: Compute) -> _Detector:
         """In 8 bits where that is quicker. Only DETR is known to bear it, so any other family stays whole."""
         is_detr = json.loads((self.folder / "config.json").read_bytes()).get("model_type") == "detr"
-        return _Detector(self, classes, zoom, threads, {}, allow_int8=is_detr, streams=streams)
+        return _Detector(self, classes, zoom, compute, {}, allow_int8=is_detr)
 
     def save(self, folder: Path, zoom: float, weights: Mapping[str, np.ndarray]) -> str:
         from sightloop.models.huggingface_network import save_pretrained
@@ -60,14 +61,13 @@ class _Detector:
         model: HuggingFace,
         classes: Sequence[str],
         zoom: float,
-        threads: int,
+        compute: Compute,
         weights: Mapping[str, np.ndarray],
         allow_int8: bool = False,
-        streams: int = 1,
     ) -> None:
-        self._allow_int8, self._streams = allow_int8, streams
+        self._allow_int8 = allow_int8
         self._labels, self._members = model.labels, class_members(model.labels, classes)
-        self._folder, self._zoom, self._threads, self._weights = model.folder, zoom, threads, weights
+        self._folder, self._zoom, self._compute, self._weights = model.folder, zoom, compute, weights
         self._network = functools.lru_cache(maxsize=4)(self._load)
         self._loading = threading.Lock()
 
@@ -89,7 +89,7 @@ class _Detector:
         best = np.stack([logits[:, group].max(axis=1) for group in self._members], axis=1)
         return (1 + np.tanh(best / 2)) / 2
 
-    def _load(self, proportions: Fraction) -> runtime.Network:
+    def _load(self, proportions: Fraction) -> runtimes.Network:
         def build() -> tuple[torch.nn.Module, Size]:
             from sightloop.models.huggingface_network import build_network
 
@@ -97,8 +97,8 @@ class _Detector:
 
         files = sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in self._folder.iterdir())
         key = f"huggingface-1 {self._folder} {files} {proportions} {self._zoom}{''.join(sorted(self._weights))}"
-        graph = runtime.Graph(key, build, weights=self._weights, allow_int8=self._allow_int8)
-        return runtime.load(graph, self._threads, self._streams)
+        graph = runtimes.Graph(key, build, weights=self._weights, allow_int8=self._allow_int8)
+        return runtimes.load(graph, self._compute)
 
 
 def _read_labels(folder: Path) -> list[str]:

@@ -1,5 +1,6 @@
 """A Hugging Face detector with its own preprocessing folded in, as a plain torch module."""
 
+import threading
 from collections.abc import Mapping
 from fractions import Fraction
 from pathlib import Path
@@ -10,8 +11,11 @@ import torch
 import transformers
 
 from sightloop.errors import InputError
-from sightloop.models.runtime_torch import load_weights
+from sightloop.models.weights import load_weights
 from sightloop.types import Size
+
+_loading = threading.Lock()
+"""While transformers loads a model, it patches torch for the whole process."""
 
 
 class _Preprocessed(torch.nn.Module):
@@ -65,6 +69,7 @@ def _load(kind: Any, folder: Path, **options: Any) -> Any:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        return kind.from_pretrained(folder, local_files_only=True, trust_remote_code=False, **options)
+        with _loading:
+            return kind.from_pretrained(folder, local_files_only=True, trust_remote_code=False, **options)
     except Exception as error:  # Each weights format has its own errors.
         raise InputError(f"can't load the base from {folder}: {str(error).splitlines()[0]}") from None

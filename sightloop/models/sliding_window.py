@@ -13,6 +13,7 @@ from sightloop.codec import from_parts, to_parts
 from sightloop.errors import InputError
 from sightloop.models import hog
 from sightloop.models.checkpoints import method_of, read_checkpoint
+from sightloop.models.compute import Compute
 from sightloop.models.fusion import suppress
 from sightloop.models.perspective import Perspective
 from sightloop.pictures import size_of
@@ -123,5 +124,5 @@ class HogBase:
     def classifiers(self, classes: Sequence[str]) -> list[Classifier]:
         return [self._classifiers[members[0]] for members in class_members(self.labels, classes)]
 
-    def detector(self, classes: Sequence[str], zoom: float, threads: int) -> SlidingWindow:
+    def detector(self, classes: Sequence[str], zoom: float, compute: Compute) -> SlidingWindow:
         return SlidingWindow(self.classifiers(classes), zoom)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sightloop.boxes import iou, rescale
-from sightloop.models import runtime
+from sightloop.models import runtimes
+from sightloop.models.compute import CPU, Compute
 from sightloop.models.fusion import suppress
 from sightloop.pictures import resize
 from sightloop.types import Checkpoint, Detections, Frame, Size
@@ -22,7 +23,7 @@ LOWEST_LOGIT = -3.0
 
 
 class Specialist:
-    def __init__(self, checkpoint: Checkpoint, threads: int = 0) -> None:
+    def __init__(self, checkpoint: Checkpoint, compute: Compute = CPU) -> None:
         classes, (width, height) = checkpoint.settings["classes"], checkpoint.settings["size"]
 
         def build() -> tuple[torch.nn.Module, Size]:
@@ -31,8 +32,8 @@ class Specialist:
             return SpecialistNetwork(classes), (width, height)
 
         key, peaks = f"specialist-4 {classes} {width} {height}", checkpoint.settings.get("peaks", ())
-        graph = runtime.Graph(key, build, 2, checkpoint.weights, peaks, small=True)
-        self._network, self.size = runtime.load(graph, threads), (width, height)
+        graph = runtimes.Graph(key, build, 2, checkpoint.weights, peaks, small=True)
+        self._network, self.size = runtimes.load(graph, compute), (width, height)
         self._resized: tuple[np.ndarray, np.ndarray] | None = None
 
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
@@ -40,9 +41,10 @@ class Specialist:
         image = resize(frame.image, size)
         if background is None:
             background = image
-        if self._resized is None or self._resized[0] is not background:
-            self._resized = background, resize(background, size)
-        logits, reaches = (output[0] for output in self._network(image, self._resized[1]))
+        resized = self._resized  # Read once, since other threads may be detecting too.
+        if resized is None or resized[0] is not background:
+            resized = self._resized = background, resize(background, size)
+        logits, reaches = (output[0] for output in self._network(image, resized[1]))
 
         cells = np.flatnonzero(logits > LOWEST_LOGIT)
         cells = cells[np.argsort(-logits.flat[cells])[:MOST_CELLS]]

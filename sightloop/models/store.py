@@ -8,6 +8,7 @@ from pathlib import Path
 from sightloop.config import Settings
 from sightloop.models.base import load_finetuned
 from sightloop.models.checkpoints import DamagedCheckpoint, digest_of, method_of, read_checkpoint, write_checkpoint
+from sightloop.models.compute import CPU, Compute
 from sightloop.models.detector import Detector
 from sightloop.models.history import Lineup
 from sightloop.models.sliding_window import SlidingWindow, classifiers_of
@@ -15,7 +16,7 @@ from sightloop.models.specialist import Specialist
 from sightloop.run import Camera, Run
 from sightloop.types import Checkpoint
 
-_ARCHITECTURES: dict[str, Callable[[Checkpoint, int], Detector]] = {
+_ARCHITECTURES: dict[str, Callable[[Checkpoint, Compute], Detector]] = {
     "specialist": Specialist,
     "finetune": load_finetuned,
     "manifold": lambda checkpoint, _: SlidingWindow(classifiers_of(checkpoint)),
@@ -26,8 +27,8 @@ _RECORDS_BYTES = 20e6
 """For the other records, their log, a batch on its way in and a candidate."""
 
 
-def load_detector(checkpoint: Checkpoint, threads: int = 0) -> Detector:
-    return _ARCHITECTURES[checkpoint.method](checkpoint, threads)
+def load_detector(checkpoint: Checkpoint, compute: Compute = CPU) -> Detector:
+    return _ARCHITECTURES[checkpoint.method](checkpoint, compute)
 
 
 class ModelStore:

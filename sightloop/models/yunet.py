@@ -9,6 +9,7 @@ import numpy as np
 
 from sightloop.boxes import areas, rescale
 from sightloop.errors import InputError
+from sightloop.models.compute import CPU, Compute
 from sightloop.pictures import resize, size_of
 from sightloop.types import Detections, Frame
 
@@ -23,11 +24,11 @@ class YuNet:
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
         self._path, self.labels = path, ["face"]
         try:
-            self.detector(self.labels, 0.1, 0).detect(Frame(np.zeros((8, 8, 3), np.uint8), (8, 8)))
+            self.detector(self.labels, 0.1, CPU).detect(Frame(np.zeros((8, 8, 3), np.uint8), (8, 8)))
         except cv2.error:
             raise InputError(f"{path} is not a YuNet face detector, which is the only ONNX model read") from None
 
-    def detector(self, classes: Sequence[str], zoom: float, threads: int) -> _Detector:
+    def detector(self, classes: Sequence[str], zoom: float, compute: Compute) -> _Detector:
         return _Detector(self._path, zoom)
 
 

@@ -10,7 +10,6 @@ from sightloop.config import DEFAULT_BASE, DEFAULT_CLASSES, Settings, split_name
 from sightloop.errors import InputError
 from sightloop.models.base import open_base
 from sightloop.models.huggingface import HuggingFace
-from sightloop.models.runtime import device
 from sightloop.models.sliding_window import HogBase
 from sightloop.models.yunet import YuNet
 from sightloop.run import HOG, HOG_FILE, OWN, Camera, Manifest, Run
@@ -44,12 +43,12 @@ def choose_model(settings: Settings, manifest: Manifest | None, own: bool = Fals
     return base, classes
 
 
-def choose_learning(settings: Settings, base: str, classes: Sequence[str]) -> Settings:
+def choose_learning(settings: Settings, base: str, classes: Sequence[str], on_gpu: bool = False) -> Settings:
     """The settings with their methods filled in, checked against the base and the source images."""
     model = None if base in (HOG, OWN) else open_base(base)
     is_hog = base == HOG or isinstance(model, HogBase)
     trainable = model is not None and not isinstance(model, YuNet | HogBase)
-    methods = settings.method or (("specialist", "finetune") if trainable and device() == "cuda" else ("specialist",))
+    methods = settings.method or (("specialist", "finetune") if trainable and on_gpu else ("specialist",))
     if "finetune" in methods and not trainable:
         raise InputError(f"the base {base} can't be fine-tuned, but it can teach --method specialist")
     if "manifold" in methods and not is_hog:

@@ -28,6 +28,7 @@ from sightloop.evaluation.comparison import Result
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.files import write_atomically
 from sightloop.models.base import Base, load_base, open_base
+from sightloop.models.compute import Compute
 from sightloop.models.history import Seat
 from sightloop.models.remembered import by_content, kept_in
 from sightloop.models.store import load_detector
@@ -56,15 +57,20 @@ class Comparison:
         recordings: Sequence[Recording],
         heldout: HeldOut,
         say: Callable[[str], None],
+        compute: Compute,
     ) -> None:
         self._folder, self._name, self._classes = folder, base, classes
         self._recordings, self._heldout, self._say = recordings, heldout, say
         files = _changed(getattr(open_base(base), "folder", Path(base)))
-        self._base, self._model = load_base(base, classes), (metadata.version("sightloop"), base, files, classes)
+        self._compute = compute
+        self._base, self._model = (
+            load_base(base, classes, compute),
+            (metadata.version("sightloop"), base, files, classes),
+        )
         self.cut_short: set[str] = set()
         """What was wrong with the recordings that couldn't be read to their end."""
         self._labelled: dict[str, list[Batch]] = {}
-        self._syllabus = functools.lru_cache(1)(functools.partial(Syllabus, base, classes))
+        self._syllabus = functools.lru_cache(1)(functools.partial(Syllabus, base, classes, compute=compute))
 
     def baseline(self) -> Result:
         self._say("scoring the base")
@@ -73,7 +79,8 @@ class Comparison:
     def result(self, entrant: Entrant, seed: int) -> Result | None:
         """None if the scheme leaves nothing to learn from."""
         settings, videos = entrant.settings, [recording.fingerprint() for recording in self._recordings]
-        chosen = settings.model_dump_json(exclude={"cameras", "method", "base", "classes"})
+        chosen = settings.model_dump_json(exclude={"cameras", "method", "base", "classes", "device"})
+        chosen += "" if self._compute.device == "cpu" else " on a GPU"  # It fine-tunes differently.
         key = entrant.method, chosen, settings.source and _changed(settings.source), videos, seed
         return self._kept(key, lambda: self._train(entrant, seed))
 
@@ -97,7 +104,7 @@ class Comparison:
             )
         except NoCandidate:
             return None
-        adapted = Adapted(Seat(1), trained.method, load_detector(trained), trained.views)
+        adapted = Adapted(Seat(1), trained.method, load_detector(trained, self._compute), trained.views)
         background = Background.stored(decompress(self._labelled[labelling][-1].background))
         server = Server(background, {Tier.CANDIDATE: adapted})
         return Result.of(self._heldout.precision(lambda frame: server.answer(frame, Tier.CANDIDATE, self._base).found))

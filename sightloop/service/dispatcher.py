@@ -21,13 +21,13 @@ UNANSWERED = Answer(Detections.of(), "none")
 """The base should serve but has not looked lately, which is not the same as its finding nothing."""
 _BUSY_SHARE = 0.4
 """The base keeps pace if looking at every frame of every camera would take less than this share of the time."""
-_TIMING_SHARE = 0.002
-"""Of the time, for looks that only time the base."""
+CPU_TIMING_SHARE, GPU_TIMING_SHARE = 0.002, 0.05
+"""Of the time, for looks that only time the base. On a CPU they are taken from learning."""
 
 
 class _Timed:
-    def __init__(self, detector: Detector) -> None:
-        self._detector = detector
+    def __init__(self, detector: Detector, timing_share: float) -> None:
+        self._detector, self._timing_share = detector, timing_share
         self.seconds = np.inf
         self._fresh_until = 0.0
 
@@ -43,7 +43,7 @@ class _Timed:
         # The first look includes compiling, so a quicker one is believed at once.
         self.seconds = min(seconds, 0.8 * before + 0.2 * seconds)
         if before < np.inf:
-            self._fresh_until = start + self.seconds / _TIMING_SHARE
+            self._fresh_until = start + self.seconds / self._timing_share
         return found
 
 
@@ -59,10 +59,18 @@ class Dispatcher:
     One that isn't serves with its quick look, which is fresher and leaves more of the machine to learning.
     """
 
-    def __init__(self, base: Base, server: Server, tier: Tier, executor: Executor, turns: Turns) -> None:
+    def __init__(
+        self,
+        base: Base,
+        server: Server,
+        tier: Tier,
+        executor: Executor,
+        turns: Turns,
+        timing_share: float = CPU_TIMING_SHARE,
+    ) -> None:
         self.server, self._tier, self._executor, self._turns = server, tier, executor, turns
-        self._published, self._second_look = _Timed(base.published), base.second_look
-        self._quick = self._published if tier is Tier.BASE else _Timed(base.quick_look)
+        self._published, self._second_look = _Timed(base.published, timing_share), base.second_look
+        self._quick = self._published if tier is Tier.BASE else _Timed(base.quick_look, timing_share)
         self._paced_tier = Tier.FAST if tier is Tier.BEST else tier
         self.answering_tier: Tier = self._paced_tier
         """That of the latest answer. A base that can't keep pace can't be fused, so `fast` stands in for `best`."""

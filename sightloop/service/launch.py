@@ -12,6 +12,7 @@ from sightloop.adapter.controls import change_controls
 from sightloop.config import DEFAULT_CLASSES, CameraSettings, Settings
 from sightloop.errors import InputError
 from sightloop.evaluation.heldout import HeldOut
+from sightloop.models.devices import Devices, choose_devices
 from sightloop.models.history import History
 from sightloop.run import HOG, OWN, Camera, Run, own_run, read_manifest
 from sightloop.service.choices import choose_cameras, choose_learning, choose_model, provide_hog
@@ -33,7 +34,9 @@ def launch(request: Request, say: Callable[[str], None]) -> Iterator[tuple[Run, 
     if request.heldout and len(sources) > 1 and not request.camera:
         raise InputError("with several cameras, say with --camera which one the held-out clip shows")
     files = (existing_path(request.heldout), existing_path(request.labels or "")) if request.heldout else None
-    base, classes, settings = _learning(request)
+    # A replay has one learner, and a GPU with no camera would have nothing to do.
+    devices = choose_devices(request.settings.device, len(sources) if request.live else 1, for_workers=True)
+    base, classes, settings = _learning(request, devices)
     heldout = HeldOut(*files, classes) if files else None
     if heldout:
         heldout.check()
@@ -62,6 +65,7 @@ def launch(request: Request, say: Callable[[str], None]) -> Iterator[tuple[Run, 
             request.seed,
             HeldOutFiles(*files, scored) if files else None,
             request.output,
+            devices,
             threads=_shared_threads() if request.live else 0,
             own_base=request.own_base,
             listener=request.listener,
@@ -77,9 +81,10 @@ def launch_teacher(
         raise InputError("a teacher needs --keys: `sightloop keys` makes them")
     read_keys(settings.keys, teaching=True)
     Publisher(f"tcp://{address}").close()
-    base, classes, settings = _learning(Request(folder, settings, True))
+    devices = choose_devices(settings.device, for_workers=True)
+    base, classes, settings = _learning(Request(folder, settings, True), devices)
     with _opened(folder, base, classes, settings, say) as run:
-        yield run, Plan(run.folder, (), settings, True, threads=_shared_threads(), teaches_at=address)
+        yield run, Plan(run.folder, (), settings, True, devices=devices, threads=_shared_threads(), teaches_at=address)
 
 
 @contextmanager
@@ -112,13 +117,13 @@ def _check_machines(request: Request) -> None:
         raise InputError('Ray isn\'t installed: in the checkout, run uv pip install ".[ray]"')
 
 
-def _learning(request: Request) -> tuple[str, list[str], Settings]:
+def _learning(request: Request, devices: Devices) -> tuple[str, list[str], Settings]:
     settings, manifest = request.settings, read_manifest(request.folder)
     if not settings.classes and not manifest and any(each.classes for each in settings.cameras):
         every = tuple(name for each in settings.cameras for name in each.classes or DEFAULT_CLASSES)
         settings = settings.model_copy(update={"classes": every})
     base, classes = choose_model(settings, manifest, own=bool(request.own_base))
-    settings = choose_learning(settings, base, classes)
+    settings = choose_learning(settings, base, classes, bool(devices.gpus))
     if manifest and manifest.labelling not in ("", settings.labelling):
         raise InputError(
             f"this run holds {manifest.labelling}: give the settings that made it, or use a new run folder"

@@ -1,19 +1,31 @@
 """One base for many cameras: asking the process that holds it to look at a frame, and answering there."""
 
+import functools
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from sightloop.models.base import Base, CheaperLooks, load_base
+from sightloop.models.checkpoints import DamagedCheckpoint
+from sightloop.models.compute import Compute
 from sightloop.models.detector import Detector
+from sightloop.models.store import ModelStore, load_detector
 from sightloop.run import OWN, Run
 from sightloop.service.messages import Look, LookAt
 from sightloop.service.plan import Plan
 from sightloop.stream.transport import Inbox, Outbox
 from sightloop.types import Detections, Frame
 
-_PATIENCE = (2.0, 120.0)
+Patience = tuple[float, float]
+"""The least and the most seconds to wait for a reply. Between them, it follows how long replies take."""
+FOR_CPU: Patience = 2.0, 120.0
+FOR_GPU: Patience = 0.5, 120.0
+FOR_SPECIALIST: Patience = 0.03, 0.03
+"""The camera's own CPU can answer instead."""
+UNHURRIED: Patience = 120.0, 120.0
+_FIRST_SECONDS = 5.0
 
 
 class NoLook(Exception):
@@ -21,41 +33,67 @@ class NoLook(Exception):
 
 
 class RemoteLook:
-    def __init__(self, outbox: Outbox, look: Look, seconds: float = 5.0) -> None:
-        """`seconds` is how long to wait at first. After that it follows how long replies take."""
-        self._outbox, self._look, self._least = outbox, look, seconds if seconds > 5 else _PATIENCE[0]
-        self._seconds = seconds
+    def __init__(self, outbox: Outbox, look: Look, patience: Patience, needs_background: bool = False) -> None:
+        self._needs_background = needs_background
+        self._outbox, self._look, self._patience = outbox, look, patience
+        self._seconds = float(np.clip(_FIRST_SECONDS, *patience))
 
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
         start = time.monotonic()
-        found = self._outbox.ask(LookAt(self._look, frame, start + self._seconds), Detections, self._seconds)
+        asked = LookAt(self._look, frame, start + self._seconds, background if self._needs_background else None)
+        found = self._outbox.ask(asked, Detections, self._seconds)
         wanted = 2 * self._seconds if found is None else 4 * (time.monotonic() - start)
-        self._seconds = float(np.clip(wanted, self._least, _PATIENCE[1]))
+        self._seconds = float(np.clip(wanted, *self._patience))
         if found is None:
             raise NoLook
         return found
 
 
-def live_base(outbox: Outbox) -> Base:
-    """For a camera's process, which can't wait long."""
-    published = RemoteLook(outbox, "published")
-    return Base(
-        published,
-        RemoteLook(outbox, "second_look"),
-        CheaperLooks(RemoteLook(outbox, "quick_look"), published, published),
-    )
+def remote_base(outbox: Outbox, patience: Patience) -> Base:
+    return Base(RemoteLook(outbox, "published", patience), RemoteLook(outbox, "second_look", patience))
 
 
-def base_for(run: Run, plan: Plan, threads: int, streams: int = 1) -> Base:
+def live_base(outbox: Outbox, patience: Patience) -> Base:
+    """For a camera's process, which serves with the quick look when the published one is too slow."""
+    base = remote_base(outbox, patience)
+    quick = RemoteLook(outbox, "quick_look", patience)
+    return replace(base, cheaper_looks=CheaperLooks(quick, base.published, base.published))
+
+
+def base_for(run: Run, plan: Plan, compute: Compute) -> Base:
     """For a worker that can wait: a copy of its own, unless only the calling program has the base."""
     if run.base == OWN:
-        outbox = Outbox(plan.own_base)
-        return Base(RemoteLook(outbox, "published", _PATIENCE[1]), RemoteLook(outbox, "second_look", _PATIENCE[1]))
-    return load_base(run.base, run.classes, threads, streams)
+        return remote_base(Outbox(plan.own_base), UNHURRIED)
+    return load_base(run.base, run.classes, compute)
 
 
-def answer_look(inbox: Inbox, detector_for: Callable[[Look], Detector | None]) -> None:
+def detector_finder(plan: Plan, base: Base, compute: Compute) -> Callable[[Look], Detector | None]:
+    """For the process that answers. It keeps two versions loaded for each camera, and two for the scorer."""
+
+    @functools.lru_cache(2 * len(plan.feeds) + 2)
+    def version(camera_id: int, number: int) -> Detector:
+        with Run(plan.folder) as run:
+            camera = next(each for each in run.cameras() if each.id == camera_id)
+            return load_detector(ModelStore(run, camera).load(number), compute)
+
+    def detector_for(look: Look) -> Detector | None:
+        try:
+            return getattr(base, look) if isinstance(look, str) else version(*look)
+        except DamagedCheckpoint:
+            return None
+
+    return detector_for
+
+
+def answer_look(asked: LookAt, detector_for: Callable[[Look], Detector | None]) -> Detections | None:
+    """None if nobody waits for it any more, or the version is damaged."""
+    if time.monotonic() < asked.deadline and (detector := detector_for(asked.look)):
+        return detector.detect(asked.frame, asked.background)
+    return None
+
+
+def answer_next_look(inbox: Inbox, detector_for: Callable[[Look], Detector | None]) -> None:
     """Waits briefly for one request."""
     asked: LookAt | None = inbox.receive(0.2)
-    if asked and time.monotonic() < asked.deadline and (detector := detector_for(asked.look)):
-        inbox.reply(detector.detect(asked.frame))
+    if asked and (found := answer_look(asked, detector_for)) is not None:
+        inbox.reply(found)

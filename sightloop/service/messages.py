@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import numpy as np
 from msgspec import Struct, field
 
 from sightloop.service.results import Result
@@ -16,7 +17,7 @@ class SourceEnded(Struct):
 
 
 Look = Literal["published", "second_look", "quick_look"] | tuple[int, int]
-"""One of the base's, or a camera's id and the number of a version of its that is as slow."""
+"""One of the base's, or a camera's id and the number of one of its versions."""
 
 
 class LookAt(Struct):
@@ -26,6 +27,7 @@ class LookAt(Struct):
     frame: Frame
     deadline: float
     """By the monotonic clock. Nobody waits for the reply after that."""
+    background: np.ndarray | None = None
 
 
 class Peek(Struct):
@@ -99,7 +101,9 @@ class Failed(Struct, tag=True):
 
 
 class Finished(Struct, tag=True):
-    """Every source has ended, and all of it has been learned."""
+    """Every source has ended, and all of it has been learned. Each GPU's learner says so of its own cameras."""
+
+    worker: str
 
 
 class AskState(Struct, tag=True):

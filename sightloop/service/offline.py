@@ -1,10 +1,13 @@
 """Serving recordings or a program's frames as `watch` would, with no workers and no change to the run."""
 
+import functools
 from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from sightloop.adapter.background import Background
 from sightloop.adapter.buffer import ReplayBuffer
@@ -13,12 +16,26 @@ from sightloop.adapter.vetoes import Vetoes
 from sightloop.config import Settings, split_names
 from sightloop.errors import InputError
 from sightloop.models.base import Base, load_base
+from sightloop.models.compute import Compute
+from sightloop.models.detector import Detector
+from sightloop.models.devices import Devices, choose_devices
+from sightloop.models.store import CHEAP, load_detector
 from sightloop.run import Camera, Run, read_manifest
 from sightloop.service.choices import choose_model
 from sightloop.service.stored import load_adapted, wanted_seats
 from sightloop.stream.recording import Recording
 from sightloop.tiers import Tier
-from sightloop.types import Detections, Frame
+from sightloop.types import Checkpoint, Detections, Frame
+
+
+class _Lazy:
+    """Loads its detector when the first frame comes."""
+
+    def __init__(self, load: Callable[[], Detector]) -> None:
+        self._load = functools.cache(load)
+
+    def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
+        return self._load().detect(frame, background)
 
 
 class OfflineDetector:
@@ -31,8 +48,13 @@ class OfflineDetector:
         complain: Callable[[str], None],
         threads: int = 0,
         own: Base | None = None,
+        announce: Callable[[Devices], None] = lambda _: None,
     ) -> None:
-        """`threads` are for a specialist. Call `start` before each video."""
+        """`threads` are for a specialist, which runs on the CPU. Call `start` before each video.
+
+        Starting a GPU takes seconds, so the device is chosen, and `announce` told, only if a large model is needed.
+        """
+        self._asked_device, self._announce = settings.device, announce
         self.served: Counter[str] = Counter()
         self._folder, self._tier, self._complain, self._threads = folder, tier, complain, threads
         self._server, self._adapted = Server(None, {}), dict[Camera, dict[Tier, Adapted]]()
@@ -42,7 +64,9 @@ class OfflineDetector:
             if run and set(asked) <= set(run.classes):
                 settings = settings.model_copy(update={"classes": None})
             base, self.classes = choose_model(settings, read_manifest(folder) if folder else None, own is not None)
-            self._base = own or load_base(run.base if run else base, self.classes)
+            name = run.base if run else base
+            loaded = functools.cache(lambda: load_base(name, self.classes, self._compute))
+            self._base = own or Base(_Lazy(lambda: loaded().published), _Lazy(lambda: loaded().second_look))
             cameras = ([run.camera(camera)] if camera else run.cameras()) if run else []
             self._stored = {c: (ReplayBuffer(run, c).background(), Vetoes.read(run, c)) for c in cameras if run}
             self._wanted = {each: wanted_seats(run, each, tier) for each in cameras if run}
@@ -64,9 +88,7 @@ class OfflineDetector:
         if camera and self._folder:
             if camera not in self._adapted:
                 with Run(self._folder) as run:
-                    self._adapted[camera] = load_adapted(
-                        run, camera, self._wanted[camera], self._complain, self._threads
-                    )
+                    self._adapted[camera] = load_adapted(run, camera, self._wanted[camera], self._complain, self._load)
             seen, vetoes = self._stored[camera]
             self._server = Server(seen and Background.stored(seen.image), self._adapted[camera], vetoes)
         if self._tier is Tier.CANDIDATE and not self._server.adapted:
@@ -84,3 +106,14 @@ class OfflineDetector:
 
     def detect(self, frame: Frame) -> Detections:
         return self.answer(frame).found
+
+    @functools.cached_property
+    def _compute(self) -> Compute:
+        devices = choose_devices(self._asked_device, most_gpus=1)
+        self._announce(devices)
+        return devices.compute()
+
+    def _load(self, _: int, checkpoint: Checkpoint) -> Detector:
+        return load_detector(
+            checkpoint, Compute(threads=self._threads) if checkpoint.method in CHEAP else self._compute
+        )

@@ -1,9 +1,10 @@
 """What a run's workers are to do. Each is given the same plan."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sightloop.config import Settings
+from sightloop.models.devices import Devices
 from sightloop.run import Camera
 from sightloop.stream.source import Source
 from sightloop.tiers import Tier
@@ -33,6 +34,7 @@ class Plan:
     seed: int = 0
     heldout: HeldOutFiles | None = None
     output: Path | None = None
+    devices: Devices = field(default_factory=Devices)
     threads: int = 0
     """For the live base, and for the scorer; 0 means all cores."""
     learner_threads: int = 0
@@ -44,6 +46,12 @@ class Plan:
     """Where it learns for other machines' cameras. It then has no feeds."""
     scratch: Path | None = None
     """A folder that must not outlive the supervisor."""
+
+    def gpu_of(self, camera: Camera) -> int:
+        """Its position among the GPUs. The cameras are dealt out in turn."""
+        watched = [feed.camera.id for feed in self.feeds]
+        turn = watched.index(camera.id) if camera.id in watched else camera.id
+        return turn % max(len(self.devices.gpus), 1)
 
     @property
     def has_outputs(self) -> bool:

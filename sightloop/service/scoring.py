@@ -20,7 +20,7 @@ from sightloop.models.history import THRESHOLD, History, Seat, Swap, version_nam
 from sightloop.models.remembered import kept_in
 from sightloop.models.store import ModelStore
 from sightloop.run import Camera, Run
-from sightloop.service.stored import load_adapted
+from sightloop.service.stored import Loader, load_adapted
 from sightloop.storage.activity import read_tier
 from sightloop.storage.scores import TierScore, record_score
 from sightloop.stream.recording import Recording
@@ -43,9 +43,9 @@ class _Overtaken(Exception):
 class Marker:
     """For one camera and one clip. It remembers each seat's answers, so that new labels cost no detecting."""
 
-    def __init__(self, run: Run, camera: Camera, clip: Clip | None, vetoes: Vetoes, folder: Path, threads: int) -> None:
+    def __init__(self, run: Run, camera: Camera, clip: Clip | None, vetoes: Vetoes, folder: Path, load: Loader) -> None:
         """`clip` is None for one that was given as files. The base's answers are kept in `folder`."""
-        self._run, self._camera, self._clip, self._folder, self._threads = run, camera, clip, folder, threads
+        self._run, self._camera, self._clip, self._folder, self._load = run, camera, clip, folder, load
         self._vetoes = vetoes
         self._answers: Callable[[Seat], dict[int, Detections]] = functools.lru_cache(256)(lambda seat: {})
 
@@ -88,7 +88,7 @@ class Marker:
     def _score(self, seat: Seat, heldout: HeldOut, base: Base, beat: Callable[[str], object]) -> Score:
         run, camera, clip, answers = self._run, self._camera, self._clip, self._answers(seat)
         if not answers:
-            adapted = load_adapted(run, camera, {Tier.BEST: [seat]}, beat, self._threads)
+            adapted = load_adapted(run, camera, {Tier.BEST: [seat]}, beat, self._load)
             background = Background.stored(clip.background()) if clip else ReplayBuffer(run, camera).background()
             server, base = Server(background, adapted, self._vetoes), kept_in(self._folder, base)
             found = {}

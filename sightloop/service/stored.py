@@ -6,9 +6,13 @@ from sightloop.adapter.serving import Adapted
 from sightloop.models.checkpoints import DamagedCheckpoint
 from sightloop.models.detector import Detector
 from sightloop.models.history import History, Seat
-from sightloop.models.store import CHEAP, ModelStore, load_detector
+from sightloop.models.store import ModelStore, load_detector
 from sightloop.run import Camera, Run
 from sightloop.tiers import Tier
+from sightloop.types import Checkpoint
+
+Loader = Callable[[int, Checkpoint], Detector]
+"""Makes a version, given with its number, ready to run."""
 
 
 def wanted_seats(run: Run, camera: Camera, *tiers: Tier) -> dict[Tier, list[Seat]]:
@@ -27,13 +31,9 @@ def load_adapted(
     camera: Camera,
     wanted: Mapping[Tier, list[Seat]],
     complain: Callable[[str], object],
-    threads: int = 0,
-    elsewhere: Callable[[int], Detector] | None = None,
+    load: Loader = lambda _, checkpoint: load_detector(checkpoint),
 ) -> dict[Tier, Adapted]:
-    """For each tier, the first of its seats that is whole. A tier that is left out is the base's.
-
-    `elsewhere` stands in for a version that is as slow as the base.
-    """
+    """For each tier, the first of its seats that is whole. A tier that is left out is the base's."""
     adapted: dict[Tier, Adapted] = {}
     for tier, seats in wanted.items():
         for seat in seats:
@@ -45,8 +45,7 @@ def load_adapted(
                 complain(f"{error}; what came before it serves")
                 continue
             loaded = {each.seat.version: each.detector for each in adapted.values()}
-            remote = elsewhere(seat.version) if elsewhere and checkpoint.method not in CHEAP else None
-            detector = loaded.get(seat.version) or remote or load_detector(checkpoint, threads)
+            detector = loaded.get(seat.version) or load(seat.version, checkpoint)
             adapted[tier] = Adapted(seat, checkpoint.method, detector, checkpoint.views)
             break
     return adapted

@@ -18,7 +18,7 @@ from sightloop.run import Run
 from sightloop.service import messages as m
 from sightloop.service.plan import Plan
 from sightloop.service.processes import Worker
-from sightloop.service.team import ONLOOKERS, camera_worker, team_for
+from sightloop.service.team import ONLOOKERS, camera_worker, learner_count, scorer, team_for
 from sightloop.service.workers.context import endpoint
 from sightloop.storage.activity import clear_activity, read_tier, record_tier
 from sightloop.stream.transport import Inbox
@@ -37,6 +37,7 @@ class Supervisor:
         self.exit_status = 0
         self._counts = {id: deque[tuple[float, int]](maxlen=int(5 / _TICK)) for id in cameras}
         self._held: dict[str, str | None] = {}
+        self._finished: set[str] = set()
         self._sources_ended, self._expired_at = False, 0.0
         self._started, self._earlier_seconds = time.monotonic(), run.seconds
 
@@ -128,6 +129,14 @@ class Supervisor:
         if stopping - set(ONLOOKERS):
             with suppress(sqlite3.OperationalError):
                 clear_activity(self.run)
+            if self.plan.devices.gpus and "scorer" in self._workers:
+                self._hand_gpu_to_scorer()
+
+    def _hand_gpu_to_scorer(self) -> None:
+        """The GPU's owner has been stopped, and the last scores are still wanted."""
+        self._workers["scorer"].stop()
+        self._workers["scorer"] = scorer(asks_gpu_workers=False)
+        self.state.workers["scorer"] = self._workers["scorer"].state
 
     def _tend(self, sockets: Path) -> None:
         for worker in list(self._workers.values()):
@@ -179,4 +188,5 @@ class Supervisor:
             case m.Failed():
                 raise (InputError if report.exit_status == InputError.exit_status else SightloopError)(report.text)
             case m.Finished():
-                self._sources_ended = True
+                self._finished.add(report.worker)
+                self._sources_ended = len(self._finished) >= learner_count(self.plan)

@@ -13,8 +13,9 @@ _LONGEST_REST = 0.5
 class Turns:
     """One camera at a time has a frame looked at, so no frame grows old in a queue."""
 
-    def __init__(self, folder: Path, cameras: int) -> None:
-        self._lock = FileLock(folder / "serve", thread_local=False)
+    def __init__(self, lock: Path, cameras: int) -> None:
+        """`cameras` is how many take turns with that lock."""
+        self._lock = FileLock(lock, thread_local=False)
         self.cameras = cameras
         self._paused_until = 0.0
 

@@ -1,9 +1,13 @@
 """Typed messages between processes over ZeroMQ. Every socket option is set here."""
 
+import functools
 import itertools
+import os
+import queue
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -81,6 +85,27 @@ class Inbox:
     def reply(self, answer: object) -> None:
         """To the latest message. It never waits: a reply that can't be sent is dropped."""
         self._socket.send_multipart([*self._asker, *to_parts(answer)], copy=False)
+
+    def answer_concurrently(self, answer: Callable[[Any], object], threads: int) -> None:
+        """Replies to each message with what `answer` makes of it, unless that is None. Ends only if that raises."""
+        executor, poller, wakeup = ThreadPoolExecutor(threads), zmq.Poller(), os.eventfd(0)
+        finished: queue.SimpleQueue[tuple[list[Any], Future[object]]] = queue.SimpleQueue()
+        poller.register(self._socket, zmq.POLLIN)
+        poller.register(wakeup, zmq.POLLIN)
+
+        def hand_back(asker: list[Any], future: Future[object]) -> None:
+            finished.put((asker, future))
+            os.eventfd_write(wakeup, 1)
+
+        # Only this thread may touch the socket.
+        while True:
+            ready = dict(poller.poll())
+            for _ in range(os.eventfd_read(wakeup) if wakeup in ready else 0):
+                self._asker, future = finished.get()
+                if future.result() is not None:
+                    self.reply(future.result())
+            if self._socket in ready and (message := self.receive(0)) is not None:
+                executor.submit(answer, message).add_done_callback(functools.partial(hand_back, self._asker))
 
     def close(self) -> None:
         self._socket.close()

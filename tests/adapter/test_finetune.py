@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import torch
 
-from sightloop.adapter.methods import NoCandidate
 from sightloop.adapter.methods.finetune import student, training
 from sightloop.adapter.methods.finetune.adversary import Adversary
 from sightloop.adapter.methods.finetune.losses import Head
@@ -37,11 +36,9 @@ def faster_rcnn(tmp_path_factory):
     return str(path)
 
 
-@pytest.fixture(scope="module", params=[tiny.detr, tiny.rt_detr, tiny.d_fine, None])
-def base(request, tmp_path_factory, faster_rcnn):
-    return (
-        str(tiny.save_huggingface(request.param, tmp_path_factory.mktemp("model"))[0]) if request.param else faster_rcnn
-    )
+@pytest.fixture
+def base(tiny_base):
+    return tiny_base
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +66,7 @@ def test_the_loss_falls_and_the_stored_version_serves_what_was_trained(base, run
     monkeypatch.setattr(training, "_student", lambda *given: students.append(make(*given)) or students[0])
     ModelStore(run, camera).save(1, train(base, 40, classes=classes))
     trained = students[0][0]
-    untrained = type(trained)(open_base(base), classes, (128, 96), 1)
+    untrained = type(trained)(open_base(base), classes, (128, 96), 1, "cpu")
     unseen = [draw([EXAMPLE], trained.canvas, [99, at]) for at in range(4)]
     with torch.no_grad():
         before, after = (each.learn(unseen).loss for each in (untrained, trained))
@@ -167,31 +164,3 @@ def test_boxes_move_with_the_picture():
         rows, columns = np.nonzero(picture.image[..., 0].numpy() > 150)
         seen = columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
         assert picture.boxes[0].tolist() == pytest.approx(seen, abs=1.5)
-
-
-@pytest.mark.parametrize(("fits", "parts"), [(2, [2, 2] * 2), (0, None)])
-def test_running_out_of_memory_splits_the_batch(faster_rcnn, monkeypatch, fits, parts):
-    sizes = []
-
-    def record(pictures, outcome):
-        if len(pictures) > fits:
-            raise torch.OutOfMemoryError
-        sizes.append(len(pictures))
-        return outcome
-
-    monkeypatch.setitem(training._BATCH, "cpu", 4)
-    spy(monkeypatch, ProposalStudent, record)
-    if parts:
-        train(faster_rcnn, 2)
-        assert sizes == parts
-    else:
-        with pytest.raises(NoCandidate, match="too little free memory"):
-            train(faster_rcnn, 2)
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_on_cuda(base):
-    checkpoint = train(base, 3)
-    assert all(np.isfinite(each).all() for each in checkpoint.weights.values())
-    assert len(open_base(base).detector(["person"], 1, 0, checkpoint.weights).detect(Frame(IMAGE, (128, 96))))

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -10,10 +9,9 @@ import torch
 
 from sightloop.classes import class_members
 from sightloop.errors import InputError
-from sightloop.models import hub, runtime
+from sightloop.models import hub
 from sightloop.models.base import open_base
-from sightloop.models.huggingface_network import build_network
-from sightloop.models.runtime_torch import TorchNetwork
+from sightloop.models.compute import CPU
 from sightloop.pictures import resize
 from sightloop.stream.simulated import SimulatedCamera
 from sightloop.types import Frame
@@ -39,22 +37,10 @@ def test_scores_match_transformers(saved, monkeypatch, tmp_path):
     softmax = logits.shape[1] == 5
     vehicle = logits.softmax(1)[:, 1:3].sum(1) if softmax else logits.sigmoid()[:, 1:3].amax(1)
 
-    found = open_base(str(folder)).detector(["person", "vehicle"], 1, 0).detect(Frame(image, (1280, 960)))
+    found = open_base(str(folder)).detector(["person", "vehicle"], 1, CPU).detect(Frame(image, (1280, 960)))
 
     assert np.sort(found.scores[found.classes == 1]) == pytest.approx(np.sort(vehicle), abs=0.02 * slack(model))
     assert 128 < found.boxes.max() <= 1280
-
-
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_the_half_precision_runtime_matches_transformers(saved, device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a GPU")
-    folder, model, processor = saved
-    network = TorchNetwork(runtime.Graph("", lambda: build_network(folder, Fraction(4, 3), 1)), device)
-    image = resize(SimulatedCamera().frame(0).image, network.size)
-    with torch.no_grad():
-        expected = model(**processor(images=image, return_tensors="pt")).logits
-    assert np.sort(network(image)[0], axis=1) == pytest.approx(np.sort(expected, axis=1), abs=0.05 * slack(model))
 
 
 def test_classes_go_by_name():
@@ -69,9 +55,8 @@ def test_a_folder_without_a_model_is_refused(tmp_path):
 
 
 def test_openvino_reports_to_nobody(tmp_path):
-    script = (
-        "import sightloop.models.runtime_openvino, openvino.tools.ovc.telemetry_utils as utils;print(utils.tm.__name__)"
-    )
+    script = "import sightloop.models.runtimes.openvino, openvino.tools.ovc.telemetry_utils as utils\n"
+    script += "print(utils.tm.__name__)"
     done = subprocess.run([sys.executable, "-c", script], env={"HOME": str(tmp_path)}, capture_output=True, text=True)
     assert done.stdout.strip().endswith("telemetry_stub")
     assert not list(tmp_path.iterdir())

@@ -3,7 +3,6 @@ import pytest
 from sightloop.config import Settings
 from sightloop.errors import InputError
 from sightloop.run import Manifest
-from sightloop.service import choices
 from sightloop.service.choices import choose_cameras, choose_learning, choose_model
 from tests import tiny
 
@@ -41,11 +40,10 @@ def detr(tmp_path_factory):
     return str(tiny.save_huggingface(tiny.detr, tmp_path_factory.mktemp("model"))[0])
 
 
-@pytest.mark.parametrize(("device", "methods"), [("cpu", ("specialist",)), ("cuda", ("specialist", "finetune"))])
-def test_a_gpu_fine_tunes_too_if_the_base_can_be_trained(detr, yunet, monkeypatch, device, methods):
-    monkeypatch.setattr(choices, "device", lambda: device)
-    assert choose_learning(Settings(), detr, ["person"]).method == methods
-    assert choose_learning(Settings(), str(yunet), ["face"]).method == ("specialist",)
+@pytest.mark.parametrize(("on_gpu", "methods"), [(False, ("specialist",)), (True, ("specialist", "finetune"))])
+def test_a_gpu_fine_tunes_too_if_the_base_can_be_trained(detr, yunet, on_gpu, methods):
+    assert choose_learning(Settings(), detr, ["person"], on_gpu).method == methods
+    assert choose_learning(Settings(), str(yunet), ["face"], on_gpu).method == ("specialist",)
     with pytest.raises(InputError, match="can't be fine-tuned"):
         choose_learning(Settings(method="finetune"), str(yunet), ["face"])
 

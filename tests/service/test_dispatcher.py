@@ -50,7 +50,9 @@ def dispatch(cameras, every, base=EXACT, adapted=(), frames=96):
     executor, answers = SlowExecutor(), [[] for _ in range(cameras)]
     with tempfile.TemporaryDirectory() as locks:
         dispatchers = [
-            Dispatcher(Base(base, base), Server(None, dict(adapted)), Tier.BEST, executor, Turns(Path(locks), cameras))
+            Dispatcher(
+                Base(base, base), Server(None, dict(adapted)), Tier.BEST, executor, Turns(Path(locks, "turn"), cameras)
+            )
             for _ in range(cameras)
         ]
         for index in range(frames):

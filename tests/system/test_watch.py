@@ -85,4 +85,6 @@ def test_it_learns_swaps_survives_a_dead_learner_leaks_nothing_stops_and_resumes
 def test_a_wrong_password_gets_one_message(mediamtx, real_base, tmp_path):
     with rtsp_server() as server:
         done = sightloop("watch", f"rtsp://cam:wr0ng@{server}/yard", "--run", tmp_path / "run", "--dashboard", "off")
-    assert (done.returncode, done.stderr) == (2, f"sightloop: wrong user name or password for rtsp://{server}/yard\n")
+    device, *complaints = done.stderr.splitlines()
+    assert device.startswith("Using ")
+    assert (done.returncode, complaints) == (2, [f"sightloop: wrong user name or password for rtsp://{server}/yard"])

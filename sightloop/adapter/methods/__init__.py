@@ -34,6 +34,7 @@ class Lesson:
     mined: bool = True
     """False for the paper's labels, which are too close to the base's own answers to show its errors."""
     manifold: str = "extended"
+    device: str = "cpu"
 
 
 class NoCandidate(SightloopError):

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
-from torchvision.ops import generalized_box_iou_loss
 
 from sightloop.adapter.methods.crops import SIDE, Sample
 from sightloop.boxes import centres, sides
@@ -21,14 +20,14 @@ class Targets(NamedTuple):
     """(crops, classes, cells): an object's soft label at its centre, falling to 0."""
     counted: torch.Tensor
     """Like `heat`: 0 where the truth is unknown."""
-    boxes: torch.Tensor
-    """(crops, cells, 4): the nearest object, relative to the cell."""
+    reaches: torch.Tensor
+    """(crops, cells, 4): pixels from the cell to the nearest object's left, top, right and bottom."""
 
 
-def make_targets(crops: Sequence[Sample], classes: int, device: str) -> Targets:
+def make_targets(crops: Sequence[Sample], classes: int) -> Targets:
     heat = np.zeros((len(crops), classes, len(_POINTS)), np.float32)
     counted = np.ones_like(heat)
-    boxes = np.ones((len(crops), len(_POINTS), 4), np.float32)
+    reaches = np.ones((len(crops), len(_POINTS), 4), np.float32)
     cells = np.arange(len(_POINTS))
     for position, crop in enumerate(crops):
         visible = (crop.boxes[:, :2] < SIDE).all(axis=1) & (crop.boxes[:, 2:] > 0).all(axis=1)
@@ -47,8 +46,8 @@ def make_targets(crops: Sequence[Sample], classes: int, device: str) -> Targets:
         owner = owner[near]
         heat[position, kinds[owner], near] = nearness[owner, near] * labels[owner]
         counted[position, kinds[owner], near] = 1
-        boxes[position, near] = seen[owner] - np.tile(_POINTS[near], 2)
-    return Targets(*(torch.from_numpy(array).to(device) for array in (heat, counted, boxes)))
+        reaches[position, near] = (seen[owner] - np.tile(_POINTS[near], 2)) * (-1, -1, 1, 1)
+    return Targets(*(torch.from_numpy(array) for array in (heat, counted, reaches)))
 
 
 def detection_loss(logits: torch.Tensor, reaches: torch.Tensor, targets: Targets) -> torch.Tensor:
@@ -57,7 +56,18 @@ def detection_loss(logits: torch.Tensor, reaches: torch.Tensor, targets: Targets
     entropy = binary_cross_entropy_with_logits(logits, targets.heat, reduction="none")
     scoring = (entropy * (logits.sigmoid() - targets.heat).square() * targets.counted).sum()
     weights = targets.heat.amax(dim=1)
-    near = weights > 0
-    predicted = reaches.flatten(2).transpose(1, 2)[near] * reaches.new_tensor([-1, -1, 1, 1])
-    placing = (generalized_box_iou_loss(predicted, targets.boxes[near]) * weights[near]).sum()
+    placing = (_giou_loss(reaches.flatten(2).transpose(1, 2), targets.reaches) * weights).sum()
     return (2 * scoring + placing) / weights.sum().clamp(min=16)
+
+
+def _giou_loss(one: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
+    """Of boxes given as reaches from the same point. torchvision's picks boxes out, which a CUDA graph can't."""
+    overlap = _area(torch.minimum(one, other))
+    union = _area(one) + _area(other) - overlap
+    hull = _area(torch.maximum(one, other))
+    return 2 - overlap / (union + 1e-7) - union / (hull + 1e-7)
+
+
+def _area(reaches: torch.Tensor) -> torch.Tensor:
+    width, height = (reaches[..., :2] + reaches[..., 2:]).clamp(min=0).unbind(-1)
+    return width * height

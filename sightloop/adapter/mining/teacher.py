@@ -88,8 +88,9 @@ class Teacher:
     def _look(self, frames: list[Frame], background: np.ndarray) -> list[_Looks]:
         cheaper = self._base.cheaper_looks
         if cheaper is None or isinstance(self._rules, HardPositives):
-            published = detect_all(self._base.published, frames, self._beat)
-            others = detect_all(self._base.second_look, frames, self._beat)
+            streams = cheaper.streams if cheaper else 1
+            published = detect_all(self._base.published, frames, self._beat, streams)
+            others = detect_all(self._base.second_look, frames, self._beat, streams)
             return [_Looks(fuse(full, other), full=full) for full, other in zip(published, others, strict=True)]
 
         quick = detect_all(cheaper.quick, frames, self._beat, cheaper.streams)

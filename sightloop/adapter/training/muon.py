@@ -12,7 +12,10 @@ _ITERATIONS = 4
 class Muon(torch.optim.Optimizer):
     """PyTorch's own always works in bfloat16, which is ten times slower on a processor that has none."""
 
-    def __init__(self, parameters: Iterable[torch.Tensor], lr: float, momentum: float, weight_decay: float) -> None:
+    def __init__(
+        self, parameters: Iterable[torch.Tensor], lr: torch.Tensor, momentum: float, weight_decay: float
+    ) -> None:
+        """`lr` is a tensor, so that a CUDA graph of the step follows its changes."""
         super().__init__(parameters, {"lr": lr, "momentum": momentum, "weight_decay": weight_decay})
 
     @torch.no_grad()
@@ -26,7 +29,7 @@ class Muon(torch.optim.Optimizer):
                 direction = parameter.grad.lerp(state["velocity"], group["momentum"])
                 update = _orthogonalised(direction.flatten(1)).view(parameter.shape)
                 parameter.mul_(1 - group["lr"] * group["weight_decay"])
-                parameter.add_(update, alpha=-group["lr"])
+                parameter.addcmul_(update, group["lr"], value=-1)
 
 
 def _orthogonalised(matrix: torch.Tensor) -> torch.Tensor:

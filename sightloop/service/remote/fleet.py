@@ -72,7 +72,7 @@ def lead(context: Context) -> None:
                 ray.kill(group.actor)
                 fleet.lose(group, "has failed") if news.failed and plan.live else waiting.remove(group)
         context.report(Read(sum(group.share_read for group in groups) / len(groups)))
-    context.report(Finished())
+    context.report(Finished(context.name))
 
 
 class _Fleet:

@@ -1,5 +1,6 @@
 """Some of a fleet's cameras on one node: the usual supervisor and workers, on a run of their own that stays there."""
 
+import os
 import shutil
 import tempfile
 import threading
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.controls import Controls
+from sightloop.models.devices import choose_devices
 from sightloop.models.history import History
 from sightloop.models.store import ModelStore
 from sightloop.run import HOG_FILE, Manifest, Run, own_run
@@ -114,8 +116,13 @@ class Member:
 
     def _supervise(self) -> None:
         try:
+            # Ray shows this process only the GPUs that it was given, numbered from 0.
+            asked = "cpu" if self._plan.settings.device == "cpu" else "auto"
+            devices = choose_devices(asked, len(self._plan.feeds), for_workers=True)
+            if devices.fell_back and os.environ.get("CUDA_VISIBLE_DEVICES") != "":
+                self._complaints.append(devices.summary)
             with Run(self._plan.folder) as run:
-                supervisor = Supervisor(run, self._plan, self._complaints.append)
+                supervisor = Supervisor(run, replace(self._plan, devices=devices), self._complaints.append)
                 self._state = supervisor.state
                 supervisor.supervise(None, lambda: None)
             self._exit_status.append(supervisor.exit_status)

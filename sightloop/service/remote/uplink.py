@@ -41,7 +41,7 @@ def send(context: Context) -> None:
         report(Activity("remote"))
         if message := inbox.receive(0.5):
             ended.add(message.camera)
-    context.report(Finished())
+    context.report(Finished(context.name))
 
 
 class _Link:

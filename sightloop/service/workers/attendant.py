@@ -6,13 +6,17 @@ import time
 from contextlib import suppress
 
 from sightloop.adapter.controls import why_not_learning
+from sightloop.adapter.serving import Adapted
 from sightloop.adapter.vetoes import Vetoes
+from sightloop.models.compute import Compute
+from sightloop.models.detector import Detector
 from sightloop.models.history import THRESHOLD, History
-from sightloop.models.store import CHEAP, ModelStore
+from sightloop.models.store import CHEAP, ModelStore, load_detector
 from sightloop.pictures import compress, resize, size_of, within
 from sightloop.run import Camera, Run
 from sightloop.service.dispatcher import Dispatcher
-from sightloop.service.looks import RemoteLook
+from sightloop.service.either import SpecialistOnEither
+from sightloop.service.looks import FOR_CPU, FOR_GPU, FOR_SPECIALIST, NoLook, RemoteLook
 from sightloop.service.messages import Complaint, Peek, Shot, Snapshot
 from sightloop.service.recorder import Recorder
 from sightloop.service.results import Result, listed
@@ -20,10 +24,11 @@ from sightloop.service.stored import load_adapted, wanted_seats
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.episodes import EpisodeWriter
 from sightloop.tiers import Tier
-from sightloop.types import Frame
+from sightloop.types import Checkpoint, Frame
 
 _CHORE_SECONDS = 0.5
 _SHOWN_SIDE = 960
+_FOR_LOADING = 15.0, 15.0
 
 
 class Attendant:
@@ -32,7 +37,11 @@ class Attendant:
         self._context, self._camera, self._dispatcher = context, camera, dispatcher
         self.latest: tuple[Frame, Result] | None = None
         self._serving: object = None
-        self._recorder, self._base, self._ready = Recorder(camera), context.base_outbox(), threading.Event()
+        self._recorder, self._ready = Recorder(camera), threading.Event()
+        # An outbox carries one look at a time.
+        self._for_slow_versions, self._for_specialists, self._for_loading = (
+            (context.gpu_outbox if context.plan.devices.gpus else context.base_outbox)(camera) for _ in range(3)
+        )
 
     def start(self) -> None:
         """Returns once what should serve is loaded."""
@@ -67,17 +76,30 @@ class Attendant:
         # A base that can't keep pace can't be fused, and then `fast` stands in for `best`.
         wanted = wanted_seats(run, self._camera, *((Tier.BEST, Tier.FAST) if tier is Tier.BEST else (tier,)))
         adapted = load_adapted(
-            run,
-            self._camera,
-            wanted,
-            lambda text: self._context.report(Complaint(text)),
-            threads=1,
-            elsewhere=lambda version: RemoteLook(self._base, (self._camera.id, version)),
+            run, self._camera, wanted, lambda text: self._context.report(Complaint(text)), self._load
         )
-        for each in adapted.values():
-            if (frame := self._dispatcher.last) and each.method in CHEAP:  # The first run takes longer.
-                each.detector.detect(frame)
+        if frame := self._dispatcher.last:
+            for each in adapted.values():
+                self._warm_up(each, frame)
         self._dispatcher.server.adapted = adapted
+
+    def _load(self, version: int, checkpoint: Checkpoint) -> Detector:
+        look, has_gpu = (self._camera.id, version), bool(self._context.plan.devices.gpus)
+        if checkpoint.method not in CHEAP:
+            return RemoteLook(self._for_slow_versions, look, FOR_GPU if has_gpu else FOR_CPU)
+        if has_gpu:
+            on_gpu = RemoteLook(self._for_specialists, look, FOR_SPECIALIST, needs_background=True)
+            return SpecialistOnEither(checkpoint, Compute(threads=1), on_gpu)
+        return load_detector(checkpoint, Compute(threads=1))
+
+    def _warm_up(self, adapted: Adapted, frame: Frame) -> None:
+        """A model's first run takes far longer, and no frame should wait for it."""
+        if adapted.method in CHEAP:
+            adapted.detector.detect(frame)
+        if self._context.plan.devices.gpus:
+            with suppress(NoLook):
+                RemoteLook(self._for_loading, (self._camera.id, adapted.seat.version), _FOR_LOADING).detect(frame)
+                RemoteLook(self._for_loading, "second_look", _FOR_LOADING).detect(frame)
 
     def _snapshot(self, peek: Peek, classes: list[str]) -> Snapshot:
         if not self.latest:

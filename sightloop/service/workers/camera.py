@@ -12,13 +12,14 @@ from msgspec.structs import replace
 
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.serving import Server
-from sightloop.run import Run
-from sightloop.service.dispatcher import UNANSWERED, Dispatcher
-from sightloop.service.looks import live_base
+from sightloop.run import Camera, Run
+from sightloop.service.dispatcher import GPU_TIMING_SHARE, UNANSWERED, Dispatcher
+from sightloop.service.looks import FOR_CPU, FOR_GPU, live_base
 from sightloop.service.messages import Answered, Complaint, Linked, SourceEnded
 from sightloop.service.plan import Feed
 from sightloop.service.results import Event, Reporter
 from sightloop.service.takes import may_learn
+from sightloop.service.team import learner_of
 from sightloop.service.turns import Turns
 from sightloop.service.workers.attendant import Attendant
 from sightloop.service.workers.context import Context
@@ -66,13 +67,22 @@ class _Newest:
         self.link, self.heard_at = link, time.monotonic()
 
 
+def _open_dispatcher(context: Context, camera: Camera, server: Server) -> Dispatcher:
+    plan, outbox, executor = context.plan, context.base_outbox(camera), ThreadPoolExecutor(1)
+    if plan.devices.gpus and not plan.own_base:
+        # A GPU looks at all the cameras' frames together, so none waits for a turn.
+        turns = Turns(context.sockets / f"turn-{camera.id}", 1)
+        return Dispatcher(live_base(outbox, FOR_GPU), server, plan.tier, executor, turns, GPU_TIMING_SHARE)
+    turns = Turns(context.sockets / "turn", len(plan.feeds))
+    return Dispatcher(live_base(outbox, FOR_CPU), server, plan.tier, executor, turns)
+
+
 def watch(context: Context, feed: Feed) -> None:
     plan, camera = context.plan, feed.camera
-    learner = context.outbox("uplink" if plan.settings.teacher else "learner", 4)
+    learner = context.outbox(learner_of(plan, camera), 4)
     outputs, episodes = context.outbox("outputs", 2000), EpisodeWriter(plan, camera)
     with Run(plan.folder) as run:
-        base, server = live_base(context.base_outbox()), Server(ReplayBuffer(run, camera).background(), {})
-        dispatcher = Dispatcher(base, server, plan.tier, ThreadPoolExecutor(1), Turns(context.sockets, len(plan.feeds)))
+        dispatcher = _open_dispatcher(context, camera, Server(ReplayBuffer(run, camera).background(), {}))
         # Counting from the clock, a restarted process doesn't give a track's number to another.
         reporter = Reporter(camera.name, run.classes, first_track=int(time.time() * 1000))
 

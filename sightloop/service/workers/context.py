@@ -7,7 +7,8 @@ from pathlib import Path
 
 import psutil
 
-from sightloop.service.messages import Beat, Report
+from sightloop.run import Camera
+from sightloop.service.messages import Beat, LookAt, Report, SourceEnded
 from sightloop.service.plan import Plan
 from sightloop.stream import transport
 
@@ -33,7 +34,20 @@ class Context:
         self._outboxes.append(transport.Outbox(endpoint(self.sockets, worker), depth))
         return self._outboxes[-1]
 
-    def base_outbox(self) -> transport.Outbox:
+    def learner_inbox(self) -> transport.Inbox:
+        return self.inbox(SourceEnded, depth=4)
+
+    def gpu_inbox(self, gpu: int) -> transport.Inbox:
+        return transport.Inbox(endpoint(self.sockets, f"looks-{gpu}"), LookAt, depth=2)
+
+    def gpu_outbox(self, camera: Camera) -> transport.Outbox:
+        """To the process that owns that camera's GPU."""
+        return transport.Outbox(endpoint(self.sockets, f"looks-{self.plan.gpu_of(camera)}"), depth=2)
+
+    def base_outbox(self, camera: Camera) -> transport.Outbox:
+        """To whichever process holds the base for that camera."""
+        if self.plan.devices.gpus and not self.plan.own_base:
+            return self.gpu_outbox(camera)
         return transport.Outbox(self.plan.own_base or endpoint(self.sockets, "base"), depth=2)
 
     def report(self, message: Report) -> None:

@@ -41,20 +41,24 @@ def run_worker(name: str, work: str, plan: Plan, sockets: Path, *arguments: obje
         _crash(context, error)
 
 
+def log_crash(context: Context, error: BaseException) -> None:
+    # A decoder's errors may quote its URL.
+    text = "" if context.name.startswith("camera") else f": {error}"
+    path = context.plan.folder / "crashes.log"
+    with suppress(OSError):
+        if path.exists() and path.stat().st_size > _LONGEST_LOG:
+            path.replace(path.with_suffix(".old"))
+        with path.open("a") as log:
+            log.write(f"{time.ctime()} {context.name}\n{''.join(traceback.format_tb(error.__traceback__))}")
+            log.write(f"{type(error).__name__}{text}\n\n")
+
+
 def _crash(context: Context, error: BaseException | None) -> None:
     if isinstance(error, SightloopError):
         context.report(Failed(context.name, str(error), error.exit_status))
         time.sleep(2)
     elif error is not None and not is_disk_full(error):
-        # A decoder's errors may quote its URL.
-        text = "" if context.name.startswith("camera") else f": {error}"
-        path = context.plan.folder / "crashes.log"
-        with suppress(OSError):
-            if path.exists() and path.stat().st_size > _LONGEST_LOG:
-                path.replace(path.with_suffix(".old"))
-            with path.open("a") as log:
-                log.write(f"{time.ctime()} {context.name}\n{''.join(traceback.format_tb(error.__traceback__))}")
-                log.write(f"{type(error).__name__}{text}\n\n")
+        log_crash(context, error)
     os._exit(1)
 
 

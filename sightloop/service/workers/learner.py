@@ -10,11 +10,14 @@ from sightloop.adapter.learner import Learner, Task
 from sightloop.adapter.rounds import Round
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.files import is_disk_full
-from sightloop.run import Run
+from sightloop.models.base import Base
+from sightloop.models.compute import Compute
+from sightloop.run import Camera, Run
 from sightloop.service.looks import base_for
-from sightloop.service.messages import Finished, SourceEnded
+from sightloop.service.messages import Finished
 from sightloop.service.workers.context import Context
 from sightloop.storage.activity import Activity, record_activity
+from sightloop.stream.transport import Inbox
 
 _MOST_ATTEMPTS = 3
 _MOST_STREAMS = 6
@@ -39,23 +42,40 @@ class ActivityReporter:
             self._recorded, self._recorded_at = activity, time.monotonic()
 
 
-def open_learner(context: Context, run: Run) -> Learner:
-    plan = context.plan
+def load_for_cpu(context: Context) -> tuple[Base, Compute]:
+    """The base and the hardware to learn with, on a machine with no NVIDIA GPU."""
     import torch
 
+    plan = context.plan
     if plan.learner_threads:
         torch.set_num_threads(plan.learner_threads)
-    syllabus = Syllabus(run.base, run.classes, plan.settings, plan.learner_threads, context.beat)
     streams = min(plan.learner_threads or os.process_cpu_count() or 1, _MOST_STREAMS)
-    base = base_for(run, plan, plan.learner_threads, streams)
-    return Learner(run, base, syllabus, plan.seed, ActivityReporter(context, run))
+    compute = plan.devices.compute(plan.learner_threads, streams)
+    with Run(plan.folder) as run:
+        return base_for(run, plan, compute), compute
+
+
+def open_learner(context: Context, run: Run, base: Base, compute: Compute, gpu: int = 0) -> Learner:
+    """For the cameras of the GPU at that position. With one GPU or none, that is all of them."""
+    plan = context.plan
+
+    def is_own(camera: Camera) -> bool:
+        return plan.gpu_of(camera) == gpu
+
+    syllabus = Syllabus(run.base, run.classes, plan.settings, compute, context.beat)
+    return Learner(run, base, syllabus, plan.seed, ActivityReporter(context, run), is_own=is_own)
 
 
 def learn(context: Context) -> None:
-    """Until every source has ended and all of it is learned. A camera never ends, and nor does a teacher."""
     context.let_cameras_go_first()
-    run, inbox = Run(context.plan.folder), context.inbox(SourceEnded, depth=4)
-    learner, cameras = open_learner(context, run), [feed.camera for feed in context.plan.feeds]
+    learn_with(context, context.learner_inbox(), *load_for_cpu(context))
+
+
+def learn_with(context: Context, inbox: Inbox, base: Base, compute: Compute, gpu: int = 0) -> None:
+    """Until every source has ended and all of it is learned. A camera never ends, and nor does a teacher."""
+    plan = context.plan
+    learner = open_learner(context, Run(plan.folder), base, compute, gpu)
+    cameras = [feed.camera for feed in plan.feeds if plan.gpu_of(feed.camera) == gpu]
     ended: set[int] = set()
     while True:
         while message := inbox.receive(0):
@@ -68,7 +88,7 @@ def learn(context: Context) -> None:
                 if camera.id in ended:
                     learner.finish(camera)
             if cameras and len(ended) == len(cameras) and not learner.next_task():
-                context.report(Finished())
+                context.report(Finished(context.name))
                 return
         except (OSError, sqlite3.OperationalError) as error:
             if not is_disk_full(error):
@@ -79,7 +99,8 @@ def learn(context: Context) -> None:
 def _step(context: Context, learner: Learner) -> bool:
     """A task that always fails, or runs out of memory, must not keep the others waiting for ever."""
     if not (task := learner.next_task()):
-        return learner.step()
+        learner.rest()
+        return False
     tally = context.sockets / _name_of(task)
     attempts = int(tally.read_text() or 0) if tally.exists() else 0
     tally.write_text(str(attempts + 1))
@@ -87,7 +108,7 @@ def _step(context: Context, learner: Learner) -> bool:
         if attempts >= _MOST_ATTEMPTS:
             learner.give_up(task, f"the learner died {_MOST_ATTEMPTS} times on it")
         else:
-            learner.step()
+            learner.do(task)
     except (OSError, sqlite3.OperationalError) as error:
         if is_disk_full(error):
             tally.unlink()

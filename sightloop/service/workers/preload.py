@@ -2,7 +2,7 @@
 
 import gc
 
-import sightloop.models.runtime_openvino
+import sightloop.models.runtimes.openvino
 import sightloop.service.workers.camera  # noqa: F401
 
 # A collection would write to every object, and so give each worker a copy of its own.

@@ -11,7 +11,8 @@ from sightloop.service.plan import Feed
 from sightloop.service.takes import may_learn
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.episodes import open_recorder
-from sightloop.service.workers.learner import open_learner
+from sightloop.service.workers.gpu import serve_looks
+from sightloop.service.workers.learner import load_for_cpu, open_learner
 from sightloop.stream.recording import BadRecording, CutShort, Recording
 
 
@@ -28,14 +29,15 @@ def read(context: Context, feed: Feed) -> None:
             context.report(Complaint(str(error), 1))
     context.report(Read(1))
     replay.finish()
-    context.report(Finished())
+    context.report(Finished(context.name))
 
 
 class _Replay:
     def __init__(self, context: Context, feed: Feed, recordings: int) -> None:
         self._context, self._camera, self._recordings = context, feed.camera, recordings
         self._run = run = Run(context.plan.folder)
-        self._learner, self._bookmarks = open_learner(context, run), Bookmarks(run, feed.camera)
+        base, compute = serve_looks(context, 0) if context.plan.devices.gpus else load_for_cpu(context)
+        self._learner, self._bookmarks = open_learner(context, run, base, compute), Bookmarks(run, feed.camera)
         self._recorder = open_recorder(run, feed.camera, context.plan.settings)
         self._counted = 0
 

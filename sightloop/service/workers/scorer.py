@@ -13,20 +13,49 @@ from sightloop.evaluation.clips import clips, labelled_clip
 from sightloop.evaluation.curve import unscored
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.files import is_disk_full
+from sightloop.models.base import Base
+from sightloop.models.compute import Compute
+from sightloop.models.detector import Detector
+from sightloop.models.store import CHEAP, load_detector
 from sightloop.run import Camera, Run
-from sightloop.service.looks import base_for
+from sightloop.service.looks import UNHURRIED, NoLook, RemoteLook, base_for, remote_base
 from sightloop.service.scoring import Marker, suggest
 from sightloop.service.workers.context import Context
+from sightloop.types import Checkpoint
 
 
-def score(context: Context) -> None:
+class _Models:
+    """Where the scorer's base and versions run: in its own process, unless another owns the GPU."""
+
+    def __init__(self, context: Context, run: Run, asks_gpu_workers: bool) -> None:
+        plan = context.plan
+        self._asks, self._threads = asks_gpu_workers, plan.threads
+        self._compute = plan.devices.compute(plan.threads)
+        self._own_base = functools.cache(lambda: base_for(run, plan, self._compute))
+        self._outbox = functools.cache(context.gpu_outbox)
+
+    def base(self, camera: Camera) -> Base:
+        return remote_base(self._outbox(camera), UNHURRIED) if self._asks else self._own_base()
+
+    def version(self, camera: Camera, number: int, checkpoint: Checkpoint) -> Detector:
+        if checkpoint.method in CHEAP:
+            return load_detector(checkpoint, Compute(threads=self._threads))
+        if self._asks:
+            return RemoteLook(self._outbox(camera), (camera.id, number), UNHURRIED)
+        return load_detector(checkpoint, self._compute)
+
+    def unload(self) -> None:
+        self._own_base.cache_clear()
+
+
+def score(context: Context, asks_gpu_workers: bool) -> None:
     plan, files = context.plan, context.plan.heldout
     run, markers = Run(plan.folder), dict[int, tuple[str, Marker]]()
     given = HeldOut(files.clip, files.labels, run.classes, plan.settings.fps) if files else None
-    base = functools.cache(lambda: base_for(run, plan, plan.threads))
-    if files and given and unscored(run, files.camera):
+    models = _Models(context, run, asks_gpu_workers)
+    if files and given and not plan.devices.gpus and unscored(run, files.camera):
         # The learner may wait for this conversion of the base, so it must not be left to idle time.
-        base().published.detect(next(given.frames()))
+        models.base(files.camera).published.detect(next(given.frames()))
     if plan.live and plan.feeds and cv2.getNumberOfCPUs() > 1:
         context.use_only_idle_time()
     else:
@@ -36,7 +65,7 @@ def score(context: Context) -> None:
         """False if there was nothing to score."""
         for each in clips(run, camera)[:1]:
             if each.frames and each.suggested(each.frames - 1) is None:
-                suggest(each, base(), context.beat)
+                suggest(each, models.base(camera), context.beat)
         is_given = files is not None and files.camera.id == camera.id
         clip, vetoes = None if is_given else labelled_clip(run, camera), Vetoes.read(run, camera)
         heldout = HeldOut(clip.video, clip.labels, run.classes) if clip else given if is_given else None
@@ -46,8 +75,11 @@ def score(context: Context) -> None:
         setting = heldout.recording.fingerprint() + vetoes.key
         if camera.id not in markers or markers[camera.id][0] != setting:
             folder = clip.folder if clip else context.sockets / "heldout"
-            markers[camera.id] = setting, Marker(run, camera, clip, vetoes, folder, plan.threads)
-        markers[camera.id][1].mark_next(heldout, base(), context.beat)
+            markers[camera.id] = (
+                setting,
+                Marker(run, camera, clip, vetoes, folder, functools.partial(models.version, camera)),
+            )
+        markers[camera.id][1].mark_next(heldout, models.base(camera), context.beat)
         return True
 
     failures = 0
@@ -55,11 +87,13 @@ def score(context: Context) -> None:
         context.beat()
         try:
             busy, failures = any([attend(camera) for camera in run.cameras()]), 0  # noqa: C419
+        except NoLook:  # The process that it asks is being restarted.
+            busy = False
         except (InputError, OSError, sqlite3.OperationalError) as error:
             # Its owner may have erased or changed a clip meanwhile, which the next pass will find settled.
             busy, failures = False, failures + (not is_disk_full(error))
             if failures > 3:
                 raise
         if not busy:
-            base.cache_clear()  # It takes much memory, and may not be needed again for hours.
+            models.unload()  # The base takes much memory, and may not be needed again for hours.
             time.sleep(0.5)

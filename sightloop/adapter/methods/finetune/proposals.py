@@ -20,10 +20,10 @@ REGIONS = 64
 class ProposalStudent:
     rate = 1e-4
 
-    def __init__(self, base: FasterRcnn, classes: Sequence[str], frame: Size, zoom: float) -> None:
-        self.network, self._head = base.network(zoom), Head(base.labels, classes, softmax=True, summed=False)
-        self._base = base.network(zoom).requires_grad_(False) if self._head.has_others else None
-        if choose_trained(self.network, self.network.backbone.body) and self._base:
+    def __init__(self, base: FasterRcnn, classes: Sequence[str], frame: Size, zoom: float, device: str) -> None:
+        self.network, self._head = base.network(zoom, device), Head(base.labels, classes, softmax=True, summed=False)
+        self._base = base.network(zoom, device).requires_grad_(False) if self._head.has_others else None
+        if choose_trained(self.network, self.network.backbone.body, device) and self._base:
             self._base.backbone.body = self.network.backbone.body
         self.network.roi_heads.fg_bg_sampler.batch_size_per_image = REGIONS
         width, height = base.input_size(frame)

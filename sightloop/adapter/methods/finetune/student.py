@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Protocol
 import torch
 
 from sightloop.adapter.methods.finetune.pictures import Picture
-from sightloop.models.runtime import device
 from sightloop.types import Size
 
 _MOST_CPU_BACKBONE = 15_000_000
@@ -29,9 +28,9 @@ class Student(Protocol):
     def learn(self, pictures: Sequence[Picture]) -> Outcome: ...
 
 
-def choose_trained(network: torch.nn.Module, backbone: torch.nn.Module) -> bool:
+def choose_trained(network: torch.nn.Module, backbone: torch.nn.Module, device: str) -> bool:
     """On a CPU a large backbone costs more than it gives. True if it is frozen, and so can be shared."""
-    frozen = device() == "cpu" and sum(each.numel() for each in backbone.parameters()) > _MOST_CPU_BACKBONE
+    frozen = device == "cpu" and sum(each.numel() for each in backbone.parameters()) > _MOST_CPU_BACKBONE
     network.requires_grad_(True)
     backbone.requires_grad_(not frozen)
     if frozen:

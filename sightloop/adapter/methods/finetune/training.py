@@ -1,6 +1,5 @@
 """The loop that fine-tunes any family of base, from the base's own weights or from where the last round left them."""
 
-import gc
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -10,43 +9,38 @@ import numpy as np
 import torch
 
 from sightloop.adapter.buffer import Example
-from sightloop.adapter.methods import Lesson, NoCandidate
+from sightloop.adapter.methods import Lesson
 from sightloop.adapter.methods.finetune.adversary import Adversary
 from sightloop.adapter.methods.finetune.pictures import NUDGE, Picture, draw
 from sightloop.adapter.methods.finetune.proposals import ProposalStudent
 from sightloop.adapter.methods.finetune.queries import QueryStudent
 from sightloop.adapter.methods.finetune.student import Student
 from sightloop.adapter.stills import Stills
+from sightloop.adapter.training.turns import training_round, training_step
 from sightloop.models.base import open_base
 from sightloop.models.huggingface import HuggingFace
 from sightloop.models.mixed_precision import quick_dtype
-from sightloop.models.runtime import device
-from sightloop.models.runtime_torch import load_weights
 from sightloop.models.sliding_window import HogBase
+from sightloop.models.weights import load_weights
 from sightloop.models.yunet import YuNet
 from sightloop.precision import average_precision
 from sightloop.types import Checkpoint, Size
 
-_BATCH = {"cpu": 1, "cuda": 8}
-_PIXELS = {"cpu": 75e6, "cuda": 3000e6}
+_CPU_BATCH, _GPU_BATCH = 1, 8
+_CPU_PIXELS, _GPU_PIXELS = 75e6, 3000e6
 """Of the camera's pictures, in an ordinary round."""
 _RIVALS_RATE = 1e-3
 _LARGE_ERROR = 30
 """Points of AP50 on mined labels."""
 _MOST_STEPS = 400
+_MOST_DRAWING_THREADS = 3
 _MOST_ENLARGEMENT = 2
 """Beyond this, a larger input shows no more and only costs more."""
 
 
 def train_finetune(lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
-    try:
+    with training_round(lesson.device):
         return _train(lesson, progress)
-    except torch.OutOfMemoryError:
-        raise NoCandidate("not trained: the GPU has too little free memory to fine-tune") from None
-    finally:
-        # The other workers share the GPU, and the networks' patched methods hold them in cycles.
-        gc.collect()
-        torch.cuda.empty_cache()
 
 
 def _train(lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
@@ -58,17 +52,20 @@ def _train(lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
     earlier = lesson.previous.weights if lesson.previous else {}
     load_weights(student.network, earlier)
 
-    batch = _BATCH[device()]
-    steps = min(_PIXELS[device()] / (batch * student.canvas[0] * student.canvas[1]), _MOST_STEPS)
+    device = lesson.device
+    batch, pixels = (_CPU_BATCH, _CPU_PIXELS) if device == "cpu" else (_GPU_BATCH, _GPU_PIXELS)
+    steps = min(pixels / (batch * student.canvas[0] * student.canvas[1]), _MOST_STEPS)
     steps = max(round(steps * lesson.effort), 1)
     pools: list[Sequence[Example] | Stills] = [lesson.source, examples] if lesson.source else [examples]
     reach = _reach(examples, len(lesson.classes)) if lesson.mined and not lesson.source else 1
     # Queries are tied to places, so what they must learn anew they must be shown where nobody has walked yet.
     roam = 0.3 if isinstance(student, QueryStudent) and reach > 0.5 else NUDGE
-    pictures = _pictures(pools, student.canvas, roam, batch, lesson.seed)
-    stepper = _Stepper(student, lesson.adversary, batch)
+    pictures = _pictures(pools, student.canvas, roam, batch, lesson.seed, device)
+    stepper = _Stepper(student, lesson.adversary, batch, device)
     for step in range(steps):
-        stepper.step([next(pictures) for _ in pools], min((step + 1) / 10, 1, 1.4 * (1 - step / steps)))
+        batches = [next(pictures) for _ in pools]
+        with training_step(device):
+            stepper.step(batches, min((step + 1) / 10, 1, 1.4 * (1 - step / steps)))
         progress((step + 1) / steps)
 
     moved = {name: each.detach().cpu() for name, each in trained.items() if each.grad is not None}
@@ -89,34 +86,37 @@ def _student(lesson: Lesson, frame: Size) -> tuple[Student, float]:
     assert not isinstance(base, YuNet | HogBase)
     zoom = min(round(_MOST_ENLARGEMENT * min(frame) / min(base.input_size(frame)), 2), 1.0)
     if isinstance(base, HuggingFace):
-        return QueryStudent(base, lesson.classes, frame, zoom), zoom
-    return ProposalStudent(base, lesson.classes, frame, zoom), zoom
+        return QueryStudent(base, lesson.classes, frame, zoom, lesson.device), zoom
+    return ProposalStudent(base, lesson.classes, frame, zoom, lesson.device), zoom
 
 
 def _pictures(
-    pools: list[Sequence[Example] | Stills], canvas: Size, roam: float, batch: int, seed: int
+    pools: list[Sequence[Example] | Stills], canvas: Size, roam: float, batch: int, seed: int, device: str
 ) -> Iterator[list[Picture]]:
     """A batch from each pool in turn, prepared ahead on other threads so that a GPU needn't wait."""
 
     def prepare(number: int) -> list[Picture]:
         pictures = [draw(pools[number % len(pools)], canvas, [seed, number, at], roam) for at in range(batch)]
-        return [Picture(*(part.pin_memory() for part in each)) for each in pictures] if device() == "cuda" else pictures
+        if torch.device(device).type != "cuda":
+            return pictures
+        return [Picture(*(part.pin_memory() for part in picture)) for picture in pictures]
 
-    with ThreadPoolExecutor(batch) as executor:
-        ahead = deque(executor.submit(prepare, number) for number in range(batch))
-        for number in itertools.count(batch):
+    threads = min(batch, _MOST_DRAWING_THREADS)
+    with ThreadPoolExecutor(threads) as executor:
+        ahead = deque(executor.submit(prepare, number) for number in range(threads))
+        for number in itertools.count(threads):
             ahead.append(executor.submit(prepare, number))
-            yield [Picture(*(part.to(device(), non_blocking=True) for part in p)) for p in ahead.popleft().result()]
+            yield [Picture(*(part.to(device, non_blocking=True) for part in p)) for p in ahead.popleft().result()]
 
 
 class _Stepper:
-    def __init__(self, student: Student, adversary: str | None, batch: int) -> None:
+    def __init__(self, student: Student, adversary: str | None, batch: int, device: str) -> None:
         self._student, self._at_once = student, batch
         self._adversary, self._parameters = None, [each for each in student.network.parameters() if each.requires_grad]
         if adversary:
             assert isinstance(student, ProposalStudent)
             hidden = student.network.roi_heads.box_predictor.cls_score.in_features if adversary == "da-im-roi" else None
-            self._adversary = Adversary(student.network.backbone.out_channels, hidden).to(device())
+            self._adversary = Adversary(student.network.backbone.out_channels, hidden).to(device)
             self._parameters += self._adversary.parameters()
         # Adam would give the reversed gradient full-sized steps however small its weight, so the rivals keep to SGD.
         self._optimiser: torch.optim.Optimizer = (
@@ -124,7 +124,7 @@ class _Stepper:
             if adversary
             else torch.optim.AdamW(self._parameters, student.rate, weight_decay=0, fused=True)
         )
-        self._scaler = torch.amp.GradScaler(device(), enabled=quick_dtype() == torch.float16)
+        self._scaler = torch.amp.GradScaler(torch.device(device).type, enabled=quick_dtype(device) == torch.float16)
 
     def step(self, batches: list[list[Picture]], pace: float) -> None:
         """The last batch is the camera's, and any before it the source's. Their gradients add up."""

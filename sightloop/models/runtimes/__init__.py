@@ -1,13 +1,12 @@
-"""Choosing where a network runs: a large one in half precision on CUDA if there is a GPU, else OpenVINO."""
+"""Where a network runs: PyTorch on an NVIDIA GPU, and otherwise OpenVINO."""
 
-import ctypes.util
-import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from sightloop.models.compute import Compute
 from sightloop.types import Size
 
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ class Graph:
     allow_int8: bool = False
     """A processor that has no 16-bit arithmetic may measure the peaks itself, and run it in 8 bits."""
     small: bool = False
-    """A CPU runs it in milliseconds, so no camera's process need hold a share of the GPU for it."""
+    """A CPU runs it in milliseconds, so an Intel GPU isn't tried."""
 
 
 class Network(Protocol):
@@ -41,22 +40,12 @@ class Network(Protocol):
         ...
 
 
-@functools.cache
-def device() -> str:
-    # Importing torch takes seconds, so only a machine with the driver asks it.
-    if ctypes.util.find_library("cuda") is None:
-        return "cpu"
-    import torch
+def load(graph: Graph, compute: Compute) -> Network:
+    # Importing torch takes seconds, and a CPU needs it only to convert a network.
+    if compute.on_gpu:
+        from sightloop.models.runtimes.pytorch import TorchNetwork
 
-    return "cuda" if torch.cuda.is_available() else "cpu"
+        return TorchNetwork(graph, compute.device)
+    from sightloop.models.runtimes.openvino import OpenVinoNetwork
 
-
-def load(graph: Graph, threads: int = 0, streams: int = 1) -> Network:
-    """`threads` limits the CPU cores used; 0 means all. They are shared among `streams` calls that run at once."""
-    if not graph.small and device() == "cuda":
-        from sightloop.models.runtime_torch import TorchNetwork
-
-        return TorchNetwork(graph, "cuda")
-    from sightloop.models.runtime_openvino import OpenVinoNetwork
-
-    return OpenVinoNetwork(graph, threads, streams)
+    return OpenVinoNetwork(graph, compute)
