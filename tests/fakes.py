@@ -28,6 +28,14 @@ def batch(keyframes=4, objects=1, shade=0):
     return Batch(jpeg, tuple(Example(jpeg, (32, 32), regions, found(), found()) for _ in range(keyframes)), (0.5,))
 
 
+def true_batch(indices):
+    """Those frames of the simulated camera, with their exact labels."""
+    camera = SimulatedCamera()
+    frames = [camera.frame(index) for index in indices]
+    examples = tuple(Example(compress(f.image), f.size, tuple(camera.regions(f.index))) for f in frames)
+    return Batch(compress(np.median([frame.image for frame in frames], axis=0).astype(np.uint8)), examples, (0.5,))
+
+
 @dataclass
 class Fallible:
     """A detector that misses some walkers, misplaces the rest a little, and may take a fixture for one.
