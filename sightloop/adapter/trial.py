@@ -67,7 +67,7 @@ def with_base_answers(batches: Sequence[Batch], looks: CheaperLooks, beat: Calla
     seen = [example for example in keyframes if example.base is not None]
     shuffled = [keyframes[position] for position in np.random.default_rng(0).permutation(len(keyframes))]
     sample: list[Example] = []
-    for example in sorted(shuffled, key=lambda example: not example.objects()):
+    for example in shuffled:
         lacks_frames = len(seen) + len(sample) < min(_SAMPLED * len(keyframes), _MOST_SAMPLED)
         lacks_objects = sum(len(each.objects()) for each in seen + sample) < TRIAL_OBJECTS
         if example.base is None and (lacks_frames or (lacks_objects and example.objects())):

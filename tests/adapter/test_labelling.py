@@ -88,6 +88,17 @@ def test_the_gate_shows_the_base_a_third_of_its_keyframes_or_more_if_objects_are
     assert sum(each.base is not None for each in filled.examples) == looks
 
 
+def test_the_gates_sample_has_empty_frames_too_since_false_alarms_show_there():
+    class Blind:
+        def detect(self, frame):
+            return found()
+
+    unseen = [batch(24, objects) for objects in (5, 0)]
+    unseen = [replace(each, examples=tuple(replace(one, base=None) for one in each.examples)) for each in unseen]
+    _, empty = with_base_answers(unseen, CheaperLooks(None, None, Blind()), lambda: None)
+    assert sum(each.base is not None for each in empty.examples) >= 4
+
+
 def test_wide_boxes_are_trimmed_a_little_and_only_around_what_has_arrived():
     image = np.full((100, 100, 3), 120, np.uint8)
     background = image.copy()
