@@ -1,6 +1,7 @@
 """Turning an episode into labelled examples, with as few of the base's looks as will do."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -93,15 +94,20 @@ class Teacher:
             others = detect_all(self._base.second_look, frames, self._beat, streams)
             return [_Looks(fuse(full, other), full=full) for full, other in zip(published, others, strict=True)]
 
+        small = is_small(frames[0])
+
+        def look_again(positions: Sequence[int]) -> dict[int, Detections]:
+            detector, chosen = cheaper.medium if small else cheaper.full, [frames[at] for at in positions]
+            return dict(zip(positions, detect_all(detector, chosen, self._beat, cheaper.streams), strict=True))
+
+        # These come first, so that a new camera's two looks load side by side: its live base starts with the quick one.
+        second_looks = look_again(range(min(1, len(frames) - 1), len(frames), _ALWAYS_CHECKED))
         quick = detect_all(cheaper.quick, frames, self._beat, cheaper.streams)
         foregrounds = [Foreground.of(frame.image, frame.size, background) for frame in frames]
-        checked = sorted(_worth_checking(list(map(_doubt, quick, foregrounds, strict=True))))
-        small = is_small(frames[0])
-        second_look = cheaper.medium if small else cheaper.full
-        answers = detect_all(second_look, [frames[position] for position in checked], self._beat, cheaper.streams)
+        second_looks |= look_again(_most_doubtful(list(map(_doubt, quick, foregrounds, strict=True)), second_looks))
 
         looks = [_Looks(suppress(found, DUPLICATE), checked=False) for found in quick]
-        for position, second in zip(checked, answers, strict=True):
+        for position, second in second_looks.items():
             if small:
                 looks[position] = _Looks(fuse(second, quick[position]))
             else:
@@ -142,10 +148,8 @@ def _doubt(found: Detections, foreground: Foreground) -> int:
     return int(middling.sum() + large.sum())
 
 
-def _worth_checking(doubts: list[int]) -> set[int]:
-    """The positions of the keyframes for a second look: a regular sample, then the most doubtful."""
-    checked = set(range(min(1, len(doubts) - 1), len(doubts), _ALWAYS_CHECKED))
-    for position in np.argsort(np.negative(doubts), kind="stable").tolist():
-        if doubts[position] and len(checked) < _MOST_CHECKED * len(doubts):
-            checked.add(position)
-    return checked
+def _most_doubtful(doubts: list[int], checked: Collection[int]) -> list[int]:
+    """The positions of the further keyframes that are worth a second look."""
+    by_doubt = np.argsort(np.negative(doubts), kind="stable").tolist()
+    room = math.ceil(_MOST_CHECKED * len(doubts)) - len(checked)
+    return [position for position in by_doubt if doubts[position] and position not in checked][:room]

@@ -64,14 +64,6 @@ class Context:
 
     def let_cameras_go_first(self) -> None:
         """A waking thread of this worker then displaces no other, but it still gets its fair share of the cores."""
-        _set_scheduler(os.SCHED_BATCH)
-
-    def use_only_idle_time(self) -> None:
-        _set_scheduler(os.SCHED_IDLE)
-
-
-def _set_scheduler(policy: int) -> None:
-    """For every thread of the process, and so for those that they start."""
-    for thread in psutil.Process().threads():
-        with suppress(OSError):
-            os.sched_setscheduler(thread.id, policy, os.sched_param(0))
+        for thread in psutil.Process().threads():
+            with suppress(OSError):
+                os.sched_setscheduler(thread.id, os.SCHED_BATCH, os.sched_param(0))

@@ -1,12 +1,10 @@
 """Scores each camera's history on its held-out clip. No worker that learns opens a clip or its labels."""
 
 import functools
-import os
 import sqlite3
 import time
 
-import cv2
-
+from sightloop.adapter.rounds import last_verdict
 from sightloop.adapter.vetoes import Vetoes
 from sightloop.errors import InputError
 from sightloop.evaluation.clips import clips, labelled_clip
@@ -21,7 +19,10 @@ from sightloop.run import Camera, Run
 from sightloop.service.looks import UNHURRIED, NoLook, RemoteLook, base_for, remote_base
 from sightloop.service.scoring import Marker, suggest
 from sightloop.service.workers.context import Context
+from sightloop.storage.activity import read_activity
 from sightloop.types import Checkpoint
+
+_LEARNER_START_SECONDS = 15.0
 
 
 class _Models:
@@ -48,18 +49,26 @@ class _Models:
         self._own_base.cache_clear()
 
 
+def _wait_for_first_model(context: Context, run: Run) -> None:
+    """Scoring the base takes minutes of a CPU, which a new run needs for learning. An idle learner ends the wait."""
+    started = time.monotonic()
+    while not any(run.versions(camera) and last_verdict(run, camera) for camera in run.cameras()):
+        activity = read_activity(run)
+        is_learning = activity is not None and activity.step not in ("waiting", "remote")
+        if not is_learning and time.monotonic() - started > _LEARNER_START_SECONDS:
+            return
+        context.beat()
+        time.sleep(0.5)
+
+
 def score(context: Context, asks_gpu_workers: bool) -> None:
     plan, files = context.plan, context.plan.heldout
     run, markers = Run(plan.folder), dict[int, tuple[str, Marker]]()
     given = HeldOut(files.clip, files.labels, run.classes, plan.settings.fps) if files else None
     models = _Models(context, run, asks_gpu_workers)
-    if files and given and not plan.devices.gpus and unscored(run, files.camera):
-        # The learner may wait for this conversion of the base, so it must not be left to idle time.
-        models.base(files.camera).published.detect(next(given.frames()))
-    if plan.live and plan.feeds and cv2.getNumberOfCPUs() > 1:
-        context.use_only_idle_time()
-    else:
-        os.nice(10)
+    context.let_cameras_go_first()
+    if plan.live and plan.feeds and not plan.devices.gpus:
+        _wait_for_first_model(context, run)
 
     def attend(camera: Camera) -> bool:
         """False if there was nothing to score."""
