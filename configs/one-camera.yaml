@@ -14,6 +14,9 @@ classes: [person]
 # The generic detector: a hub id, a folder or a file.
 base: facebook/detr-resnet-50
 
+# auto takes a GPU if there is one that works. Or: cpu, cuda, cuda:1.
+device: auto
+
 # By default the specialist, and with a GPU the base too.
 # method: [specialist, finetune]
 
