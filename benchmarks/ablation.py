@@ -12,10 +12,10 @@ from sightloop.adapter.methods import crops
 from sightloop.adapter.mining import teacher
 from sightloop.adapter.regions import Rules
 from sightloop.adapter.tracklets import Tracklet
+from sightloop.core.tiers import Tier
 from sightloop.models.specialist import Specialist
 from sightloop.models.store import ModelStore
 from sightloop.stream.recording import Recording
-from sightloop.tiers import Tier
 
 _locate, _regions, _detect = Tracklet.locate, Rules.regions, Specialist.detect
 

@@ -28,7 +28,7 @@ from sightloop.adapter.rounds import repeat_rounds
 from sightloop.evaluation.clips import clips
 from sightloop.models.history import History
 from sightloop.models.store import ModelStore
-from sightloop.run import Run
+from sightloop.storage.run import Run
 from sightloop.stream.simulated import FPS
 from tests.system.processes import all_gone, free_port, wait_for
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from benchmarks.scene import parser
 from sightloop.config import Settings
+from sightloop.core.precision import average_precision
+from sightloop.core.tiers import Tier
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.evaluation.labels import read_labels
-from sightloop.precision import average_precision
 from sightloop.service.offline import OfflineDetector
-from sightloop.tiers import Tier
 
 
 def lit(gain):

@@ -10,13 +10,13 @@ from benchmarks.scene import parser
 from sightloop.adapter import rounds
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.serving import Server
+from sightloop.core.precision import average_precision
+from sightloop.core.tiers import Tier
+from sightloop.core.types import Frame
 from sightloop.models.compute import Compute
 from sightloop.models.store import load_detector
-from sightloop.precision import average_precision
 from sightloop.service.stored import load_adapted, wanted_seats
 from sightloop.stream.simulated import FPS, SimulatedCamera
-from sightloop.tiers import Tier
-from sightloop.types import Frame
 from tests.fakes import ap50, covers, fallible_base
 from tests.scripted import CLASSES, Arrivals, EmptyNight, Night, Only, dog, person
 

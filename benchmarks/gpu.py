@@ -21,8 +21,12 @@ from benchmarks.videos import encode
 from sightloop.adapter.buffer import Batch, Example
 from sightloop.adapter.methods import Lesson, specialist
 from sightloop.adapter.methods.finetune import queries, training
-from sightloop.boxes import as_boxes, rescale
 from sightloop.config import Settings
+from sightloop.core.boxes import as_boxes, rescale
+from sightloop.core.pictures import compress, decompress, resize
+from sightloop.core.precision import average_precision
+from sightloop.core.tiers import Tier
+from sightloop.core.types import Frame
 from sightloop.models import runtimes
 from sightloop.models.base import open_base
 from sightloop.models.compute import Compute
@@ -32,14 +36,10 @@ from sightloop.models.runtimes.agreement import MOST_DIFFERENCE, busy_picture
 from sightloop.models.runtimes.gpu import gpu_at
 from sightloop.models.specialist import Specialist
 from sightloop.models.weights import load_weights
-from sightloop.pictures import compress, decompress, resize
-from sightloop.precision import average_precision
 from sightloop.service.launch import launch
 from sightloop.service.request import Request
 from sightloop.service.supervisor import Supervisor
 from sightloop.stream import simulated
-from sightloop.tiers import Tier
-from sightloop.types import Frame
 
 SIZE, FPS = (768, 576), 5
 CALLERS = 16

@@ -20,8 +20,8 @@ from benchmarks.site import clone
 from benchmarks.videos import encode, megabytes
 from sightloop.adapter.rounds import repeat_rounds
 from sightloop.models.history import History
-from sightloop.run import Run
 from sightloop.service.steering import steer
+from sightloop.storage.run import Run
 from sightloop.stream.recording import Recording
 from tests.system.processes import COMMAND, running
 

@@ -17,7 +17,7 @@ from sightloop.adapter.rounds import Round, last_verdict
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.config import DEFAULT_BASE, Settings
 from sightloop.models.compute import Compute
-from sightloop.run import own_run
+from sightloop.storage.run import own_run
 
 
 @contextlib.contextmanager

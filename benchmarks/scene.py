@@ -9,8 +9,8 @@ from pathlib import Path
 
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.serving import Server
-from sightloop.boxes import xywh
 from sightloop.config import DEFAULT_BASE
+from sightloop.core.boxes import xywh
 from sightloop.models.base import load_base
 from sightloop.models.compute import Compute
 from sightloop.models.remembered import by_content, kept_in

@@ -13,7 +13,7 @@ import psutil
 
 from benchmarks.rtsp import Camera, rtsp_server
 from benchmarks.videos import encode
-from sightloop.run import Run
+from sightloop.storage.run import Run
 from sightloop.stream.simulated import FPS, SIZE, SimulatedCamera
 from tests.system.processes import COMMAND, free_port, running
 

@@ -19,9 +19,9 @@ import numpy as np
 from benchmarks.scene import parser
 from benchmarks.videos import encode, loop, timed
 from sightloop.config import DEFAULT_BASE, Settings
+from sightloop.core.tiers import Tier
 from sightloop.service.offline import OfflineDetector
 from sightloop.stream.recording import Recording
-from sightloop.tiers import Tier
 
 
 def tier(run, name, frames):

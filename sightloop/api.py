@@ -17,13 +17,14 @@ from typing import Any
 import numpy as np
 
 from sightloop.config import load_settings
-from sightloop.errors import InputError, SightloopError
+from sightloop.core.errors import InputError, SightloopError
+from sightloop.core.pictures import size_of
+from sightloop.core.tiers import Tier
+from sightloop.core.types import Frame
 from sightloop.models.base import Base, with_mirror
 from sightloop.models.devices import Devices
 from sightloop.models.history import THRESHOLD
 from sightloop.models.own import OwnDetector, OwnFunction
-from sightloop.pictures import size_of
-from sightloop.run import Run
 from sightloop.service.launch import launch
 from sightloop.service.looks import answer_next_look
 from sightloop.service.messages import LookAt
@@ -32,9 +33,8 @@ from sightloop.service.request import Request
 from sightloop.service.results import Detection, Reporter, Result
 from sightloop.service.status import CameraStatus, camera_status
 from sightloop.service.supervisor import Supervisor
+from sightloop.storage.run import Run
 from sightloop.stream.transport import Inbox
-from sightloop.tiers import Tier
-from sightloop.types import Frame
 
 PathLike = str | os.PathLike[str]
 _log = logging.getLogger("sightloop")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from sightloop.run import own_run
+from sightloop.storage.run import own_run
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -58,7 +58,7 @@ def taught(tmp_path):
 @pytest.fixture(scope="session")
 def real_base():
     from sightloop.config import DEFAULT_BASE
-    from sightloop.errors import SightloopError
+    from sightloop.core.errors import SightloopError
     from sightloop.models import hub
 
     try:

@@ -8,14 +8,14 @@ import numpy as np
 from sightloop.adapter.buffer import Batch, Example
 from sightloop.adapter.mining.teacher import Teacher
 from sightloop.adapter.syllabus import Syllabus
-from sightloop.boxes import as_boxes, iou, sides
 from sightloop.config import Settings
+from sightloop.core.boxes import as_boxes, iou, sides
+from sightloop.core.pictures import compress
+from sightloop.core.precision import average_precision
+from sightloop.core.types import Detections, Region
 from sightloop.models.base import Base, CheaperLooks
-from sightloop.pictures import compress
-from sightloop.precision import average_precision
 from sightloop.service.results import Detection
 from sightloop.stream.simulated import SimulatedCamera
-from sightloop.types import Detections, Region
 
 
 def found(*boxes, score=0.9, class_id=0):

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from sightloop.config import load_settings
-from sightloop.errors import InputError
+from sightloop.core.errors import InputError
 
 
 def settings(tmp_path, text, encoding="utf-8", **overrides):

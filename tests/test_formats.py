@@ -12,13 +12,13 @@ from sightloop.adapter.learner import Learner
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.vetoes import Vetoes
 from sightloop.config import Settings
+from sightloop.core.pictures import decompress
 from sightloop.evaluation.clips import labelled_clip
 from sightloop.models.base import load_base
 from sightloop.models.store import ModelStore, load_detector
-from sightloop.pictures import decompress
-from sightloop.run import FORMAT, Run, own_run
 from sightloop.service.status import camera_status
 from sightloop.storage.episodes import EpisodeCounts, EpisodeStore
+from sightloop.storage.run import FORMAT, Run, own_run
 from sightloop.stream.simulated import SimulatedCamera
 from tests.conftest import FORMATS
 from tests.fakes import ap50

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from sightloop.precision import average_precision
-from sightloop.types import Region
+from sightloop.core.precision import average_precision
+from sightloop.core.types import Region
 from tests.fakes import found
 
 A, B = (0, 0, 10, 10), (20, 20, 30, 30)

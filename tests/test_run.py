@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from sightloop.errors import InputError
-from sightloop.files import atomic_file
-from sightloop.run import FORMAT, Run, own_run
+from sightloop.core.errors import InputError
+from sightloop.core.files import atomic_file
+from sightloop.storage.run import FORMAT, Run, own_run
 
 
 def test_a_run_is_private_and_carries_its_format(run):

@@ -6,7 +6,7 @@ import torch
 import transformers as tf
 from PIL import Image
 
-from sightloop.boxes import as_boxes, xywh
+from sightloop.core.boxes import as_boxes, xywh
 from sightloop.models.faster_rcnn import on_resnet
 
 LABELS = {"id2label": dict(enumerate(["Person", "car", "bus", "dog"]))}

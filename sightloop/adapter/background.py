@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from sightloop.adapter import view
-from sightloop.boxes import as_boxes, iou, rescale, window
-from sightloop.pictures import resize, size_of, within
-from sightloop.types import Size
+from sightloop.core.boxes import as_boxes, iou, rescale, window
+from sightloop.core.pictures import resize, size_of, within
+from sightloop.core.types import Size
 
 LONGEST_SIDE = 960
 NOVEL = 0.15

@@ -8,11 +8,11 @@ import numpy as np
 
 from sightloop.adapter.background import Background
 from sightloop.adapter.vetoes import Vetoes
-from sightloop.codec import from_checked_bytes, to_checked_bytes
-from sightloop.pictures import decompress
-from sightloop.run import Camera, Run
+from sightloop.core.codec import from_checked_bytes, to_checked_bytes
+from sightloop.core.pictures import decompress
+from sightloop.core.types import Detections, Region, Size
 from sightloop.storage.episodes import EpisodeStore
-from sightloop.types import Detections, Region, Size
+from sightloop.storage.run import Camera, Run
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
-from sightloop.errors import InputError
+from sightloop.core.errors import InputError
 from sightloop.models.history import History, Lineup, version_name
-from sightloop.run import Camera, Run
+from sightloop.storage.run import Camera, Run
 
 LEAST_FREE_BYTES = 200_000_000
 DISK_IS_FULL = f"the disk has under {LEAST_FREE_BYTES // 10**6} MB free"

@@ -8,12 +8,12 @@ import numpy as np
 
 from sightloop.adapter.buffer import Example, ReplayBuffer
 from sightloop.adapter.vetoes import Rejection, look_at
-from sightloop.boxes import rescale
-from sightloop.codec import to_bytes
-from sightloop.errors import InputError
-from sightloop.pictures import decompress
-from sightloop.run import Camera, Run
-from sightloop.types import Region
+from sightloop.core.boxes import rescale
+from sightloop.core.codec import to_bytes
+from sightloop.core.errors import InputError
+from sightloop.core.pictures import decompress
+from sightloop.core.types import Region
+from sightloop.storage.run import Camera, Run
 
 _MOST_REJECTIONS = 1000
 

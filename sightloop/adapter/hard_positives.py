@@ -11,7 +11,7 @@ from sightloop.adapter.regions import without_doubles
 from sightloop.adapter.soft_labels import match_scores
 from sightloop.adapter.stills import SourceScores
 from sightloop.adapter.tracklets import Kind, Tracklet
-from sightloop.types import Detections, Region
+from sightloop.core.types import Detections, Region
 
 SHORTEST = 10
 """Video frames in a tracklet."""

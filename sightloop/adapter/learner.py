@@ -14,9 +14,9 @@ from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trainer import Trainer
 from sightloop.core.episode import Episode
 from sightloop.models.base import Base
-from sightloop.run import Camera, Run
 from sightloop.storage.activity import Activity
 from sightloop.storage.episodes import EpisodeStore, WaitingEpisode
+from sightloop.storage.run import Camera, Run
 
 Task = Round | WaitingEpisode
 _JUDGING_SECONDS = 5.0

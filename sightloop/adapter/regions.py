@@ -7,8 +7,8 @@ import numpy as np
 
 from sightloop.adapter.background import NOVEL, Foreground
 from sightloop.adapter.tracklets import Kind, Tracklet
-from sightloop.boxes import as_boxes, iou, sides
-from sightloop.types import Detections, Origin, Region
+from sightloop.core.boxes import as_boxes, iou, sides
+from sightloop.core.types import Detections, Origin, Region
 
 _LOWEST_THRESHOLD = 0.35
 

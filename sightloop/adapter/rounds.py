@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from sightloop.adapter.controls import why_not_learning
-from sightloop.run import Camera, Run
+from sightloop.storage.run import Camera, Run
 
 LONG_ROUND = 3
 """Times the steps of an ordinary one."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from sightloop.adapter.buffer import Batch, Example
 from sightloop.config import Settings
-from sightloop.types import Origin, Region
+from sightloop.core.types import Origin, Region
 
 
 def soft_label(origin: Origin, score: float, threshold: float, softness: float) -> float:

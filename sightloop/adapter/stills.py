@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from sightloop.coco import read_coco
-from sightloop.errors import InputError
+from sightloop.core.coco import read_coco
+from sightloop.core.errors import InputError
+from sightloop.core.pictures import size_of
+from sightloop.core.precision import Curve, average_precision
+from sightloop.core.types import Frame, Region
 from sightloop.models.detector import Detector
-from sightloop.pictures import size_of
-from sightloop.precision import Curve, average_precision
-from sightloop.types import Frame, Region
 
 _PRECISION = 0.95
 _MOST_SCORED = 200

@@ -14,9 +14,9 @@ from sightloop.adapter.rounds import LONG_ROUND
 from sightloop.adapter.soft_labels import relabel
 from sightloop.adapter.stills import SourceScores, Stills
 from sightloop.config import Settings
+from sightloop.core.types import Checkpoint
 from sightloop.models.base import load_base
 from sightloop.models.compute import CPU, Compute
-from sightloop.types import Checkpoint
 
 
 @dataclass

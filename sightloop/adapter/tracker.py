@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from sightloop.boxes import as_boxes, centres, sides
-from sightloop.types import Detections
+from sightloop.core.boxes import as_boxes, centres, sides
+from sightloop.core.types import Detections
 
 LONGEST_GAP = 4.0
 """Seconds between two looks beyond which nothing is linked."""

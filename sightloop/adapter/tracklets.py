@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from sightloop.adapter.background import NOVEL
-from sightloop.boxes import as_boxes, centres, corners, sides
-from sightloop.types import Origin
+from sightloop.core.boxes import as_boxes, centres, corners, sides
+from sightloop.core.types import Origin
 
 SURE = 0.9
 """A score that, once two looks are fused, only both together can give."""

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from sightloop.adapter.tracker import Tracker
-from sightloop.types import Detections, Frame
+from sightloop.core.types import Detections, Frame
 
 _PATIENCE = 10
 CONFIRMED = 3

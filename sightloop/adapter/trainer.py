@@ -14,13 +14,13 @@ from sightloop.adapter.methods import Method, NoCandidate, load_method
 from sightloop.adapter.rounds import Round, finish_round
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trial import LEAST_OBJECTS, TRIAL_OBJECTS, try_out, with_base_answers
+from sightloop.core.pictures import decompress
+from sightloop.core.types import Checkpoint
 from sightloop.models.base import CheaperLooks
 from sightloop.models.checkpoints import DamagedCheckpoint
 from sightloop.models.history import History
 from sightloop.models.store import CHEAP, ModelStore, load_detector
-from sightloop.pictures import decompress
-from sightloop.run import Run
-from sightloop.types import Checkpoint
+from sightloop.storage.run import Run
 
 _MOST_FRAMES = 900
 """In one round, since a method holds them decoded."""

@@ -9,11 +9,11 @@ import numpy as np
 
 from sightloop.adapter import view
 from sightloop.adapter.controls import Controls, read_controls
-from sightloop.boxes import as_boxes, centres, iou, rescale, window
-from sightloop.codec import digest, from_bytes
-from sightloop.pictures import decompress, size_of
-from sightloop.run import Camera, Run
-from sightloop.types import Detections, Frame, Region, Size
+from sightloop.core.boxes import as_boxes, centres, iou, rescale, window
+from sightloop.core.codec import digest, from_bytes
+from sightloop.core.pictures import decompress, size_of
+from sightloop.core.types import Detections, Frame, Region, Size
+from sightloop.storage.run import Camera, Run
 
 _PATCH = 16
 _SAME_PLACE = 0.4

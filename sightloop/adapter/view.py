@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from sightloop.pictures import resize
+from sightloop.core.pictures import resize
 
 _SIZE = (128, 96)
 _GLIMPSE_SIDE = 384

@@ -9,16 +9,16 @@ from rich.table import Table
 
 from sightloop.cli.terminal import announce, complain, progress, results, working
 from sightloop.config import Settings, split_names
-from sightloop.errors import InputError
+from sightloop.core.errors import InputError
+from sightloop.core.files import write_atomically
 from sightloop.evaluation.comparison import draw_curves, summarise
 from sightloop.evaluation.heldout import HeldOut
-from sightloop.files import write_atomically
 from sightloop.models.devices import choose_devices
-from sightloop.run import HOG
 from sightloop.service.choices import choose_learning, choose_model, provide_hog
 from sightloop.service.comparison import Comparison, Entrant, own_folder
 from sightloop.service.request import check_held_out
 from sightloop.service.schemes import with_scheme
+from sightloop.storage.run import HOG
 from sightloop.stream.recording import Recording, existing_path, find_recordings
 
 

@@ -11,8 +11,8 @@ from rich.progress import Progress
 
 from sightloop.cli.measure import Choice, progress_bar, served
 from sightloop.cli.terminal import complain, results
-from sightloop.codec import digest
-from sightloop.errors import InputError
+from sightloop.core.codec import digest
+from sightloop.core.errors import InputError
 from sightloop.service.offline import OfflineDetector
 from sightloop.service.results import Reporter
 from sightloop.service.writers import annotated_video, coco_results, mot_tracks

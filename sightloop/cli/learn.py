@@ -13,15 +13,15 @@ from sightloop.cli.display import Log, live_view
 from sightloop.cli.report import print_status
 from sightloop.cli.terminal import announce, complain, progress, working
 from sightloop.config import Settings
+from sightloop.core.errors import InputError
 from sightloop.dashboard.address import dashboard_worker
-from sightloop.errors import InputError
 from sightloop.evaluation.simulated import write_clip
-from sightloop.run import Run
 from sightloop.service.launch import launch, launch_teacher
 from sightloop.service.plan import Plan
 from sightloop.service.processes import Worker
 from sightloop.service.request import Request
 from sightloop.service.supervisor import Supervisor
+from sightloop.storage.run import Run
 from sightloop.stream.simulated import SimulatedCamera
 
 

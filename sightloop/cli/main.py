@@ -29,8 +29,8 @@ from sightloop.cli.options import (
     Source,
     TierName,
 )
-from sightloop.errors import SightloopError
-from sightloop.tiers import Tier
+from sightloop.core.errors import SightloopError
+from sightloop.core.tiers import Tier
 
 app = typer.Typer(
     description="An object detector that teaches itself a fixed camera, with no labels.",
@@ -208,7 +208,7 @@ def compare(
 def status(run: RunFolder, camera: CameraName = None, as_json: Json = False) -> None:
     """Show what a run has learned, and what serves."""
     from sightloop.cli.report import print_status
-    from sightloop.run import Run
+    from sightloop.storage.run import Run
 
     with Run(run) as opened:
         print_status(opened, opened.camera(camera) if camera else None, as_json)

@@ -9,11 +9,11 @@ from rich.progress import Progress
 
 from sightloop.cli.terminal import announce, complain, progress, results
 from sightloop.config import load_settings
+from sightloop.core.tiers import Tier
+from sightloop.core.types import Detections, Frame
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.service.offline import OfflineDetector
 from sightloop.stream.recording import Recording, existing_path
-from sightloop.tiers import Tier
-from sightloop.types import Detections, Frame
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from sightloop.tiers import Tier
+from sightloop.core.tiers import Tier
 
 RunFolder = Annotated[Path, Option("--run", metavar="DIR", help="The run's folder.")]
 AnyRun = Annotated[Path | None, Option("--run", metavar="DIR", help="The run to use. Without one, the base serves.")]

@@ -11,8 +11,8 @@ from typer import Argument, Option
 
 from sightloop.cli.options import CameraName, Json, RunFolder
 from sightloop.cli.terminal import results
-from sightloop.errors import SightloopError
-from sightloop.run import Camera, Run
+from sightloop.core.errors import SightloopError
+from sightloop.storage.run import Camera, Run
 
 app = typer.Typer()
 Version = Annotated[int | None, Argument(min=0, help="As `versions` lists them. 0 is the base.")]

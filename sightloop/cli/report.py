@@ -9,12 +9,12 @@ from rich.table import Table
 from rich.text import Text
 
 from sightloop.cli.terminal import results
+from sightloop.core.clock import clock
+from sightloop.core.tiers import Tier
 from sightloop.evaluation.curve import Point
 from sightloop.models.history import Seat, version_name
-from sightloop.run import Camera, Run
-from sightloop.service.clock import clock
 from sightloop.service.status import CameraStatus, camera_status, versions_of
-from sightloop.tiers import Tier
+from sightloop.storage.run import Camera, Run
 
 _BAR = 30
 

@@ -1,1 +1,1 @@
-"""The values that flow through everything."""
+"""The values that flow through everything, and the small tools that every package needs."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sightloop.types import Size
+from sightloop.core.types import Size
 
 MOST_FRAMES = 64
 MOST_BYTES = 12_000_000

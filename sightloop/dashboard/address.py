@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from urllib.parse import quote
 
 from sightloop.config import Settings
-from sightloop.errors import InputError
+from sightloop.core.errors import InputError
 from sightloop.service.processes import Worker
 
 PORT = 8470

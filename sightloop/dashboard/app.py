@@ -14,17 +14,17 @@ from pydantic import BaseModel, Field
 
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.controls import read_controls
+from sightloop.core.errors import SightloopError
+from sightloop.core.pictures import compress
 from sightloop.dashboard.gallery import gallery_routes
 from sightloop.dashboard.guard import Guard
 from sightloop.dashboard.labelling import labelling_routes
 from sightloop.dashboard.monitoring import monitoring_routes
 from sightloop.dashboard.service import Service
-from sightloop.errors import SightloopError
 from sightloop.models.history import History
-from sightloop.pictures import compress
-from sightloop.run import Run
 from sightloop.service.status import camera_status, versions_of
 from sightloop.service.steering import steer
+from sightloop.storage.run import Run
 
 _MOST_VERSIONS = 200
 

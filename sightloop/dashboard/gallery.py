@@ -11,11 +11,11 @@ from pydantic import BaseModel, Field
 from sightloop.adapter.buffer import Example
 from sightloop.adapter.gallery import exhibits
 from sightloop.adapter.vetoes import Vetoes
-from sightloop.boxes import centres, rescale, sides
+from sightloop.core.boxes import centres, rescale, sides
+from sightloop.core.pictures import compress, decompress, resize, size_of
+from sightloop.core.types import Region
 from sightloop.dashboard.service import Service
-from sightloop.pictures import compress, decompress, resize, size_of
 from sightloop.service.steering import correct
-from sightloop.types import Region
 
 _PAGE = 12
 _CROPS = 6

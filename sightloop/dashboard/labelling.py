@@ -6,12 +6,12 @@ import numpy as np
 from fastapi import APIRouter, HTTPException, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from sightloop.boxes import areas, as_boxes, rescale
+from sightloop.core.boxes import areas, as_boxes, rescale
+from sightloop.core.types import Region
 from sightloop.dashboard.service import Service
 from sightloop.evaluation.clips import Clip, clips, waiting_clip
-from sightloop.run import Camera, Run
 from sightloop.service.recorder import can_record, record_clip
-from sightloop.types import Region
+from sightloop.storage.run import Camera, Run
 
 
 class Recording(BaseModel):

@@ -13,9 +13,9 @@ from prometheus_client import (
 
 from sightloop.adapter.controls import DISK_IS_FULL, why_not_learning
 from sightloop.dashboard.service import Service
-from sightloop.run import Run
 from sightloop.service.messages import State
 from sightloop.service.status import camera_status
+from sightloop.storage.run import Run
 
 _GAUGES = {
     "camera_up": "1 while frames arrive",

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from fastapi import HTTPException
 
-from sightloop.run import Camera, Run
 from sightloop.service.messages import Snapshot, State
+from sightloop.storage.run import Camera, Run
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import uvicorn
 
 from sightloop.dashboard.app import make_app
 from sightloop.dashboard.service import Service
-from sightloop.run import Camera
 from sightloop.service.messages import AskState, Peek, Snapshot, State
 from sightloop.service.team import camera_worker
 from sightloop.service.workers.context import Context
+from sightloop.storage.run import Camera
 
 
 def serve(context: Context, listener: socket.socket, token: str | None) -> None:

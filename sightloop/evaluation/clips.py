@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sightloop.coco import coco_json, read_coco
-from sightloop.codec import from_bytes, to_bytes
-from sightloop.files import write_atomically
-from sightloop.pictures import compress, decompress, resize, size_of, within
-from sightloop.run import Camera, Run
-from sightloop.types import Detections, Frame, Region, Size
+from sightloop.core.coco import coco_json, read_coco
+from sightloop.core.codec import from_bytes, to_bytes
+from sightloop.core.files import write_atomically
+from sightloop.core.pictures import compress, decompress, resize, size_of, within
+from sightloop.core.types import Detections, Frame, Region, Size
+from sightloop.storage.run import Camera, Run
 
 OFFERED = 36
 _writing = threading.Lock()

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from sightloop.core.precision import RECALLS, Precision
 from sightloop.evaluation.curve import as_png
-from sightloop.precision import RECALLS, Precision
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from sightloop.core.tiers import Tier
 from sightloop.models.history import History, Swap, version_name
-from sightloop.run import Camera, Run
+from sightloop.storage.run import Camera, Run
 from sightloop.storage.scores import TierScore, read_scores
-from sightloop.tiers import Tier
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

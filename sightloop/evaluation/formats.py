@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from xml.etree import ElementTree
 
-from sightloop.coco import Namer, read_label_bytes
-from sightloop.errors import InputError
-from sightloop.types import Box, Region, Size
-from sightloop.yaml_file import YamlFile
+from sightloop.config.yaml_file import YamlFile
+from sightloop.core.coco import Namer, read_label_bytes
+from sightloop.core.errors import InputError
+from sightloop.core.types import Box, Region, Size
 
 _MOT_CLASSES = {1: "person", 3: "car", 4: "bicycle", 5: "motorcycle"}
 _MOT_DISTRACTORS = (2, 7, 8, 12, 13)

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from sightloop.coco import read_label_bytes
-from sightloop.codec import to_bytes
-from sightloop.errors import InputError
+from sightloop.core.coco import read_label_bytes
+from sightloop.core.codec import to_bytes
+from sightloop.core.errors import InputError
+from sightloop.core.precision import Curve, Precision, average_precision
+from sightloop.core.types import Detections, Frame, Region
 from sightloop.evaluation.labels import read_labels
-from sightloop.precision import Curve, Precision, average_precision
 from sightloop.stream.recording import Recording
-from sightloop.types import Detections, Frame, Region
 
 _RESAMPLES = 200
 

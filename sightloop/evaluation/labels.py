@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from sightloop.coco import Image, read_coco, read_label_bytes
-from sightloop.errors import InputError
+from sightloop.core.coco import Image, read_coco, read_label_bytes
+from sightloop.core.errors import InputError
+from sightloop.core.types import Size
 from sightloop.evaluation.formats import Labels, frame_number, read_cvat, read_mot, read_yolo
-from sightloop.types import Size
 
 
 def read_labels(path: Path, classes: Sequence[str], frame_sizes: Callable[[], list[Size]] = list) -> Labels:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import av
 
-from sightloop.coco import coco_json
-from sightloop.files import write_atomically
+from sightloop.core.coco import coco_json
+from sightloop.core.files import write_atomically
 from sightloop.stream.simulated import FPS, SIZE, SimulatedCamera
 
 

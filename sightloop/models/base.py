@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from sightloop.boxes import mirror
-from sightloop.errors import InputError
+from sightloop.core.boxes import mirror
+from sightloop.core.errors import InputError
+from sightloop.core.types import Checkpoint, Detections, Frame
 from sightloop.models import hub
 from sightloop.models.compute import CPU, Compute
 from sightloop.models.detector import Detector
 from sightloop.models.huggingface import HuggingFace
 from sightloop.models.sliding_window import HogBase
 from sightloop.models.yunet import YuNet
-from sightloop.types import Checkpoint, Detections, Frame
 
 if TYPE_CHECKING:
     from sightloop.models.faster_rcnn import FasterRcnn

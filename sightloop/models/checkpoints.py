@@ -9,9 +9,9 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from sightloop.errors import SightloopError
-from sightloop.files import write_atomically
-from sightloop.types import Checkpoint
+from sightloop.core.errors import SightloopError
+from sightloop.core.files import write_atomically
+from sightloop.core.types import Checkpoint
 
 _VIEWS = "sightloop.views"
 _DAMAGE = (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError)

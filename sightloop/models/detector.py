@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from sightloop.types import Detections, Frame
+from sightloop.core.types import Detections, Frame
 
 
 class Detector(Protocol):

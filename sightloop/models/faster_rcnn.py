@@ -11,16 +11,16 @@ import torch
 import torchvision
 from torchvision.models import detection
 
-from sightloop.boxes import rescale
-from sightloop.classes import class_members
-from sightloop.errors import InputError, SightloopError
+from sightloop.core.boxes import rescale
+from sightloop.core.classes import class_members
+from sightloop.core.errors import InputError, SightloopError
+from sightloop.core.pictures import size_of
+from sightloop.core.types import Detections, Frame, Size
 from sightloop.models.compute import Compute
 from sightloop.models.fusion import suppress
 from sightloop.models.mixed_precision import pin_precision, quick_dtype
 from sightloop.models.runtimes.gpu import gpu_at
 from sightloop.models.weights import load_weights
-from sightloop.pictures import size_of
-from sightloop.types import Detections, Frame, Size
 
 _ORIGINAL = detection.FasterRCNN_ResNet50_FPN_Weights.COCO_V1
 _COCO = _ORIGINAL.meta["categories"]

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from sightloop.boxes import iou, xywh
-from sightloop.types import Detections
+from sightloop.core.boxes import iou, xywh
+from sightloop.core.types import Detections
 
 _SAME_OBJECT = 0.5
 DUPLICATE = 0.65

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import msgspec
 
-from sightloop.run import Camera, Run
-from sightloop.tiers import Tier
+from sightloop.core.tiers import Tier
+from sightloop.storage.run import Camera, Run
 
 THRESHOLD = 0.5
 """The calibrated score at which a detection is worth acting on."""

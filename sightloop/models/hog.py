@@ -8,8 +8,8 @@ from typing import Self
 import cv2
 import numpy as np
 
-from sightloop.boxes import centres, corners, sides
-from sightloop.pictures import resize, size_of
+from sightloop.core.boxes import centres, corners, sides
+from sightloop.core.pictures import resize, size_of
 
 CELL = 4
 """Half the usual 8 px, which is as good as enlarging the picture twice, at a quarter of the cost."""

@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from sightloop.errors import InputError, SightloopError
+from sightloop.core.errors import InputError, SightloopError
 
 YUNET = "*yunet*.onnx"
 _WEIGHTS = ("*.safetensors", "pytorch_model*.bin")

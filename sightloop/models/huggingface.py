@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sightloop.boxes import areas, corners, rescale
-from sightloop.classes import class_members
-from sightloop.errors import InputError
+from sightloop.core.boxes import areas, corners, rescale
+from sightloop.core.classes import class_members
+from sightloop.core.errors import InputError
+from sightloop.core.pictures import resize, size_of
+from sightloop.core.types import Detections, Frame, Size
 from sightloop.models import runtimes
 from sightloop.models.compute import Compute
-from sightloop.pictures import resize, size_of
-from sightloop.types import Detections, Frame, Size
 
 if TYPE_CHECKING:
     import torch

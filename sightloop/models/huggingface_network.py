@@ -10,9 +10,9 @@ import numpy as np
 import torch
 import transformers
 
-from sightloop.errors import InputError
+from sightloop.core.errors import InputError
+from sightloop.core.types import Size
 from sightloop.models.weights import load_weights
-from sightloop.types import Size
 
 _loading = threading.Lock()
 """While transformers loads a model, it patches torch for the whole process."""

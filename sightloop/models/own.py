@@ -6,10 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
-from sightloop.boxes import areas, as_boxes, rescale
-from sightloop.errors import InputError
-from sightloop.pictures import size_of
-from sightloop.types import Box, Detections, Frame
+from sightloop.core.boxes import areas, as_boxes, rescale
+from sightloop.core.errors import InputError
+from sightloop.core.pictures import size_of
+from sightloop.core.types import Box, Detections, Frame
 
 
 class Found(Protocol):

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from sightloop.boxes import areas, centres
+from sightloop.core.boxes import areas, centres
 
 _GRID = 16
 _FEWEST_PLACES = 6

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from sightloop.codec import from_bytes, to_bytes
-from sightloop.files import write_atomically
+from sightloop.core.codec import from_bytes, to_bytes
+from sightloop.core.files import write_atomically
+from sightloop.core.types import Detections, Frame
 from sightloop.models.base import Base, CheaperLooks
 from sightloop.models.detector import Detector
-from sightloop.types import Detections, Frame
 
 
 class Remembered:

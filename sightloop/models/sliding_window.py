@@ -7,17 +7,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from sightloop.boxes import areas, intersections, iou, rescale
-from sightloop.classes import class_members
-from sightloop.codec import from_parts, to_parts
-from sightloop.errors import InputError
+from sightloop.core.boxes import areas, intersections, iou, rescale
+from sightloop.core.classes import class_members
+from sightloop.core.codec import from_parts, to_parts
+from sightloop.core.errors import InputError
+from sightloop.core.pictures import size_of
+from sightloop.core.types import Checkpoint, Detections, Frame
 from sightloop.models import hog
 from sightloop.models.checkpoints import method_of, read_checkpoint
 from sightloop.models.compute import Compute
 from sightloop.models.fusion import suppress
 from sightloop.models.perspective import Perspective
-from sightloop.pictures import size_of
-from sightloop.types import Checkpoint, Detections, Frame
 
 _SHORTER_SIDE = (576, 720)
 """A picture is brought within these for its finest level, so a small one shows objects smaller than the window."""

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sightloop.boxes import iou, rescale
+from sightloop.core.boxes import iou, rescale
+from sightloop.core.pictures import resize
+from sightloop.core.types import Checkpoint, Detections, Frame, Size
 from sightloop.models import runtimes
 from sightloop.models.compute import CPU, Compute
 from sightloop.models.fusion import suppress
-from sightloop.pictures import resize
-from sightloop.types import Checkpoint, Detections, Frame, Size
 
 if TYPE_CHECKING:
     import torch

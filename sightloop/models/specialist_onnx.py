@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torchvision.ops import box_iou
 
+from sightloop.core.pictures import resize
+from sightloop.core.types import Checkpoint
 from sightloop.models.specialist import AGREEING, LOWEST_LOGIT, MOST_CELLS, SAME_OBJECT, STRIDE
 from sightloop.models.specialist_network import SpecialistNetwork
 from sightloop.models.weights import load_weights
-from sightloop.pictures import resize
-from sightloop.types import Checkpoint
 
 _MOST_BOXES = 300
 _PASSES = 8

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sightloop.config import Settings
+from sightloop.core.types import Checkpoint
 from sightloop.models.base import load_finetuned
 from sightloop.models.checkpoints import DamagedCheckpoint, digest_of, method_of, read_checkpoint, write_checkpoint
 from sightloop.models.compute import CPU, Compute
@@ -13,8 +14,7 @@ from sightloop.models.detector import Detector
 from sightloop.models.history import Lineup
 from sightloop.models.sliding_window import SlidingWindow, classifiers_of
 from sightloop.models.specialist import Specialist
-from sightloop.run import Camera, Run
-from sightloop.types import Checkpoint
+from sightloop.storage.run import Camera, Run
 
 _ARCHITECTURES: dict[str, Callable[[Checkpoint, Compute], Detector]] = {
     "specialist": Specialist,

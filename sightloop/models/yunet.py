@@ -7,11 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from sightloop.boxes import areas, rescale
-from sightloop.errors import InputError
+from sightloop.core.boxes import areas, rescale
+from sightloop.core.errors import InputError
+from sightloop.core.pictures import resize, size_of
+from sightloop.core.types import Detections, Frame
 from sightloop.models.compute import CPU, Compute
-from sightloop.pictures import resize, size_of
-from sightloop.types import Detections, Frame
 
 _SIDES = (640, 1920)
 """It has no published input size, so a frame keeps its own, with its longer side brought within these."""

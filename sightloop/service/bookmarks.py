@@ -1,6 +1,6 @@
 """How far into each recording a camera has learned, so that a replay resumes and learns nothing twice."""
 
-from sightloop.run import Camera, Run
+from sightloop.storage.run import Camera, Run
 
 
 class Bookmarks:

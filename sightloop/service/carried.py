@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from sightloop.adapter.tracker import LONGEST_GAP, Tracker
-from sightloop.boxes import areas, rescale
-from sightloop.types import Detections, Frame
+from sightloop.core.boxes import areas, rescale
+from sightloop.core.types import Detections, Frame
 
 
 class Carried:

@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from sightloop.adapter.stills import Stills
-from sightloop.classes import class_members
 from sightloop.config import DEFAULT_BASE, DEFAULT_CLASSES, Settings, split_names
-from sightloop.errors import InputError
+from sightloop.core.classes import class_members
+from sightloop.core.errors import InputError
 from sightloop.models.base import open_base
 from sightloop.models.huggingface import HuggingFace
 from sightloop.models.sliding_window import HogBase
 from sightloop.models.yunet import YuNet
-from sightloop.run import HOG, HOG_FILE, OWN, Camera, Manifest, Run
+from sightloop.storage.run import HOG, HOG_FILE, OWN, Camera, Manifest, Run
 
 _HOG_NEEDS_SOURCE = "the hog base and --method manifold learn from labelled images: give --source LABELS.json"
 

@@ -21,22 +21,22 @@ from sightloop.adapter.serving import Adapted, Server
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trainer import some
 from sightloop.adapter.trial import with_base_answers
-from sightloop.codec import digest
 from sightloop.config import Settings
-from sightloop.errors import InputError
+from sightloop.core.codec import digest
+from sightloop.core.errors import InputError
+from sightloop.core.files import write_atomically
+from sightloop.core.pictures import decompress
+from sightloop.core.tiers import Tier
+from sightloop.core.types import Frame
 from sightloop.evaluation.comparison import Result
 from sightloop.evaluation.heldout import HeldOut
-from sightloop.files import write_atomically
 from sightloop.models.base import Base, load_base, open_base
 from sightloop.models.compute import Compute
 from sightloop.models.history import Seat
 from sightloop.models.remembered import by_content, kept_in
 from sightloop.models.store import load_detector
-from sightloop.pictures import decompress
-from sightloop.run import own_run
+from sightloop.storage.run import own_run
 from sightloop.stream.recording import CutShort, Recording
-from sightloop.tiers import Tier
-from sightloop.types import Frame
 
 
 @dataclass(frozen=True)

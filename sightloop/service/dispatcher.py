@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sightloop.adapter.serving import Answer, Job, Server
+from sightloop.core.tiers import Tier
+from sightloop.core.types import Detections, Frame
 from sightloop.models.base import Base
 from sightloop.models.detector import Detector
 from sightloop.models.remembered import Remembered
 from sightloop.service.carried import Carried
 from sightloop.service.looks import NoLook
 from sightloop.service.turns import Turns
-from sightloop.tiers import Tier
-from sightloop.types import Detections, Frame
 
 UNANSWERED = Answer(Detections.of(), "none")
 """The base should serve but has not looked lately, which is not the same as its finding nothing."""

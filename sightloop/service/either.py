@@ -6,11 +6,11 @@ from contextlib import suppress
 
 import numpy as np
 
+from sightloop.core.types import Checkpoint, Detections, Frame
 from sightloop.models.compute import Compute
 from sightloop.models.detector import Detector
 from sightloop.models.specialist import Specialist
 from sightloop.service.looks import NoLook
-from sightloop.types import Checkpoint, Detections, Frame
 
 _TRIAL_FRAMES = 25
 """One frame in so many goes to the slower of the two, in case that has changed."""

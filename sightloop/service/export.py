@@ -11,16 +11,16 @@ import numpy as np
 
 from sightloop.adapter import view
 from sightloop.adapter.buffer import Batch, ReplayBuffer
-from sightloop.boxes import as_boxes, iou, rescale
-from sightloop.coco import coco_json
-from sightloop.errors import InputError, SightloopError
+from sightloop.core.boxes import as_boxes, iou, rescale
+from sightloop.core.coco import coco_json
+from sightloop.core.errors import InputError, SightloopError
+from sightloop.core.pictures import decompress, resize, size_of
+from sightloop.core.types import Checkpoint, Frame, Region, Size
 from sightloop.models.base import open_base
 from sightloop.models.history import THRESHOLD, History
 from sightloop.models.specialist import Specialist
 from sightloop.models.store import ModelStore
-from sightloop.pictures import decompress, resize, size_of
-from sightloop.run import Camera, Run
-from sightloop.types import Checkpoint, Frame, Region, Size
+from sightloop.storage.run import Camera, Run
 
 
 def export_to(folder: Path, what: str, run: Run, camera: Camera, version: int | None) -> str:

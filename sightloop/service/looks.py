@@ -7,16 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from sightloop.core.types import Detections, Frame
 from sightloop.models.base import Base, CheaperLooks, load_base
 from sightloop.models.checkpoints import DamagedCheckpoint
 from sightloop.models.compute import Compute
 from sightloop.models.detector import Detector
 from sightloop.models.store import ModelStore, load_detector
-from sightloop.run import OWN, Run
 from sightloop.service.messages import Look, LookAt
 from sightloop.service.plan import Plan
+from sightloop.storage.run import OWN, Run
 from sightloop.stream.transport import Inbox, Outbox
-from sightloop.types import Detections, Frame
 
 Patience = tuple[float, float]
 """The least and the most seconds to wait for a reply. Between them, it follows how long replies take."""

@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct, field
 
+from sightloop.core.tiers import Tier
+from sightloop.core.types import Frame
 from sightloop.service.results import Result
-from sightloop.tiers import Tier
-from sightloop.types import Frame
 
 
 class SourceEnded(Struct):

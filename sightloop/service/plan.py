@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sightloop.config import Settings
+from sightloop.core.tiers import Tier
 from sightloop.models.devices import Devices
-from sightloop.run import Camera
+from sightloop.storage.run import Camera
 from sightloop.stream.source import Source
-from sightloop.tiers import Tier
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.controls import why_not_learning
 from sightloop.adapter.mining.recorder import FIRST_KEYFRAMES, KEYFRAMES_A_SECOND
 from sightloop.adapter.rounds import has_waiting_round, next_round_at
-from sightloop.run import Camera, Run
-from sightloop.service.clock import clock
+from sightloop.core.clock import clock
 from sightloop.storage.activity import Activity, read_activity
 from sightloop.storage.episodes import EpisodeStore
+from sightloop.storage.run import Camera, Run
 
 _NEW_KEYFRAMES_A_SECOND = 3.0
 """About what a new camera records while something moves."""

@@ -2,12 +2,12 @@
 
 import time
 
-from sightloop.errors import InputError
+from sightloop.core.errors import InputError
+from sightloop.core.types import Frame
 from sightloop.evaluation.clips import Sampler, ask_for_clip, store_clip, waiting_clip
-from sightloop.run import Camera, Run
 from sightloop.service.takes import keep_out
+from sightloop.storage.run import Camera, Run
 from sightloop.stream.recording import Recording
-from sightloop.types import Frame
 
 _MARGIN = 5.0
 """Seconds before and after a clip that aren't learned from either, since they show the same objects."""

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sightloop.config import CameraSettings, Settings
-from sightloop.errors import InputError
+from sightloop.core.errors import InputError
+from sightloop.core.tiers import Tier
 from sightloop.stream.recording import Recording, find_recordings
 from sightloop.stream.source import Source, parse_source
-from sightloop.tiers import Tier
 
 
 @dataclass(frozen=True)

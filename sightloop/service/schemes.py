@@ -3,7 +3,7 @@
 from typing import Any
 
 from sightloop.config import Settings
-from sightloop.errors import InputError
+from sightloop.core.errors import InputError
 
 _HP = {"labels": "hp", "soft_labels": "hard", "adversary": None}
 SCHEMES: dict[str, dict[str, Any]] = {

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from sightloop.run import Run
 from sightloop.service.plan import Plan
 from sightloop.service.results import Result
+from sightloop.storage.run import Run
 from sightloop.stream.transport import Outbox, Publisher
 
 Sink = Callable[[Result | None], object]

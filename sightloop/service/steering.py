@@ -9,7 +9,7 @@ from sightloop.adapter.controls import change_controls, read_controls, roll_back
 from sightloop.adapter.rounds import repeat_rounds
 from sightloop.models.history import History, version_name
 from sightloop.models.store import ModelStore
-from sightloop.run import Camera, Run
+from sightloop.storage.run import Camera, Run
 
 
 def steer(

@@ -11,16 +11,16 @@ from pathlib import Path
 
 from sightloop.adapter.buffer import expire
 from sightloop.adapter.controls import why_not_learning
-from sightloop.errors import InputError, SightloopError
+from sightloop.core.errors import InputError, SightloopError
 from sightloop.evaluation.clips import labelled_clip
 from sightloop.evaluation.curve import unscored
-from sightloop.run import Run
 from sightloop.service import messages as m
 from sightloop.service.plan import Plan
 from sightloop.service.processes import Worker
 from sightloop.service.team import ONLOOKERS, camera_worker, learner_count, scorer, team_for
 from sightloop.service.workers.context import endpoint
 from sightloop.storage.activity import clear_activity, read_tier, record_tier
+from sightloop.storage.run import Run
 from sightloop.stream.transport import Inbox
 
 _MOST_FAILURES = 5

@@ -1,7 +1,7 @@
 """Keeping the recordings that a run learns from apart from those that it is measured on, for good."""
 
-from sightloop.errors import InputError
-from sightloop.run import Run
+from sightloop.core.errors import InputError
+from sightloop.storage.run import Run
 from sightloop.stream.recording import Recording
 
 

@@ -1,8 +1,8 @@
 """Which workers a plan needs."""
 
-from sightloop.run import Camera
 from sightloop.service.plan import Plan
 from sightloop.service.processes import Worker
+from sightloop.storage.run import Camera
 
 ONLOOKERS = ("scorer", "dashboard", "outputs")
 """These take no part in detecting or learning, and stay while the last scores come in."""

@@ -10,11 +10,11 @@ import cv2
 import msgspec
 import numpy as np
 
-from sightloop.boxes import as_boxes, rescale, xywh
-from sightloop.files import atomic_file
-from sightloop.pictures import size_of
+from sightloop.core.boxes import as_boxes, rescale, xywh
+from sightloop.core.files import atomic_file
+from sightloop.core.pictures import size_of
+from sightloop.core.types import Detections, Frame
 from sightloop.service.results import Result
-from sightloop.types import Detections, Frame
 
 _COLOURS = [(46, 204, 113), (255, 176, 32), (77, 171, 247), (255, 107, 129), (190, 140, 255), (34, 211, 238)]
 _MILLISECOND = Fraction(1, 1000)

@@ -1,1 +1,1 @@
-"""Typed access to the records of a run folder."""
+"""The run folder: its records, trained versions and clips. No other package has SQL."""

@@ -6,8 +6,8 @@ from typing import Literal
 
 import msgspec
 
-from sightloop.run import Camera, Run
-from sightloop.tiers import Tier
+from sightloop.core.tiers import Tier
+from sightloop.storage.run import Camera, Run
 
 _VALID_SECONDS = 60.0
 """A learner that has been silent for longer is taken to have been killed."""

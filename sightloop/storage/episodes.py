@@ -3,9 +3,9 @@
 import time
 from dataclasses import dataclass
 
-from sightloop.codec import from_checked_bytes, to_checked_bytes
+from sightloop.core.codec import from_checked_bytes, to_checked_bytes
 from sightloop.core.episode import Episode
-from sightloop.run import Camera, Run
+from sightloop.storage.run import Camera, Run
 
 
 @dataclass(frozen=True)

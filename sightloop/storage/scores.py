@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from sightloop.run import Camera, Run
-from sightloop.tiers import Tier
+from sightloop.core.tiers import Tier
+from sightloop.storage.run import Camera, Run
 
 
 @dataclass(frozen=True)

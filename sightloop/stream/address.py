@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote, urlsplit
 
-from sightloop.errors import InputError
+from sightloop.core.errors import InputError
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from sightloop.types import Frame
+from sightloop.core.types import Frame
 
 _DEPTH = 4
 

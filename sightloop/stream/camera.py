@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import av
 
+from sightloop.core.types import Frame
 from sightloop.stream.address import Address
 from sightloop.stream.decode import LIMITS, TOO_LARGE, Decoder, is_too_large
-from sightloop.types import Frame
 
 OPEN_SECONDS = 8.0
 READ_SECONDS = 5.0

@@ -6,8 +6,8 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from sightloop.pictures import within
-from sightloop.types import Frame
+from sightloop.core.pictures import within
+from sightloop.core.types import Frame
 
 LONGEST_SIDE = 1920
 """Larger pictures are shrunk as they are converted. No detector looks at more."""

@@ -9,10 +9,10 @@ from pathlib import Path
 import av
 from av.container import InputContainer
 
-from sightloop.errors import InputError, SightloopError
+from sightloop.core.errors import InputError, SightloopError
+from sightloop.core.types import Frame, Size
 from sightloop.stream.address import is_url, without_secrets
 from sightloop.stream.decode import LIMITS, TOO_LARGE, Decoder, Wanted, is_too_large
-from sightloop.types import Frame, Size
 
 VIDEO_SUFFIXES = {
     *(".264", ".265", ".3gp", ".asf", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v", ".mjpeg"),

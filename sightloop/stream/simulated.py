@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from sightloop.boxes import areas, as_boxes, rescale
-from sightloop.types import Frame, Region
+from sightloop.core.boxes import areas, as_boxes, rescale
+from sightloop.core.types import Frame, Region
 
 SIZE = (384, 288)
 FPS = 8

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sightloop.errors import SightloopError
+from sightloop.core.errors import SightloopError
+from sightloop.core.types import Frame
 from sightloop.stream.address import Address, is_url, parse_address
 from sightloop.stream.camera import Link, read_camera
 from sightloop.stream.recording import Recording, find_recordings
 from sightloop.stream.simulated import SimulatedCamera
-from sightloop.types import Frame
 
 Source = Address | SimulatedCamera | list[Path]
 

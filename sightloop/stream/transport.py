@@ -14,8 +14,8 @@ from typing import Any
 import zmq
 from zmq.auth.thread import ThreadAuthenticator
 
-from sightloop.codec import from_parts, to_parts
-from sightloop.errors import InputError
+from sightloop.core.codec import from_parts, to_parts
+from sightloop.core.errors import InputError
 
 _CONNECTING_SECONDS = 3.0
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.rounds import finish_round, next_round, request_round
 from sightloop.adapter.trainer import split
+from sightloop.core.types import Checkpoint
 from sightloop.models.store import ModelStore
-from sightloop.run import Run, own_run
-from sightloop.types import Checkpoint
+from sightloop.storage.run import Run, own_run
 from tests.fakes import batch
 
 OBJECTS = attrgetter("objects")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sightloop.adapter.calibration import calibrate, parting_score
-from sightloop.precision import Curve
+from sightloop.core.precision import Curve
 from tests.fakes import found
 
 

@@ -16,11 +16,11 @@ from sightloop.adapter.methods.finetune.queries import QueryStudent
 from sightloop.adapter.methods.finetune.student import Outcome
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.config import Settings
+from sightloop.core.pictures import compress
+from sightloop.core.types import Frame, Region
 from sightloop.models.base import open_base
 from sightloop.models.store import ModelStore, load_detector
-from sightloop.pictures import compress
 from sightloop.stream.simulated import SimulatedCamera
-from sightloop.types import Frame, Region
 from tests import tiny
 from tests.fakes import batch, found
 

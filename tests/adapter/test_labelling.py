@@ -8,10 +8,10 @@ from sightloop.adapter.background import Foreground
 from sightloop.adapter.mining.trimming import trim_sides
 from sightloop.adapter.tracklets import Kind, Sighting, Tracklet
 from sightloop.adapter.trial import with_base_answers
-from sightloop.boxes import as_boxes, centres, iou
+from sightloop.core.boxes import as_boxes, centres, iou
+from sightloop.core.types import Origin
 from sightloop.models.base import Base, CheaperLooks
 from sightloop.stream.simulated import SimulatedCamera
-from sightloop.types import Origin
 from tests.fakes import Fallible, batch, costly_base, found, mine
 
 CAMERA = SimulatedCamera(3)

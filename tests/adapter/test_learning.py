@@ -18,15 +18,15 @@ from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trainer import Trainer
 from sightloop.adapter.vetoes import Vetoes
 from sightloop.config import Settings
+from sightloop.core.precision import average_precision
+from sightloop.core.tiers import Tier
 from sightloop.models.base import Base
 from sightloop.models.history import History
 from sightloop.models.store import ModelStore
-from sightloop.precision import average_precision
-from sightloop.run import Run, own_run
 from sightloop.service.steering import correct, steer
 from sightloop.service.stored import load_adapted, wanted_seats
+from sightloop.storage.run import Run, own_run
 from sightloop.stream.simulated import SimulatedCamera
-from sightloop.tiers import Tier
 from tests.fakes import Fallible, ap50, covers, fallible_base, found, with_image
 from tests.scripted import CLASSES, Arrivals, Deserted, EmptyNight, Night, Only, Street, dog, person
 

@@ -12,14 +12,14 @@ from sightloop.adapter.methods.manifold.generic import write_generic
 from sightloop.adapter.methods.manifold.subspace import geodesic_flow, intrinsic_dimension, principal_components
 from sightloop.adapter.methods.manifold.training import train_manifold
 from sightloop.adapter.stills import Stills
-from sightloop.boxes import corners
+from sightloop.core.boxes import corners
+from sightloop.core.types import Frame
 from sightloop.models import hog
 from sightloop.models.base import load_base
 from sightloop.models.checkpoints import read_checkpoint, write_checkpoint
 from sightloop.models.perspective import Perspective
 from sightloop.models.store import load_detector
 from sightloop.stream.simulated import SimulatedCamera
-from sightloop.types import Frame
 from tests.fakes import ap50, batch, fallible_base, mine
 from tests.tiny import save_stills
 

@@ -12,10 +12,10 @@ from sightloop.adapter.soft_labels import match_scores, relabel, soft_label
 from sightloop.adapter.stills import SourceScores, precise_threshold
 from sightloop.adapter.tracklets import Sighting, Tracklet
 from sightloop.config import Settings
+from sightloop.core.precision import Curve
+from sightloop.core.types import Origin, Region
 from sightloop.models.base import Base
-from sightloop.precision import Curve
 from sightloop.stream.simulated import SimulatedCamera
-from sightloop.types import Origin, Region
 from tests.fakes import Fallible, batch, found, mine
 
 FIGURE_2 = [(Origin.DETECTED, 0.78), (Origin.DETECTED, 0.83), (Origin.MISSED, 0.32)]

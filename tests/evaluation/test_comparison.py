@@ -1,8 +1,8 @@
 import pytest
 
+from sightloop.core.precision import average_precision
+from sightloop.core.types import Region
 from sightloop.evaluation.comparison import Result, summarise
-from sightloop.precision import average_precision
-from sightloop.types import Region
 from tests.fakes import found
 
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sightloop.coco import coco_json
-from sightloop.errors import InputError
+from sightloop.core.coco import coco_json
+from sightloop.core.errors import InputError
+from sightloop.core.types import Region
 from sightloop.evaluation.labels import read_labels
-from sightloop.types import Region
 
 SIZE, LENGTH = (200, 100), 7
 BOXES = {0: [(10, 20, 30, 60)], 2: [], 4: [(0, 5, 50, 100), (60, 10, 80, 30)], 6: [(1, 2, 3, 4)]}

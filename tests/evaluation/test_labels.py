@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from sightloop.errors import InputError
+from sightloop.core.errors import InputError
+from sightloop.core.types import Region
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.evaluation.labels import read_labels
 from sightloop.evaluation.simulated import write_clip
 from sightloop.stream.simulated import SimulatedCamera
-from sightloop.types import Region
 from tests.fakes import found
 
 

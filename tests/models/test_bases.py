@@ -7,9 +7,9 @@ from PIL import Image
 from torchvision.models import detection
 
 from sightloop.adapter.stills import Stills
-from sightloop.errors import InputError
+from sightloop.core.errors import InputError
+from sightloop.core.precision import average_precision
 from sightloop.models.base import load_base, open_base
-from sightloop.precision import average_precision
 from sightloop.stream.simulated import SimulatedCamera
 from tests import tiny
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from sightloop.config import load_settings
-from sightloop.errors import InputError
+from sightloop.core.errors import InputError
 from sightloop.models import devices
 from sightloop.models.devices import choose_devices
 

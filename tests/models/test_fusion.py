@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from sightloop.core.types import Detections
 from sightloop.models.fusion import fuse
-from sightloop.types import Detections
 from tests.fakes import found
 
 BOX, NEAR, FAR = (0, 0, 10, 10), (0, 0, 10, 12), (50, 50, 60, 60)

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 import torch
 
-from sightloop.classes import class_members
-from sightloop.errors import InputError
+from sightloop.core.classes import class_members
+from sightloop.core.errors import InputError
+from sightloop.core.pictures import resize
+from sightloop.core.types import Frame
 from sightloop.models import hub
 from sightloop.models.base import open_base
 from sightloop.models.compute import CPU
-from sightloop.pictures import resize
 from sightloop.stream.simulated import SimulatedCamera
-from sightloop.types import Frame
 from tests.tiny import d_fine, detr, rt_detr, save_huggingface
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from sightloop.config import Settings
+from sightloop.core.types import Checkpoint
 from sightloop.models.checkpoints import DamagedCheckpoint
 from sightloop.models.history import Lineup, Seat
 from sightloop.models.store import ModelStore
-from sightloop.types import Checkpoint
 
 
 def checkpoint(value):

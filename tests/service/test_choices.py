@@ -1,9 +1,9 @@
 import pytest
 
 from sightloop.config import Settings
-from sightloop.errors import InputError
-from sightloop.run import Manifest
+from sightloop.core.errors import InputError
 from sightloop.service.choices import choose_cameras, choose_learning, choose_model
+from sightloop.storage.run import Manifest
 from tests import tiny
 
 

@@ -8,13 +8,13 @@ import pytest
 
 from sightloop.adapter.serving import Adapted, Server
 from sightloop.adapter.view import thumbnail
+from sightloop.core.tiers import Tier
 from sightloop.models.base import Base
 from sightloop.models.history import Seat, Term
 from sightloop.service.dispatcher import UNANSWERED, Dispatcher
 from sightloop.service.looks import NoLook
 from sightloop.service.turns import Turns
 from sightloop.stream.simulated import SimulatedCamera
-from sightloop.tiers import Tier
 from tests.fakes import Fallible, ap50
 
 CAMERA = SimulatedCamera()

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sightloop.core.episode import Episode, EpisodeFrame
-from sightloop.run import Run, own_run
 from sightloop.storage.episodes import EpisodeCounts, EpisodeStore
+from sightloop.storage.run import Run, own_run
 
 EPISODE = Episode((EpisodeFrame(bytes(1000), 0, 0.0, True),), (32, 32), b"background", 1.0)
 

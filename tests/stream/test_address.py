@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sightloop.errors import InputError
+from sightloop.core.errors import InputError
 from sightloop.stream.address import parse_address
 from sightloop.stream.source import parse_source
 

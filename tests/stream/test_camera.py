@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from sightloop.pictures import compress
+from sightloop.core.pictures import compress
 from sightloop.stream import camera
 from sightloop.stream.address import parse_address
 from sightloop.stream.simulated import SIZE, SimulatedCamera

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
-from sightloop.errors import InputError
+from sightloop.core.errors import InputError
 from sightloop.stream.recording import CutShort, Recording, find_recordings
 
 WHOLE = "a.mp4 raw.h264 raw.h265 hik.mp4 cam.mjpg wrap.ts odd.mp4 gray.mp4 yuv420p10le.mp4 inter.mp4 audiofirst.mkv"

@@ -4,9 +4,9 @@ import threading
 import pytest
 import zmq
 
+from sightloop.core.types import Frame
 from sightloop.stream.simulated import SimulatedCamera
 from sightloop.stream.transport import Curve, Inbox, Outbox
-from sightloop.types import Frame
 from tests.system.processes import free_port
 
 

@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from sightloop.adapter.buffer import ReplayBuffer
-from sightloop.run import Run
 from sightloop.service.steering import steer
+from sightloop.storage.run import Run
 from tests.conftest import FORMATS
 from tests.system.processes import COMMAND, free_port, is_listening, running, wait_for
 

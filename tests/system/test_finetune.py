@@ -4,7 +4,7 @@ import json
 
 from sightloop.evaluation.simulated import write_clip
 from sightloop.models.store import ModelStore
-from sightloop.run import Run
+from sightloop.storage.run import Run
 from sightloop.stream.simulated import SimulatedCamera
 from tests import tiny
 from tests.system.processes import answer, sightloop

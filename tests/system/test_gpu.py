@@ -5,11 +5,11 @@ import contextlib
 import psutil
 
 from sightloop.config import Settings
+from sightloop.core.tiers import Tier
 from sightloop.models.devices import Devices
 from sightloop.service import launch
 from sightloop.service.request import Request
 from sightloop.service.supervisor import Supervisor
-from sightloop.tiers import Tier
 from tests.conftest import HOG
 
 

@@ -12,8 +12,8 @@ import pytest
 
 from sightloop.evaluation.simulated import write_clip
 from sightloop.models.history import History
-from sightloop.run import Run
 from sightloop.service.bookmarks import Bookmarks
+from sightloop.storage.run import Run
 from sightloop.stream.simulated import SimulatedCamera
 from tests.conftest import HOG
 from tests.system.cluster import ON_LOOPBACK, kill_node_of, ray_cluster

@@ -14,15 +14,15 @@ from typer.testing import CliRunner
 
 import sightloop
 from sightloop.adapter.buffer import ReplayBuffer, expire
-from sightloop.boxes import as_boxes, iou
 from sightloop.cli.main import app
-from sightloop.errors import InputError
+from sightloop.core.boxes import as_boxes, iou
+from sightloop.core.errors import InputError
+from sightloop.core.types import Checkpoint
 from sightloop.evaluation.labels import read_labels
 from sightloop.models.history import History, Lineup, Seat
 from sightloop.models.store import ModelStore
-from sightloop.run import Run
+from sightloop.storage.run import Run
 from sightloop.stream.simulated import SIZE, SimulatedCamera
-from sightloop.types import Checkpoint
 from tests import tiny
 
 

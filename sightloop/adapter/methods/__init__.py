@@ -7,8 +7,8 @@ from typing import Protocol
 
 from sightloop.adapter.buffer import Batch
 from sightloop.adapter.stills import Stills
-from sightloop.errors import SightloopError
-from sightloop.types import Checkpoint
+from sightloop.core.errors import SightloopError
+from sightloop.core.types import Checkpoint
 
 _METHODS = {
     "specialist": "specialist:train_specialist",

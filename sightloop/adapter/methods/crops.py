@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 
 from sightloop.adapter.buffer import Batch, Example
-from sightloop.boxes import areas, as_boxes, centres, intersections, rescale, window
-from sightloop.pictures import decompress, resize, size_of
-from sightloop.types import Size
+from sightloop.core.boxes import areas, as_boxes, centres, intersections, rescale, window
+from sightloop.core.pictures import decompress, resize, size_of
+from sightloop.core.types import Size
 
 SIDE = 128
 

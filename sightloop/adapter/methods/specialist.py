@@ -14,14 +14,14 @@ from sightloop.adapter.methods.crops import CropSampler
 from sightloop.adapter.methods.targets import Targets, detection_loss, make_targets
 from sightloop.adapter.training.muon import Muon
 from sightloop.adapter.training.turns import training_round, training_step
-from sightloop.boxes import areas, as_boxes, rescale
+from sightloop.core.boxes import areas, as_boxes, rescale
+from sightloop.core.pictures import decompress, size_of, within
+from sightloop.core.types import Checkpoint, Size
 from sightloop.models.mixed_precision import autocast, quick_dtype
 from sightloop.models.runtimes.cuda_graph import CudaGraph
 from sightloop.models.runtimes.gpu import gpu_at
 from sightloop.models.specialist_network import SpecialistNetwork
 from sightloop.models.weights import load_weights
-from sightloop.pictures import decompress, size_of, within
-from sightloop.types import Checkpoint, Size
 
 _STEPS = 400
 _CROPS = 16

@@ -8,7 +8,7 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from sightloop.adapter.methods.crops import SIDE, Sample
-from sightloop.boxes import centres, sides
+from sightloop.core.boxes import centres, sides
 from sightloop.models.specialist import STRIDE
 
 _CELLS = SIDE // STRIDE

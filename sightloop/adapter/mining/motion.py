@@ -5,8 +5,8 @@ import numpy as np
 
 from sightloop.adapter import view
 from sightloop.adapter.background import Foreground
-from sightloop.pictures import resize, size_of
-from sightloop.types import Frame
+from sightloop.core.pictures import resize, size_of
+from sightloop.core.types import Frame
 
 _GRID = (16, 12)
 _FEWEST_PIXELS = 4

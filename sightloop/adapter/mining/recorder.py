@@ -8,8 +8,8 @@ from sightloop.adapter.background import Background
 from sightloop.adapter.mining.motion import MotionDetector
 from sightloop.adapter.tracker import LONGEST_GAP
 from sightloop.core.episode import MOST_BYTES, MOST_FRAMES, Episode, EpisodeFrame
-from sightloop.pictures import compress, resize, size_of, within
-from sightloop.types import Frame
+from sightloop.core.pictures import compress, resize, size_of, within
+from sightloop.core.types import Frame
 
 FIRST_KEYFRAMES = 192
 """A new camera records all that moves until it has this many."""

@@ -13,13 +13,13 @@ from sightloop.adapter.mining.trimming import trim_sides
 from sightloop.adapter.regions import Rules
 from sightloop.adapter.tracker import Tracker
 from sightloop.adapter.tracklets import SURE, Sighting, Tracklet
-from sightloop.boxes import areas
+from sightloop.core.boxes import areas
 from sightloop.core.episode import Episode
+from sightloop.core.pictures import compress, decompress, resize, size_of
+from sightloop.core.types import Detections, Frame
 from sightloop.models.base import Base, is_small
 from sightloop.models.detector import detect_all
 from sightloop.models.fusion import DUPLICATE, fuse, suppress
-from sightloop.pictures import compress, decompress, resize, size_of
-from sightloop.types import Detections, Frame
 
 _WEAKEST = 0.15
 """The lowest score that the tracker follows."""

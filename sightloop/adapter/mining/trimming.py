@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from sightloop.adapter.background import NOVEL, Foreground
-from sightloop.boxes import window
-from sightloop.types import Detections
+from sightloop.core.boxes import window
+from sightloop.core.types import Detections
 
 _MOST_TRIMMED = 0.12
 """Of a box's width, on each side, since a part of an object may look like what is behind it."""

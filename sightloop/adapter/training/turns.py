@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from sightloop.adapter.methods import NoCandidate
-from sightloop.errors import OutOfGpuMemory
+from sightloop.core.errors import OutOfGpuMemory
 from sightloop.models.runtimes.gpu import gpu_at
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from sightloop.core.types import Size
 from sightloop.models.compute import Compute
-from sightloop.types import Size
 
 if TYPE_CHECKING:
     import torch

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from sightloop.errors import SightloopError
+from sightloop.core.errors import SightloopError
 from sightloop.models.runtimes import Graph
 from sightloop.models.runtimes.openvino_import import ov
 

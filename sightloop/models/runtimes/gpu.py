@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 import torch
 
-from sightloop.errors import OutOfGpuMemory
+from sightloop.core.errors import OutOfGpuMemory
 from sightloop.models.runtimes.cuda_graph import CudaGraph, capture_lock
 from sightloop.models.runtimes.tracing import Function
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from filelock import FileLock
 
-from sightloop.codec import digest
-from sightloop.files import write_atomically
+from sightloop.core.codec import digest
+from sightloop.core.files import write_atomically
 from sightloop.models.compute import Compute
 from sightloop.models.runtimes import Graph
 from sightloop.models.runtimes.agreement import MOST_DIFFERENCE, busy_picture, difference

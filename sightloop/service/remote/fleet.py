@@ -9,8 +9,7 @@ from typing import Any
 
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.controls import read_controls
-from sightloop.errors import SightloopError
-from sightloop.run import HOG_FILE, Run, read_manifest
+from sightloop.core.errors import SightloopError
 from sightloop.service.bookmarks import Bookmarks
 from sightloop.service.messages import Answered, CameraState, Complaint, Finished, Linked, Read
 from sightloop.service.plan import Feed
@@ -20,6 +19,7 @@ from sightloop.service.takes import held_out
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.learner import ActivityReporter
 from sightloop.storage.activity import Activity
+from sightloop.storage.run import HOG_FILE, Run, read_manifest
 
 _MOST_FAILURES = 5
 

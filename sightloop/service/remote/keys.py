@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 import zmq
 
-from sightloop.errors import InputError
-from sightloop.files import write_atomically
+from sightloop.core.errors import InputError
+from sightloop.core.files import write_atomically
 
 TEACHER = "teacher"
 _KEY = re.compile(r"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}")

@@ -13,7 +13,7 @@ from sightloop.config import Settings
 from sightloop.models.checkpoints import DamagedCheckpoint, read_checkpoint
 from sightloop.models.history import History, Lineup
 from sightloop.models.store import ModelStore
-from sightloop.run import Camera, Run
+from sightloop.storage.run import Camera, Run
 
 
 class Parcel(Struct):

@@ -10,9 +10,9 @@ from PIL import Image
 from sightloop.adapter.controls import Controls
 from sightloop.config import Settings
 from sightloop.core.episode import MOST_FRAMES, Episode
-from sightloop.pictures import decompress
-from sightloop.run import Run
+from sightloop.core.pictures import decompress
 from sightloop.service.remote.parcel import Parcel
+from sightloop.storage.run import Run
 from sightloop.stream.decode import LONGEST_SIDE
 
 PROTOCOL = 2

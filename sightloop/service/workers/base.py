@@ -1,9 +1,9 @@
 """Holds the base, and any version as slow, for all the live cameras of a machine with no NVIDIA GPU."""
 
-from sightloop.run import Run
 from sightloop.service.looks import answer_next_look, base_for, detector_finder
 from sightloop.service.messages import LookAt
 from sightloop.service.workers.context import Context
+from sightloop.storage.run import Run
 
 
 def look(context: Context) -> None:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.serving import Server
-from sightloop.run import Camera, Run
+from sightloop.core.types import Frame
 from sightloop.service.dispatcher import GPU_TIMING_SHARE, UNANSWERED, Dispatcher
 from sightloop.service.looks import FOR_CPU, FOR_GPU, live_base
 from sightloop.service.messages import Answered, Complaint, Linked, SourceEnded
@@ -24,10 +24,10 @@ from sightloop.service.turns import Turns
 from sightloop.service.workers.attendant import Attendant
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.episodes import EpisodeWriter
+from sightloop.storage.run import Camera, Run
 from sightloop.stream.camera import Link
 from sightloop.stream.recording import Recording
 from sightloop.stream.source import read_live
-from sightloop.types import Frame
 
 _SILENT_SECONDS = 45.0
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import psutil
 
-from sightloop.run import Camera
 from sightloop.service.messages import Beat, LookAt, Report, SourceEnded
 from sightloop.service.plan import Plan
+from sightloop.storage.run import Camera
 from sightloop.stream import transport
 
 BEAT_SECONDS = 0.5

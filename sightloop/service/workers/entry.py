@@ -12,8 +12,8 @@ from pathlib import Path
 
 import cv2
 
-from sightloop.errors import SightloopError
-from sightloop.files import is_disk_full
+from sightloop.core.errors import SightloopError
+from sightloop.core.files import is_disk_full
 from sightloop.service.messages import Failed, Pulse
 from sightloop.service.plan import Plan
 from sightloop.service.workers.context import BEAT_SECONDS, Context

@@ -11,10 +11,10 @@ from sightloop.adapter.mining.recorder import EpisodeRecorder
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.config import Settings
 from sightloop.core.episode import Episode
-from sightloop.run import Camera, Run
+from sightloop.core.types import Frame
 from sightloop.service.plan import Plan
 from sightloop.storage.episodes import EpisodeStore
-from sightloop.types import Frame
+from sightloop.storage.run import Camera, Run
 
 _MOST_QUEUED = 8
 _SILENT_SECONDS = 5.0

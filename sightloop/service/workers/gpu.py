@@ -4,16 +4,16 @@ import sys
 import threading
 import time
 
-from sightloop.errors import OutOfGpuMemory
+from sightloop.core.errors import OutOfGpuMemory
+from sightloop.core.types import Detections
 from sightloop.models.base import Base
 from sightloop.models.compute import Compute
-from sightloop.run import Run
 from sightloop.service.looks import answer_look, base_for, detector_finder
 from sightloop.service.messages import Complaint, LookAt
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.entry import log_crash
 from sightloop.service.workers.learner import learn_with
-from sightloop.types import Detections
+from sightloop.storage.run import Run
 
 _TEACHER_STREAMS = 16
 """More than an episode's keyframes, so that they are all looked at together."""

@@ -9,14 +9,14 @@ from dataclasses import replace
 from sightloop.adapter.learner import Learner, Task
 from sightloop.adapter.rounds import Round
 from sightloop.adapter.syllabus import Syllabus
-from sightloop.files import is_disk_full
+from sightloop.core.files import is_disk_full
 from sightloop.models.base import Base
 from sightloop.models.compute import Compute
-from sightloop.run import Camera, Run
 from sightloop.service.looks import base_for
 from sightloop.service.messages import Finished
 from sightloop.service.workers.context import Context
 from sightloop.storage.activity import Activity, record_activity
+from sightloop.storage.run import Camera, Run
 from sightloop.stream.transport import Inbox
 
 _MOST_ATTEMPTS = 3

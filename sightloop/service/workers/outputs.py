@@ -1,10 +1,10 @@
 """Hands the cameras' results to a file, to subscribers and to a broker. However slow those are, only this waits."""
 
-from sightloop.run import Run
 from sightloop.service.messages import Complaint
 from sightloop.service.results import Result
 from sightloop.service.sinks import sinks_for
 from sightloop.service.workers.context import Context
+from sightloop.storage.run import Run
 
 
 def send(context: Context) -> None:

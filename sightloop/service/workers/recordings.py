@@ -4,7 +4,6 @@ import time
 
 from sightloop.adapter.controls import why_not_learning
 from sightloop.core.episode import Episode
-from sightloop.run import Run
 from sightloop.service.bookmarks import Bookmarks
 from sightloop.service.messages import Answered, Complaint, Finished, Read
 from sightloop.service.plan import Feed
@@ -13,6 +12,7 @@ from sightloop.service.workers.context import Context
 from sightloop.service.workers.episodes import open_recorder
 from sightloop.service.workers.gpu import serve_looks
 from sightloop.service.workers.learner import load_for_cpu, open_learner
+from sightloop.storage.run import Run
 from sightloop.stream.recording import BadRecording, CutShort, Recording
 
 

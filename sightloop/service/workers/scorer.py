@@ -6,21 +6,21 @@ import time
 
 from sightloop.adapter.rounds import last_verdict
 from sightloop.adapter.vetoes import Vetoes
-from sightloop.errors import InputError
+from sightloop.core.errors import InputError
+from sightloop.core.files import is_disk_full
+from sightloop.core.types import Checkpoint
 from sightloop.evaluation.clips import clips, labelled_clip
 from sightloop.evaluation.curve import unscored
 from sightloop.evaluation.heldout import HeldOut
-from sightloop.files import is_disk_full
 from sightloop.models.base import Base
 from sightloop.models.compute import Compute
 from sightloop.models.detector import Detector
 from sightloop.models.store import CHEAP, load_detector
-from sightloop.run import Camera, Run
 from sightloop.service.looks import UNHURRIED, NoLook, RemoteLook, base_for, remote_base
 from sightloop.service.scoring import Marker, suggest
 from sightloop.service.workers.context import Context
 from sightloop.storage.activity import read_activity
-from sightloop.types import Checkpoint
+from sightloop.storage.run import Camera, Run
 
 _LEARNER_START_SECONDS = 15.0
 

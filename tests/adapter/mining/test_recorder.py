@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 
 from sightloop.adapter.mining.recorder import FIRST_KEYFRAMES, KEYFRAMES_A_SECOND, EpisodeRecorder
-from sightloop.pictures import decompress, resize
+from sightloop.core.pictures import decompress, resize
+from sightloop.core.types import Frame
 from sightloop.stream.simulated import SimulatedCamera
-from sightloop.types import Frame
 from tests.scripted import Deserted
 
 YARD = resize(Deserted().frame(0).image, (192, 144))

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from sightloop.errors import OutOfGpuMemory
+from sightloop.core.errors import OutOfGpuMemory
 from sightloop.models.runtimes import gpu as gpus
 from sightloop.models.runtimes.gpu import Gpu
 from tests.system.processes import wait_for

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from sightloop.core.types import Frame
 from sightloop.models.base import open_base
 from sightloop.models.compute import CPU, Compute
 from sightloop.models.folding import fold_batch_norms
@@ -16,7 +17,6 @@ from sightloop.models.runtimes import Graph
 from sightloop.models.runtimes.agreement import busy_picture, difference
 from sightloop.models.runtimes.pytorch import TorchNetwork
 from sightloop.models.runtimes.tracing import NotTraceable, trace
-from sightloop.types import Frame
 
 
 class Formula(torch.nn.Module):

@@ -6,7 +6,7 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits, kl_div, one_hot
 from torchvision.ops import box_area
 
-from sightloop.classes import class_members
+from sightloop.core.classes import class_members
 
 
 class Head:

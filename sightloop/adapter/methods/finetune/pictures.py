@@ -9,9 +9,9 @@ import torch
 
 from sightloop.adapter.buffer import Example
 from sightloop.adapter.stills import Stills
-from sightloop.boxes import areas, as_boxes, mirror, rescale
-from sightloop.pictures import decompress, resize, size_of
-from sightloop.types import Frame, Region, Size
+from sightloop.core.boxes import areas, as_boxes, mirror, rescale
+from sightloop.core.pictures import decompress, resize, size_of
+from sightloop.core.types import Frame, Region, Size
 
 NUDGE = 0.05
 

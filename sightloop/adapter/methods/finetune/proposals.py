@@ -10,8 +10,8 @@ from torchvision.ops import box_iou
 from sightloop.adapter.methods.finetune.losses import Head, within
 from sightloop.adapter.methods.finetune.pictures import Picture
 from sightloop.adapter.methods.finetune.student import Outcome, choose_trained
+from sightloop.core.types import Size
 from sightloop.models.faster_rcnn import FasterRcnn
-from sightloop.types import Size
 
 REGIONS = 64
 """Sampled from each picture, at most a quarter of them foreground."""

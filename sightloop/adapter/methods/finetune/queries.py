@@ -10,11 +10,11 @@ from torchvision.ops import box_convert, generalized_box_iou, generalized_box_io
 from sightloop.adapter.methods.finetune.losses import Head, within
 from sightloop.adapter.methods.finetune.pictures import Picture
 from sightloop.adapter.methods.finetune.student import Outcome, choose_trained
+from sightloop.core.types import Size
 from sightloop.models.folding import fold_batch_norms
 from sightloop.models.huggingface import HuggingFace, proportions_of
 from sightloop.models.huggingface_network import build_network
 from sightloop.models.mixed_precision import autocast, pin_box_heads, quick_dtype
-from sightloop.types import Size
 
 _BACKGROUND_WEIGHT = 0.1
 """DETR's own, for a softmax head."""

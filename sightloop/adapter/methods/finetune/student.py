@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import torch
 
 from sightloop.adapter.methods.finetune.pictures import Picture
-from sightloop.types import Size
+from sightloop.core.types import Size
 
 _MOST_CPU_BACKBONE = 15_000_000
 

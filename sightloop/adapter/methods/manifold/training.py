@@ -14,11 +14,11 @@ from sightloop.adapter.methods.manifold.autoencoder import Autoencoder, layer_si
 from sightloop.adapter.methods.manifold.generic import Source, fit_svm, train_generic
 from sightloop.adapter.methods.manifold.subspace import geodesic_flow, intrinsic_dimension, principal_components
 from sightloop.adapter.stills import Stills
-from sightloop.boxes import iou
+from sightloop.core.boxes import iou
+from sightloop.core.pictures import decompress
+from sightloop.core.types import Checkpoint
 from sightloop.models.perspective import Perspective
 from sightloop.models.sliding_window import Classifier, HogBase, Layer, Windows, finest_scale, merge, to_checkpoint
-from sightloop.pictures import decompress
-from sightloop.types import Checkpoint
 
 _MOST_FRAMES = 160
 _MOST_PATCHES = 5000

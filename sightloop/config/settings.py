@@ -1,15 +1,11 @@
-"""Settings, from a YAML file or the command line."""
+"""Every setting, with its default and its limits."""
 
-import difflib
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
-
-from sightloop.errors import InputError
-from sightloop.yaml_file import YamlFile
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 DEFAULT_BASE = "facebook/detr-resnet-50"
 DEFAULT_CLASSES = ("person",)
@@ -126,29 +122,3 @@ class Settings(_Section):
     def labelling(self) -> str:
         """Settings with the same one can learn from the same buffer."""
         return "mined labels" if self.labels == "mined" else f"det, track or hp labels at threshold {self.threshold}"
-
-
-_SECTIONS: dict[str, type[_Section]] = {"cameras": CameraSettings, "mqtt": MqttSettings, "ray": RaySettings}
-
-
-def load_settings(path: Path | None, **overrides: Any) -> Settings:
-    """The file's settings, with `overrides` that aren't None put over them."""
-    file = YamlFile(path) if path else None
-    given = {name: value for name, value in overrides.items() if value is not None}
-    values = {**(file.values if file else {}), **given}
-    if isinstance(values.get("ray"), str):  # An address alone, which leaves the file's other choices.
-        section = file.values.get("ray") if file else None
-        values["ray"] = {**(section if isinstance(section, dict) else {}), "address": values["ray"]}
-    try:
-        return Settings.model_validate(values)
-    except ValidationError as errors:
-        # Pydantic's own text repeats the value, which may be a password. A misspelt key also shows as a missing one.
-        error = min(errors.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        keys = error["loc"] or ("quota_megabytes",)
-        kind = _SECTIONS.get(str(keys[0])) if len(keys) > 1 else Settings
-        key = ".".join(map(str, keys if kind else keys[:1]))
-        where = f"{file.where(keys)}: {key}" if file and keys[0] not in given else f"--{key}"
-        if error["type"] != "extra_forbidden" or not kind:
-            raise InputError(f"{where}: {error['msg'].removeprefix('Value error, ')}") from None
-        near = difflib.get_close_matches(str(keys[-1]), kind.model_fields, n=1, cutoff=0)
-        raise InputError(f"{where} is not a setting. The nearest is '{near[0]}'") from None

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from sightloop.types import Size
+from sightloop.core.types import Size
 
 
 def size_of(image: np.ndarray) -> Size:

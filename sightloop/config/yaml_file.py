@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from sightloop.errors import InputError
+from sightloop.core.errors import InputError
 
 _MOST_BYTES = 1_000_000
 _MOST_VALUES = 200_000

@@ -10,8 +10,8 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from sightloop.boxes import as_boxes, xywh
-from sightloop.types import Detections, Region
+from sightloop.core.boxes import as_boxes, xywh
+from sightloop.core.types import Detections, Region
 
 RECALLS = np.linspace(0, 1, 101)
 _MOST_DETECTIONS = 100

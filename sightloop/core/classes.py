@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Sequence
 
-from sightloop.errors import InputError
+from sightloop.core.errors import InputError
 
 CLASS_GROUPS = {"vehicle": ("car", "bus", "truck")}
 

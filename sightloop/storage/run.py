@@ -11,8 +11,8 @@ from typing import Literal, Self
 import msgspec
 from filelock import FileLock, Timeout
 
-from sightloop.errors import InputError
-from sightloop.files import write_atomically
+from sightloop.core.errors import InputError
+from sightloop.core.files import write_atomically
 from sightloop.storage.schema import FORMAT, migration_from
 
 HOG = "hog"

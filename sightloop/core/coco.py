@@ -8,9 +8,9 @@ from typing import Annotated
 
 import msgspec
 
-from sightloop.classes import CLASS_GROUPS
-from sightloop.errors import InputError
-from sightloop.types import Box, Region, Size
+from sightloop.core.classes import CLASS_GROUPS
+from sightloop.core.errors import InputError
+from sightloop.core.types import Box, Region, Size
 
 _MOST_BYTES = 500_000_000
 _Id = int | str

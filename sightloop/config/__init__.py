@@ -1,0 +1,14 @@
+"""Settings, and reading them."""
+
+from sightloop.config.loading import load_settings
+from sightloop.config.settings import DEFAULT_BASE, DEFAULT_CLASSES, CameraSettings, MqttSettings, Settings, split_names
+
+__all__ = [
+    "DEFAULT_BASE",
+    "DEFAULT_CLASSES",
+    "CameraSettings",
+    "MqttSettings",
+    "Settings",
+    "load_settings",
+    "split_names",
+]
