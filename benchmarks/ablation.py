@@ -13,8 +13,8 @@ from sightloop.adapter.mining import teacher
 from sightloop.adapter.regions import Rules
 from sightloop.adapter.tracklets import Tracklet
 from sightloop.core.tiers import Tier
-from sightloop.models.specialist import Specialist
-from sightloop.models.store import ModelStore
+from sightloop.models.specialist.detector import Specialist
+from sightloop.storage.versions import ModelStore
 from sightloop.stream.recording import Recording
 
 _locate, _regions, _detect = Tracklet.locate, Rules.regions, Specialist.detect

@@ -26,9 +26,9 @@ from benchmarks.site import Site, film
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.rounds import repeat_rounds
 from sightloop.evaluation.clips import clips
-from sightloop.models.history import History
-from sightloop.models.store import ModelStore
+from sightloop.storage.history import History
 from sightloop.storage.run import Run
+from sightloop.storage.versions import ModelStore
 from sightloop.stream.simulated import FPS
 from tests.system.processes import all_gone, free_port, wait_for
 

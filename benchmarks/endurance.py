@@ -14,7 +14,7 @@ from sightloop.core.precision import average_precision
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Frame
 from sightloop.models.compute import Compute
-from sightloop.models.store import load_detector
+from sightloop.models.trained import load_detector
 from sightloop.service.stored import load_adapted, wanted_seats
 from sightloop.stream.simulated import FPS, SimulatedCamera
 from tests.fakes import ap50, covers, fallible_base

@@ -9,10 +9,10 @@ import numpy as np
 from benchmarks.scene import parser
 from sightloop.adapter.stills import Stills, on_canvas
 from sightloop.core.precision import average_precision
-from sightloop.models.base import load_finetuned, open_base
+from sightloop.models.bases.base import load_finetuned, open_base
 from sightloop.models.compute import CPU
-from sightloop.models.store import ModelStore
 from sightloop.storage.run import Run
+from sightloop.storage.versions import ModelStore
 
 
 def measure(checkpoint, labels):

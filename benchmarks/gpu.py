@@ -28,13 +28,13 @@ from sightloop.core.precision import average_precision
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Frame
 from sightloop.models import runtimes
-from sightloop.models.base import open_base
+from sightloop.models.bases.base import open_base
+from sightloop.models.bases.huggingface import proportions_of
 from sightloop.models.compute import Compute
 from sightloop.models.devices import choose_devices
-from sightloop.models.huggingface import proportions_of
 from sightloop.models.runtimes.agreement import MOST_DIFFERENCE, busy_picture
 from sightloop.models.runtimes.gpu import gpu_at
-from sightloop.models.specialist import Specialist
+from sightloop.models.specialist.detector import Specialist
 from sightloop.models.weights import load_weights
 from sightloop.service.launch import launch
 from sightloop.service.request import Request

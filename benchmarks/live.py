@@ -19,8 +19,8 @@ from benchmarks.scene import parser
 from benchmarks.site import clone
 from benchmarks.videos import encode, megabytes
 from sightloop.adapter.rounds import repeat_rounds
-from sightloop.models.history import History
 from sightloop.service.steering import steer
+from sightloop.storage.history import History
 from sightloop.storage.run import Run
 from sightloop.stream.recording import Recording
 from tests.system.processes import COMMAND, running

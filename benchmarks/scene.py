@@ -11,10 +11,10 @@ from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.serving import Server
 from sightloop.config import DEFAULT_BASE
 from sightloop.core.boxes import xywh
-from sightloop.models.base import load_base
+from sightloop.models.bases.base import load_base
+from sightloop.models.bases.cache import by_content, kept_in
 from sightloop.models.compute import Compute
-from sightloop.models.remembered import by_content, kept_in
-from sightloop.models.store import load_detector
+from sightloop.models.trained import load_detector
 from sightloop.service.stored import load_adapted, wanted_seats
 from sightloop.stream.recording import Recording
 

@@ -7,8 +7,8 @@ import torch
 from sightloop.adapter.methods.finetune.pictures import Picture, draw
 from sightloop.adapter.methods.finetune.proposals import ProposalStudent
 from sightloop.adapter.stills import Stills
+from sightloop.models.bases.faster_rcnn import FasterRcnn, on_resnet
 from sightloop.models.devices import choose_devices
-from sightloop.models.faster_rcnn import FasterRcnn, on_resnet
 
 OPTIONS = {"min_size": 384, "max_size": 512, "rpn_pre_nms_top_n_test": 300, "rpn_post_nms_top_n_test": 150}
 STEPS = 2400

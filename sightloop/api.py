@@ -17,14 +17,14 @@ from typing import Any
 import numpy as np
 
 from sightloop.config import load_settings
+from sightloop.core.deployment import THRESHOLD
 from sightloop.core.errors import InputError, SightloopError
 from sightloop.core.pictures import size_of
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Frame
-from sightloop.models.base import Base, with_mirror
+from sightloop.models.bases.base import Base, with_mirror
+from sightloop.models.bases.own import OwnDetector, OwnFunction
 from sightloop.models.devices import Devices
-from sightloop.models.history import THRESHOLD
-from sightloop.models.own import OwnDetector, OwnFunction
 from sightloop.service.launch import launch
 from sightloop.service.looks import answer_next_look
 from sightloop.service.messages import LookAt

@@ -59,7 +59,7 @@ def taught(tmp_path):
 def real_base():
     from sightloop.config import DEFAULT_BASE
     from sightloop.core.errors import SightloopError
-    from sightloop.models import hub
+    from sightloop.models.bases import hub
 
     try:
         return hub.locate(DEFAULT_BASE)

@@ -13,7 +13,7 @@ from sightloop.core.boxes import as_boxes, iou, sides
 from sightloop.core.pictures import compress
 from sightloop.core.precision import average_precision
 from sightloop.core.types import Detections, Region
-from sightloop.models.base import Base, CheaperLooks
+from sightloop.models.bases.base import Base, CheaperLooks
 from sightloop.service.results import Detection
 from sightloop.stream.simulated import SimulatedCamera
 

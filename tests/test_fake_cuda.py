@@ -8,12 +8,12 @@ from sightloop.adapter.methods import load_method
 from sightloop.adapter.methods.finetune import training
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.config import Settings
-from sightloop.models.base import load_base
+from sightloop.models.bases.base import load_base
 from sightloop.models.compute import Compute
 from sightloop.models.runtimes import pytorch
 from sightloop.models.runtimes.gpu import Gpu
 from sightloop.models.runtimes.tracing import NotTraceable
-from sightloop.models.store import load_detector
+from sightloop.models.trained import load_detector
 from sightloop.stream.simulated import SimulatedCamera
 from tests import tiny
 from tests.fake_cuda import DEVICE, FakeCuda

@@ -14,11 +14,12 @@ from sightloop.adapter.vetoes import Vetoes
 from sightloop.config import Settings
 from sightloop.core.pictures import decompress
 from sightloop.evaluation.clips import labelled_clip
-from sightloop.models.base import load_base
-from sightloop.models.store import ModelStore, load_detector
+from sightloop.models.bases.base import load_base
+from sightloop.models.trained import load_detector
 from sightloop.service.status import camera_status
 from sightloop.storage.episodes import EpisodeCounts, EpisodeStore
 from sightloop.storage.run import FORMAT, Run, own_run
+from sightloop.storage.versions import ModelStore
 from sightloop.stream.simulated import SimulatedCamera
 from tests.conftest import FORMATS
 from tests.fakes import ap50

@@ -7,7 +7,7 @@ import transformers as tf
 from PIL import Image
 
 from sightloop.core.boxes import as_boxes, xywh
-from sightloop.models.faster_rcnn import on_resnet
+from sightloop.models.bases.faster_rcnn import on_resnet
 
 LABELS = {"id2label": dict(enumerate(["Person", "car", "bus", "dog"]))}
 SMALL = {"d_model": 32, "encoder_layers": 1, "decoder_layers": 1, "encoder_ffn_dim": 32, "decoder_ffn_dim": 32}

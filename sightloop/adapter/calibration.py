@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from sightloop.core.deployment import THRESHOLD
 from sightloop.core.precision import Curve
 from sightloop.core.types import Detections
-from sightloop.models.history import THRESHOLD
 
 _CHOICES = 1 / (1 + np.exp(-np.linspace(-1.5, 5, 27)))
 """From 0.18 to 0.993, closer together where a detector's scores crowd."""

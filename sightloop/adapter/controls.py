@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import msgspec
 
+from sightloop.core.deployment import Lineup, version_name
 from sightloop.core.errors import InputError
-from sightloop.models.history import History, Lineup, version_name
+from sightloop.storage.history import History
 from sightloop.storage.run import Camera, Run
 
 LEAST_FREE_BYTES = 200_000_000

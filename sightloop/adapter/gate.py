@@ -7,8 +7,8 @@ import numpy as np
 
 from sightloop.adapter import view
 from sightloop.adapter.trial import Evidence, Trial
+from sightloop.core.deployment import Lineup, Seat, Term
 from sightloop.core.tiers import Tier
-from sightloop.models.history import Lineup, Seat, Term
 
 _NOISE = 1.0
 _HIDDEN = 5.0

@@ -13,7 +13,7 @@ from sightloop.adapter.rounds import LONG_ROUND, Round, finish_round, had_long_r
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trainer import Trainer
 from sightloop.core.episode import Episode
-from sightloop.models.base import Base
+from sightloop.models.bases.base import Base
 from sightloop.storage.activity import Activity
 from sightloop.storage.episodes import EpisodeStore, WaitingEpisode
 from sightloop.storage.run import Camera, Run

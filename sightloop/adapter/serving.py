@@ -9,15 +9,15 @@ from sightloop.adapter import view
 from sightloop.adapter.background import KEPT_OUT, Background
 from sightloop.adapter.calibration import calibrate
 from sightloop.adapter.vetoes import Vetoes
+from sightloop.core.deployment import Seat, Term
 from sightloop.core.pictures import resize, size_of
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Detections, Frame
-from sightloop.models.base import Base
+from sightloop.models.bases.base import Base
 from sightloop.models.detector import Detector
 from sightloop.models.fusion import fuse
-from sightloop.models.history import Seat, Term
-from sightloop.models.specialist import Specialist
-from sightloop.models.store import CHEAP
+from sightloop.models.specialist.detector import Specialist
+from sightloop.models.trained import CHEAP
 
 _SETTLED = 8
 """Observations that a new background needs before a model may lean on it."""

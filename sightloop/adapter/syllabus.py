@@ -15,7 +15,7 @@ from sightloop.adapter.soft_labels import relabel
 from sightloop.adapter.stills import SourceScores, Stills
 from sightloop.config import Settings
 from sightloop.core.types import Checkpoint
-from sightloop.models.base import load_base
+from sightloop.models.bases.base import load_base
 from sightloop.models.compute import CPU, Compute
 
 

@@ -16,11 +16,12 @@ from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trial import LEAST_OBJECTS, TRIAL_OBJECTS, try_out, with_base_answers
 from sightloop.core.pictures import decompress
 from sightloop.core.types import Checkpoint
-from sightloop.models.base import CheaperLooks
-from sightloop.models.checkpoints import DamagedCheckpoint
-from sightloop.models.history import History
-from sightloop.models.store import CHEAP, ModelStore, load_detector
+from sightloop.models.bases.base import CheaperLooks
+from sightloop.models.trained import CHEAP, load_detector
+from sightloop.storage.checkpoints import DamagedCheckpoint
+from sightloop.storage.history import History
 from sightloop.storage.run import Run
+from sightloop.storage.versions import ModelStore
 
 _MOST_FRAMES = 900
 """In one round, since a method holds them decoded."""

@@ -10,13 +10,13 @@ from sightloop.adapter import view
 from sightloop.adapter.buffer import Batch, Example
 from sightloop.adapter.calibration import parting_score
 from sightloop.core.boxes import as_boxes, intersections
+from sightloop.core.deployment import THRESHOLD
 from sightloop.core.pictures import decompress
 from sightloop.core.precision import average_precision
 from sightloop.core.types import Detections, Frame, Region
-from sightloop.models.base import CheaperLooks
+from sightloop.models.bases.base import CheaperLooks
 from sightloop.models.detector import Detector, detect_all
 from sightloop.models.fusion import fuse
-from sightloop.models.history import THRESHOLD
 
 LEAST_OBJECTS = 15
 """Boxes of a class that a view must hold before AP is measured there."""

@@ -6,8 +6,8 @@ from rich.text import Text
 from sightloop.cli.report import describe, episode_counts, heading, is_scored, scores_of
 from sightloop.cli.terminal import progress
 from sightloop.core.clock import clock
+from sightloop.core.deployment import version_name
 from sightloop.core.tiers import Tier
-from sightloop.models.history import version_name
 from sightloop.service.messages import CameraState
 from sightloop.service.progress import learning_progress
 from sightloop.service.status import CameraStatus, camera_status

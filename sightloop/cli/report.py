@@ -10,9 +10,9 @@ from rich.text import Text
 
 from sightloop.cli.terminal import results
 from sightloop.core.clock import clock
+from sightloop.core.deployment import Seat, version_name
 from sightloop.core.tiers import Tier
 from sightloop.evaluation.curve import Point
-from sightloop.models.history import Seat, version_name
 from sightloop.service.status import CameraStatus, camera_status, versions_of
 from sightloop.storage.run import Camera, Run
 

@@ -21,9 +21,9 @@ from sightloop.dashboard.guard import Guard
 from sightloop.dashboard.labelling import labelling_routes
 from sightloop.dashboard.monitoring import monitoring_routes
 from sightloop.dashboard.service import Service
-from sightloop.models.history import History
 from sightloop.service.status import camera_status, versions_of
 from sightloop.service.steering import steer
+from sightloop.storage.history import History
 from sightloop.storage.run import Run
 
 _MOST_VERSIONS = 200

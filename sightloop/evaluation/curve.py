@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from sightloop.core.deployment import version_name
 from sightloop.core.tiers import Tier
-from sightloop.models.history import History, Swap, version_name
+from sightloop.storage.history import History, Swap
 from sightloop.storage.run import Camera, Run
 from sightloop.storage.scores import TierScore, read_scores
 

@@ -1,4 +1,4 @@
-"""Detectors, the runtimes that execute them, and the store of learned versions."""
+"""Detectors, and the runtimes that execute them."""
 
 import logging
 

@@ -8,10 +8,10 @@ from sightloop.adapter.stills import Stills
 from sightloop.config import DEFAULT_BASE, DEFAULT_CLASSES, Settings, split_names
 from sightloop.core.classes import class_members
 from sightloop.core.errors import InputError
-from sightloop.models.base import open_base
-from sightloop.models.huggingface import HuggingFace
-from sightloop.models.sliding_window import HogBase
-from sightloop.models.yunet import YuNet
+from sightloop.models.bases.base import open_base
+from sightloop.models.bases.huggingface import HuggingFace
+from sightloop.models.bases.sliding_window import HogBase
+from sightloop.models.bases.yunet import YuNet
 from sightloop.storage.run import HOG, HOG_FILE, OWN, Camera, Manifest, Run
 
 _HOG_NEEDS_SOURCE = "the hog base and --method manifold learn from labelled images: give --source LABELS.json"

@@ -23,6 +23,7 @@ from sightloop.adapter.trainer import some
 from sightloop.adapter.trial import with_base_answers
 from sightloop.config import Settings
 from sightloop.core.codec import digest
+from sightloop.core.deployment import Seat
 from sightloop.core.errors import InputError
 from sightloop.core.files import write_atomically
 from sightloop.core.pictures import decompress
@@ -30,11 +31,10 @@ from sightloop.core.tiers import Tier
 from sightloop.core.types import Frame
 from sightloop.evaluation.comparison import Result
 from sightloop.evaluation.heldout import HeldOut
-from sightloop.models.base import Base, load_base, open_base
+from sightloop.models.bases.base import Base, load_base, open_base
+from sightloop.models.bases.cache import by_content, kept_in
 from sightloop.models.compute import Compute
-from sightloop.models.history import Seat
-from sightloop.models.remembered import by_content, kept_in
-from sightloop.models.store import load_detector
+from sightloop.models.trained import load_detector
 from sightloop.storage.run import own_run
 from sightloop.stream.recording import CutShort, Recording
 

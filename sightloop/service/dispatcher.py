@@ -10,9 +10,9 @@ import numpy as np
 from sightloop.adapter.serving import Answer, Job, Server
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Detections, Frame
-from sightloop.models.base import Base
+from sightloop.models.bases.base import Base
+from sightloop.models.bases.cache import Remembered
 from sightloop.models.detector import Detector
-from sightloop.models.remembered import Remembered
 from sightloop.service.carried import Carried
 from sightloop.service.looks import NoLook
 from sightloop.service.turns import Turns

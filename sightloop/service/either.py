@@ -9,7 +9,7 @@ import numpy as np
 from sightloop.core.types import Checkpoint, Detections, Frame
 from sightloop.models.compute import Compute
 from sightloop.models.detector import Detector
-from sightloop.models.specialist import Specialist
+from sightloop.models.specialist.detector import Specialist
 from sightloop.service.looks import NoLook
 
 _TRIAL_FRAMES = 25

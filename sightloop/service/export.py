@@ -13,14 +13,15 @@ from sightloop.adapter import view
 from sightloop.adapter.buffer import Batch, ReplayBuffer
 from sightloop.core.boxes import as_boxes, iou, rescale
 from sightloop.core.coco import coco_json
+from sightloop.core.deployment import THRESHOLD
 from sightloop.core.errors import InputError, SightloopError
 from sightloop.core.pictures import decompress, resize, size_of
 from sightloop.core.types import Checkpoint, Frame, Region, Size
-from sightloop.models.base import open_base
-from sightloop.models.history import THRESHOLD, History
-from sightloop.models.specialist import Specialist
-from sightloop.models.store import ModelStore
+from sightloop.models.bases.base import open_base
+from sightloop.models.specialist.detector import Specialist
+from sightloop.storage.history import History
 from sightloop.storage.run import Camera, Run
+from sightloop.storage.versions import ModelStore
 
 
 def export_to(folder: Path, what: str, run: Run, camera: Camera, version: int | None) -> str:
@@ -54,7 +55,7 @@ def _chosen(run: Run, camera: Camera, method: str, version: int | None) -> tuple
 
 
 def _onnx(folder: Path, run: Run, camera: Camera, version: int, checkpoint: Checkpoint) -> str:
-    from sightloop.models.specialist_onnx import write_onnx
+    from sightloop.models.specialist.onnx_export import write_onnx
 
     buffer = ReplayBuffer(run, camera)
     if not (background := buffer.background()):

@@ -13,12 +13,12 @@ from sightloop.config import DEFAULT_CLASSES, CameraSettings, Settings
 from sightloop.core.errors import InputError
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.models.devices import Devices, choose_devices
-from sightloop.models.history import History
 from sightloop.service.choices import choose_cameras, choose_learning, choose_model, provide_hog
 from sightloop.service.plan import Feed, HeldOutFiles, Plan
 from sightloop.service.remote.keys import read_keys
 from sightloop.service.request import Request, check_held_out, shown, sources_of
 from sightloop.service.takes import keep_out
+from sightloop.storage.history import History
 from sightloop.storage.run import HOG, OWN, Camera, Run, own_run, read_manifest
 from sightloop.storage.scores import forget_other_scores
 from sightloop.stream.recording import existing_path

@@ -8,14 +8,15 @@ from dataclasses import replace
 import numpy as np
 
 from sightloop.core.types import Detections, Frame
-from sightloop.models.base import Base, CheaperLooks, load_base
-from sightloop.models.checkpoints import DamagedCheckpoint
+from sightloop.models.bases.base import Base, CheaperLooks, load_base
 from sightloop.models.compute import Compute
 from sightloop.models.detector import Detector
-from sightloop.models.store import ModelStore, load_detector
+from sightloop.models.trained import load_detector
 from sightloop.service.messages import Look, LookAt
 from sightloop.service.plan import Plan
+from sightloop.storage.checkpoints import DamagedCheckpoint
 from sightloop.storage.run import OWN, Run
+from sightloop.storage.versions import ModelStore
 from sightloop.stream.transport import Inbox, Outbox
 
 Patience = tuple[float, float]

@@ -17,11 +17,11 @@ from sightloop.config import Settings, split_names
 from sightloop.core.errors import InputError
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Checkpoint, Detections, Frame
-from sightloop.models.base import Base, load_base
+from sightloop.models.bases.base import Base, load_base
 from sightloop.models.compute import Compute
 from sightloop.models.detector import Detector
 from sightloop.models.devices import Devices, choose_devices
-from sightloop.models.store import CHEAP, load_detector
+from sightloop.models.trained import CHEAP, load_detector
 from sightloop.service.choices import choose_model
 from sightloop.service.stored import load_adapted, wanted_seats
 from sightloop.storage.run import Camera, Run, read_manifest

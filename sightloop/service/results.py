@@ -8,8 +8,8 @@ from msgspec import Struct, field
 
 from sightloop.adapter.serving import Answer
 from sightloop.adapter.tracks import Tracks
+from sightloop.core.deployment import THRESHOLD
 from sightloop.core.types import Box, Detections, Frame, Size
-from sightloop.models.history import THRESHOLD
 
 
 class Detection(Struct, frozen=True):

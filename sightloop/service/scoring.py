@@ -10,21 +10,22 @@ from sightloop.adapter.background import Background
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.serving import Server
 from sightloop.adapter.vetoes import Vetoes
+from sightloop.core.deployment import THRESHOLD, Seat, version_name
 from sightloop.core.files import write_atomically
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Detections
 from sightloop.evaluation.clips import Clip
 from sightloop.evaluation.curve import draw_curve, read_curve, unscored
 from sightloop.evaluation.heldout import HeldOut, Score
-from sightloop.models.base import Base
+from sightloop.models.bases.base import Base
+from sightloop.models.bases.cache import kept_in
 from sightloop.models.fusion import fuse
-from sightloop.models.history import THRESHOLD, History, Seat, Swap, version_name
-from sightloop.models.remembered import kept_in
-from sightloop.models.store import ModelStore
 from sightloop.service.stored import Loader, load_adapted
 from sightloop.storage.activity import read_tier
+from sightloop.storage.history import History, Swap
 from sightloop.storage.run import Camera, Run
 from sightloop.storage.scores import TierScore, record_score
+from sightloop.storage.versions import ModelStore
 from sightloop.stream.recording import Recording
 
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.controls import read_controls, why_not_learning
 from sightloop.adapter.rounds import last_verdict
+from sightloop.core.deployment import Lineup
 from sightloop.core.tiers import Tier
 from sightloop.evaluation.curve import Point, read_curve
-from sightloop.models.history import History, Lineup
 from sightloop.service.progress import Progress, learning_progress
 from sightloop.storage.activity import read_tier
 from sightloop.storage.episodes import EpisodeCounts, EpisodeStore
+from sightloop.storage.history import History
 from sightloop.storage.run import Camera, Run
 
 

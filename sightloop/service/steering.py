@@ -7,9 +7,10 @@ from sightloop.adapter import gallery
 from sightloop.adapter.buffer import ReplayBuffer, forget_deleted
 from sightloop.adapter.controls import change_controls, read_controls, roll_back
 from sightloop.adapter.rounds import repeat_rounds
-from sightloop.models.history import History, version_name
-from sightloop.models.store import ModelStore
+from sightloop.core.deployment import version_name
+from sightloop.storage.history import History
 from sightloop.storage.run import Camera, Run
+from sightloop.storage.versions import ModelStore
 
 
 def steer(

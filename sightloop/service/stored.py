@@ -3,13 +3,15 @@
 from collections.abc import Callable, Mapping
 
 from sightloop.adapter.serving import Adapted
+from sightloop.core.deployment import Seat
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Checkpoint
-from sightloop.models.checkpoints import DamagedCheckpoint
 from sightloop.models.detector import Detector
-from sightloop.models.history import History, Seat
-from sightloop.models.store import ModelStore, load_detector
+from sightloop.models.trained import load_detector
+from sightloop.storage.checkpoints import DamagedCheckpoint
+from sightloop.storage.history import History
 from sightloop.storage.run import Camera, Run
+from sightloop.storage.versions import ModelStore
 
 Loader = Callable[[int, Checkpoint], Detector]
 """Makes a version, given with its number, ready to run."""

@@ -8,8 +8,8 @@ from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.rounds import finish_round, next_round, request_round
 from sightloop.adapter.trainer import split
 from sightloop.core.types import Checkpoint
-from sightloop.models.store import ModelStore
 from sightloop.storage.run import Run, own_run
+from sightloop.storage.versions import ModelStore
 from tests.fakes import batch
 
 OBJECTS = attrgetter("objects")

@@ -18,8 +18,9 @@ from sightloop.adapter.syllabus import Syllabus
 from sightloop.config import Settings
 from sightloop.core.pictures import compress
 from sightloop.core.types import Frame, Region
-from sightloop.models.base import open_base
-from sightloop.models.store import ModelStore, load_detector
+from sightloop.models.bases.base import open_base
+from sightloop.models.trained import load_detector
+from sightloop.storage.versions import ModelStore
 from sightloop.stream.simulated import SimulatedCamera
 from tests import tiny
 from tests.fakes import batch, found

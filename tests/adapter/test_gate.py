@@ -4,7 +4,7 @@ import pytest
 from sightloop.adapter import view
 from sightloop.adapter.gate import Contender, decide, explain
 from sightloop.adapter.trial import SHARES, Evidence, Measure, Trial
-from sightloop.models.history import Lineup, Seat, Term
+from sightloop.core.deployment import Lineup, Seat, Term
 from sightloop.stream.simulated import SimulatedCamera
 from tests.scripted import Night
 

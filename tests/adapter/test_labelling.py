@@ -10,7 +10,7 @@ from sightloop.adapter.tracklets import Kind, Sighting, Tracklet
 from sightloop.adapter.trial import with_base_answers
 from sightloop.core.boxes import as_boxes, centres, iou
 from sightloop.core.types import Origin
-from sightloop.models.base import Base, CheaperLooks
+from sightloop.models.bases.base import Base, CheaperLooks
 from sightloop.stream.simulated import SimulatedCamera
 from tests.fakes import Fallible, batch, costly_base, found, mine
 

@@ -20,12 +20,12 @@ from sightloop.adapter.vetoes import Vetoes
 from sightloop.config import Settings
 from sightloop.core.precision import average_precision
 from sightloop.core.tiers import Tier
-from sightloop.models.base import Base
-from sightloop.models.history import History
-from sightloop.models.store import ModelStore
+from sightloop.models.bases.base import Base
 from sightloop.service.steering import correct, steer
 from sightloop.service.stored import load_adapted, wanted_seats
+from sightloop.storage.history import History
 from sightloop.storage.run import Run, own_run
+from sightloop.storage.versions import ModelStore
 from sightloop.stream.simulated import SimulatedCamera
 from tests.fakes import Fallible, ap50, covers, fallible_base, found, with_image
 from tests.scripted import CLASSES, Arrivals, Deserted, EmptyNight, Night, Only, Street, dog, person

@@ -14,11 +14,11 @@ from sightloop.adapter.methods.manifold.training import train_manifold
 from sightloop.adapter.stills import Stills
 from sightloop.core.boxes import corners
 from sightloop.core.types import Frame
-from sightloop.models import hog
-from sightloop.models.base import load_base
-from sightloop.models.checkpoints import read_checkpoint, write_checkpoint
-from sightloop.models.perspective import Perspective
-from sightloop.models.store import load_detector
+from sightloop.models.bases import hog
+from sightloop.models.bases.base import load_base
+from sightloop.models.bases.perspective import Perspective
+from sightloop.models.trained import load_detector
+from sightloop.storage.checkpoints import read_checkpoint, write_checkpoint
 from sightloop.stream.simulated import SimulatedCamera
 from tests.fakes import ap50, batch, fallible_base, mine
 from tests.tiny import save_stills

@@ -14,7 +14,7 @@ from sightloop.adapter.tracklets import Sighting, Tracklet
 from sightloop.config import Settings
 from sightloop.core.precision import Curve
 from sightloop.core.types import Origin, Region
-from sightloop.models.base import Base
+from sightloop.models.bases.base import Base
 from sightloop.stream.simulated import SimulatedCamera
 from tests.fakes import Fallible, batch, found, mine
 

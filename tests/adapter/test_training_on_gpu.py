@@ -9,7 +9,7 @@ from sightloop.adapter.methods.finetune import training
 from sightloop.adapter.methods.finetune.proposals import ProposalStudent
 from sightloop.core.pictures import decompress
 from sightloop.models.compute import Compute
-from sightloop.models.store import load_detector
+from sightloop.models.trained import load_detector
 from sightloop.stream.simulated import SimulatedCamera
 from tests import tiny
 from tests.fakes import ap50, true_batch

@@ -3,13 +3,14 @@ from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 
 from sightloop.config import Settings
+from sightloop.core.deployment import Lineup, Seat, Term
 from sightloop.core.tiers import Tier
 from sightloop.dashboard.address import dashboard_worker
 from sightloop.dashboard.app import make_app
 from sightloop.dashboard.service import Service
-from sightloop.models.history import History, Lineup, Seat, Term
 from sightloop.service.messages import CameraState, State, WorkerState
 from sightloop.storage.activity import record_tier
+from sightloop.storage.history import History
 from sightloop.storage.run import Run
 from sightloop.storage.scores import TierScore, record_score
 

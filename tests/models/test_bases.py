@@ -9,7 +9,7 @@ from torchvision.models import detection
 from sightloop.adapter.stills import Stills
 from sightloop.core.errors import InputError
 from sightloop.core.precision import average_precision
-from sightloop.models.base import load_base, open_base
+from sightloop.models.bases.base import load_base, open_base
 from sightloop.stream.simulated import SimulatedCamera
 from tests import tiny
 

@@ -11,8 +11,8 @@ from sightloop.core.classes import class_members
 from sightloop.core.errors import InputError
 from sightloop.core.pictures import resize
 from sightloop.core.types import Frame
-from sightloop.models import hub
-from sightloop.models.base import open_base
+from sightloop.models.bases import hub
+from sightloop.models.bases.base import open_base
 from sightloop.models.compute import CPU
 from sightloop.stream.simulated import SimulatedCamera
 from tests.tiny import d_fine, detr, rt_detr, save_huggingface

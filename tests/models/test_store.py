@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from sightloop.config import Settings
+from sightloop.core.deployment import Lineup, Seat
 from sightloop.core.types import Checkpoint
-from sightloop.models.checkpoints import DamagedCheckpoint
-from sightloop.models.history import Lineup, Seat
-from sightloop.models.store import ModelStore
+from sightloop.storage.checkpoints import DamagedCheckpoint
+from sightloop.storage.versions import ModelStore
 
 
 def checkpoint(value):

@@ -8,9 +8,9 @@ import pytest
 
 from sightloop.adapter.serving import Adapted, Server
 from sightloop.adapter.view import thumbnail
+from sightloop.core.deployment import Seat, Term
 from sightloop.core.tiers import Tier
-from sightloop.models.base import Base
-from sightloop.models.history import Seat, Term
+from sightloop.models.bases.base import Base
 from sightloop.service.dispatcher import UNANSWERED, Dispatcher
 from sightloop.service.looks import NoLook
 from sightloop.service.turns import Turns

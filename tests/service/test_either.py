@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sightloop.models.specialist import Specialist
+from sightloop.models.specialist.detector import Specialist
 from sightloop.service import either
 from sightloop.service.looks import NoLook
 

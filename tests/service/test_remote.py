@@ -8,16 +8,16 @@ from sightloop.adapter.controls import Controls
 from sightloop.adapter.mining.recorder import EpisodeRecorder
 from sightloop.config import Settings
 from sightloop.core.errors import InputError
-from sightloop.models.checkpoints import DamagedCheckpoint
-from sightloop.models.history import History
-from sightloop.models.store import ModelStore
 from sightloop.service.remote.downlink import Desk
 from sightloop.service.remote.keys import make_keys, read_keys
 from sightloop.service.remote.parcel import pack, unpack
 from sightloop.service.remote.protocol import Call, Envelope, terms_of
 from sightloop.service.steering import steer
+from sightloop.storage.checkpoints import DamagedCheckpoint
 from sightloop.storage.episodes import EpisodeStore
+from sightloop.storage.history import History
 from sightloop.storage.run import Run
+from sightloop.storage.versions import ModelStore
 from sightloop.stream.simulated import SimulatedCamera
 
 EPISODE = next(EpisodeRecorder().record(map(SimulatedCamera().frame, range(9))))

@@ -3,8 +3,8 @@
 import json
 
 from sightloop.evaluation.simulated import write_clip
-from sightloop.models.store import ModelStore
 from sightloop.storage.run import Run
+from sightloop.storage.versions import ModelStore
 from sightloop.stream.simulated import SimulatedCamera
 from tests import tiny
 from tests.system.processes import answer, sightloop

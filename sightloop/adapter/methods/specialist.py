@@ -20,7 +20,7 @@ from sightloop.core.types import Checkpoint, Size
 from sightloop.models.mixed_precision import autocast, quick_dtype
 from sightloop.models.runtimes.cuda_graph import CudaGraph
 from sightloop.models.runtimes.gpu import gpu_at
-from sightloop.models.specialist_network import SpecialistNetwork
+from sightloop.models.specialist.network import SpecialistNetwork
 from sightloop.models.weights import load_weights
 
 _STEPS = 400

@@ -9,7 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from sightloop.adapter.methods.crops import SIDE, Sample
 from sightloop.core.boxes import centres, sides
-from sightloop.models.specialist import STRIDE
+from sightloop.models.specialist.detector import STRIDE
 
 _CELLS = SIDE // STRIDE
 _POINTS = (np.stack(np.meshgrid(np.arange(_CELLS), np.arange(_CELLS)), axis=-1).reshape(-1, 2) + 0.5) * STRIDE

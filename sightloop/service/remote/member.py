@@ -11,8 +11,6 @@ from pathlib import Path
 from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.controls import Controls
 from sightloop.models.devices import choose_devices
-from sightloop.models.history import History
-from sightloop.models.store import ModelStore
 from sightloop.service.bookmarks import Bookmarks
 from sightloop.service.messages import State
 from sightloop.service.plan import Feed, Plan
@@ -20,7 +18,9 @@ from sightloop.service.remote.parcel import Parcel, latest_swap, pack, unpack
 from sightloop.service.results import Result
 from sightloop.service.steering import follow
 from sightloop.service.supervisor import Supervisor
+from sightloop.storage.history import History
 from sightloop.storage.run import HOG_FILE, Manifest, Run, own_run
+from sightloop.storage.versions import ModelStore
 from sightloop.stream.transport import Inbox
 
 Places = dict[str, int | None]

@@ -10,10 +10,11 @@ from msgspec import Struct
 
 from sightloop.adapter.controls import read_controls
 from sightloop.config import Settings
-from sightloop.models.checkpoints import DamagedCheckpoint, read_checkpoint
-from sightloop.models.history import History, Lineup
-from sightloop.models.store import ModelStore
+from sightloop.core.deployment import Lineup
+from sightloop.storage.checkpoints import DamagedCheckpoint, read_checkpoint
+from sightloop.storage.history import History
 from sightloop.storage.run import Camera, Run
+from sightloop.storage.versions import ModelStore
 
 
 class Parcel(Struct):

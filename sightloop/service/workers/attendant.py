@@ -8,13 +8,13 @@ from contextlib import suppress
 from sightloop.adapter.controls import why_not_learning
 from sightloop.adapter.serving import Adapted
 from sightloop.adapter.vetoes import Vetoes
+from sightloop.core.deployment import THRESHOLD
 from sightloop.core.pictures import compress, resize, size_of, within
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Checkpoint, Frame
 from sightloop.models.compute import Compute
 from sightloop.models.detector import Detector
-from sightloop.models.history import THRESHOLD, History
-from sightloop.models.store import CHEAP, ModelStore, load_detector
+from sightloop.models.trained import CHEAP, load_detector
 from sightloop.service.dispatcher import Dispatcher
 from sightloop.service.either import SpecialistOnEither
 from sightloop.service.looks import FOR_CPU, FOR_GPU, FOR_SPECIALIST, NoLook, RemoteLook
@@ -24,7 +24,9 @@ from sightloop.service.results import Result, listed
 from sightloop.service.stored import load_adapted, wanted_seats
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.episodes import EpisodeWriter
+from sightloop.storage.history import History
 from sightloop.storage.run import Camera, Run
+from sightloop.storage.versions import ModelStore
 
 _CHORE_SECONDS = 0.5
 _SHOWN_SIDE = 960

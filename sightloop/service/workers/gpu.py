@@ -6,7 +6,7 @@ import time
 
 from sightloop.core.errors import OutOfGpuMemory
 from sightloop.core.types import Detections
-from sightloop.models.base import Base
+from sightloop.models.bases.base import Base
 from sightloop.models.compute import Compute
 from sightloop.service.looks import answer_look, base_for, detector_finder
 from sightloop.service.messages import Complaint, LookAt

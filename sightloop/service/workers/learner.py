@@ -10,7 +10,7 @@ from sightloop.adapter.learner import Learner, Task
 from sightloop.adapter.rounds import Round
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.core.files import is_disk_full
-from sightloop.models.base import Base
+from sightloop.models.bases.base import Base
 from sightloop.models.compute import Compute
 from sightloop.service.looks import base_for
 from sightloop.service.messages import Finished

@@ -12,10 +12,10 @@ from sightloop.core.types import Checkpoint
 from sightloop.evaluation.clips import clips, labelled_clip
 from sightloop.evaluation.curve import unscored
 from sightloop.evaluation.heldout import HeldOut
-from sightloop.models.base import Base
+from sightloop.models.bases.base import Base
 from sightloop.models.compute import Compute
 from sightloop.models.detector import Detector
-from sightloop.models.store import CHEAP, load_detector
+from sightloop.models.trained import CHEAP, load_detector
 from sightloop.service.looks import UNHURRIED, NoLook, RemoteLook, base_for, remote_base
 from sightloop.service.scoring import Marker, suggest
 from sightloop.service.workers.context import Context

@@ -9,10 +9,10 @@ import pytest
 import torch
 
 from sightloop.core.types import Frame
-from sightloop.models.base import open_base
+from sightloop.models.bases.base import open_base
+from sightloop.models.bases.huggingface_network import build_network
 from sightloop.models.compute import CPU, Compute
 from sightloop.models.folding import fold_batch_norms
-from sightloop.models.huggingface_network import build_network
 from sightloop.models.runtimes import Graph
 from sightloop.models.runtimes.agreement import busy_picture, difference
 from sightloop.models.runtimes.pytorch import TorchNetwork

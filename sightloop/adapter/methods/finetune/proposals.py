@@ -11,7 +11,7 @@ from sightloop.adapter.methods.finetune.losses import Head, within
 from sightloop.adapter.methods.finetune.pictures import Picture
 from sightloop.adapter.methods.finetune.student import Outcome, choose_trained
 from sightloop.core.types import Size
-from sightloop.models.faster_rcnn import FasterRcnn
+from sightloop.models.bases.faster_rcnn import FasterRcnn
 
 REGIONS = 64
 """Sampled from each picture, at most a quarter of them foreground."""

@@ -11,9 +11,9 @@ from sightloop.adapter.methods.finetune.losses import Head, within
 from sightloop.adapter.methods.finetune.pictures import Picture
 from sightloop.adapter.methods.finetune.student import Outcome, choose_trained
 from sightloop.core.types import Size
+from sightloop.models.bases.huggingface import HuggingFace, proportions_of
+from sightloop.models.bases.huggingface_network import build_network
 from sightloop.models.folding import fold_batch_norms
-from sightloop.models.huggingface import HuggingFace, proportions_of
-from sightloop.models.huggingface_network import build_network
 from sightloop.models.mixed_precision import autocast, pin_box_heads, quick_dtype
 
 _BACKGROUND_WEIGHT = 0.1

@@ -19,12 +19,12 @@ from sightloop.adapter.stills import Stills
 from sightloop.adapter.training.turns import training_round, training_step
 from sightloop.core.precision import average_precision
 from sightloop.core.types import Checkpoint, Size
-from sightloop.models.base import open_base
-from sightloop.models.huggingface import HuggingFace
+from sightloop.models.bases.base import open_base
+from sightloop.models.bases.huggingface import HuggingFace
+from sightloop.models.bases.sliding_window import HogBase
+from sightloop.models.bases.yunet import YuNet
 from sightloop.models.mixed_precision import quick_dtype
-from sightloop.models.sliding_window import HogBase
 from sightloop.models.weights import load_weights
-from sightloop.models.yunet import YuNet
 
 _CPU_BATCH, _GPU_BATCH = 1, 8
 _CPU_PIXELS, _GPU_PIXELS = 75e6, 3000e6

@@ -13,9 +13,9 @@ from sightloop.adapter.stills import Stills
 from sightloop.core.boxes import areas, as_boxes, intersections, iou, rescale, xywh
 from sightloop.core.errors import InputError
 from sightloop.core.pictures import resize, size_of, within
-from sightloop.models.checkpoints import write_checkpoint
-from sightloop.models.hog import BLOCK, Window
-from sightloop.models.sliding_window import Classifier, Layer, to_checkpoint
+from sightloop.models.bases.hog import BLOCK, Window
+from sightloop.models.bases.sliding_window import Classifier, Layer, to_checkpoint
+from sightloop.storage.checkpoints import write_checkpoint
 
 _MOST_PICTURES = 800
 _MOST_OBJECTS = 1500

@@ -17,8 +17,16 @@ from sightloop.adapter.stills import Stills
 from sightloop.core.boxes import iou
 from sightloop.core.pictures import decompress
 from sightloop.core.types import Checkpoint
-from sightloop.models.perspective import Perspective
-from sightloop.models.sliding_window import Classifier, HogBase, Layer, Windows, finest_scale, merge, to_checkpoint
+from sightloop.models.bases.perspective import Perspective
+from sightloop.models.bases.sliding_window import (
+    Classifier,
+    HogBase,
+    Layer,
+    Windows,
+    finest_scale,
+    merge,
+    to_checkpoint,
+)
 
 _MOST_FRAMES = 160
 _MOST_PATCHES = 5000

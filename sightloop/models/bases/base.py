@@ -12,15 +12,15 @@ import numpy as np
 from sightloop.core.boxes import mirror
 from sightloop.core.errors import InputError
 from sightloop.core.types import Checkpoint, Detections, Frame
-from sightloop.models import hub
+from sightloop.models.bases import hub
+from sightloop.models.bases.huggingface import HuggingFace
+from sightloop.models.bases.sliding_window import HogBase
+from sightloop.models.bases.yunet import YuNet
 from sightloop.models.compute import CPU, Compute
 from sightloop.models.detector import Detector
-from sightloop.models.huggingface import HuggingFace
-from sightloop.models.sliding_window import HogBase
-from sightloop.models.yunet import YuNet
 
 if TYPE_CHECKING:
-    from sightloop.models.faster_rcnn import FasterRcnn
+    from sightloop.models.bases.faster_rcnn import FasterRcnn
 
 _ZOOMS = (0.44, 0.6, 1.0, 1.2)
 """Of the published input size."""
@@ -65,7 +65,7 @@ def open_base(name: str) -> HuggingFace | FasterRcnn | YuNet | HogBase:
     if path.is_file() and path.suffix == ".safetensors":
         return HogBase(path)
     if path.is_file() or re.fullmatch(r"FasterRCNN_\w+(\.\w+)?", name):
-        from sightloop.models.faster_rcnn import FasterRcnn
+        from sightloop.models.bases.faster_rcnn import FasterRcnn
 
         return FasterRcnn(name)
     folder = hub.locate(name)

@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 from torch import nn
 
-from sightloop.models.specialist import STRIDE
+from sightloop.models.specialist.detector import STRIDE
 
 
 def _layers(*widths: int, stride: int = 2) -> nn.Sequential:

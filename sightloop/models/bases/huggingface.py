@@ -29,7 +29,7 @@ class HuggingFace:
         self.folder, self.labels = folder, _read_labels(folder)
 
     def input_size(self, frame: Size) -> Size:
-        from sightloop.models.huggingface_network import input_size
+        from sightloop.models.bases.huggingface_network import input_size
 
         return input_size(self.folder, proportions_of(frame), 1)
 
@@ -44,7 +44,7 @@ class HuggingFace:
         return _Detector(self, classes, zoom, compute, {}, allow_int8=is_detr)
 
     def save(self, folder: Path, zoom: float, weights: Mapping[str, np.ndarray]) -> str:
-        from sightloop.models.huggingface_network import save_pretrained
+        from sightloop.models.bases.huggingface_network import save_pretrained
 
         save_pretrained(self.folder, folder, zoom, weights)
         return "for transformers' AutoModelForObjectDetection and AutoImageProcessor"
@@ -91,7 +91,7 @@ class _Detector:
 
     def _load(self, proportions: Fraction) -> runtimes.Network:
         def build() -> tuple[torch.nn.Module, Size]:
-            from sightloop.models.huggingface_network import build_network
+            from sightloop.models.bases.huggingface_network import build_network
 
             return build_network(self._folder, proportions, self._zoom)
 

@@ -9,7 +9,7 @@ import numpy as np
 from sightloop.core.codec import from_bytes, to_bytes
 from sightloop.core.files import write_atomically
 from sightloop.core.types import Detections, Frame
-from sightloop.models.base import Base, CheaperLooks
+from sightloop.models.bases.base import Base, CheaperLooks
 from sightloop.models.detector import Detector
 
 

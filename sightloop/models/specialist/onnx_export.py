@@ -10,8 +10,8 @@ from torchvision.ops import box_iou
 
 from sightloop.core.pictures import resize
 from sightloop.core.types import Checkpoint
-from sightloop.models.specialist import AGREEING, LOWEST_LOGIT, MOST_CELLS, SAME_OBJECT, STRIDE
-from sightloop.models.specialist_network import SpecialistNetwork
+from sightloop.models.specialist.detector import AGREEING, LOWEST_LOGIT, MOST_CELLS, SAME_OBJECT, STRIDE
+from sightloop.models.specialist.network import SpecialistNetwork
 from sightloop.models.weights import load_weights
 
 _MOST_BOXES = 300

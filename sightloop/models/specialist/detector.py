@@ -27,7 +27,7 @@ class Specialist:
         classes, (width, height) = checkpoint.settings["classes"], checkpoint.settings["size"]
 
         def build() -> tuple[torch.nn.Module, Size]:
-            from sightloop.models.specialist_network import SpecialistNetwork
+            from sightloop.models.specialist.network import SpecialistNetwork
 
             return SpecialistNetwork(classes), (width, height)
 

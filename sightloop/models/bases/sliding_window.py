@@ -13,11 +13,11 @@ from sightloop.core.codec import from_parts, to_parts
 from sightloop.core.errors import InputError
 from sightloop.core.pictures import size_of
 from sightloop.core.types import Checkpoint, Detections, Frame
-from sightloop.models import hog
-from sightloop.models.checkpoints import method_of, read_checkpoint
+from sightloop.models.bases import hog
+from sightloop.models.bases.perspective import Perspective
 from sightloop.models.compute import Compute
 from sightloop.models.fusion import suppress
-from sightloop.models.perspective import Perspective
+from sightloop.storage.checkpoints import method_of, read_checkpoint
 
 _SHORTER_SIDE = (576, 720)
 """A picture is brought within these for its finest level, so a small one shows objects smaller than the window."""

@@ -1,34 +1,18 @@
 """One camera's trained versions, as safetensors files."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from sightloop.config import Settings
+from sightloop.core.deployment import Lineup
 from sightloop.core.types import Checkpoint
-from sightloop.models.base import load_finetuned
-from sightloop.models.checkpoints import DamagedCheckpoint, digest_of, method_of, read_checkpoint, write_checkpoint
-from sightloop.models.compute import CPU, Compute
-from sightloop.models.detector import Detector
-from sightloop.models.history import Lineup
-from sightloop.models.sliding_window import SlidingWindow, classifiers_of
-from sightloop.models.specialist import Specialist
+from sightloop.storage.checkpoints import DamagedCheckpoint, digest_of, method_of, read_checkpoint, write_checkpoint
 from sightloop.storage.run import Camera, Run
 
-_ARCHITECTURES: dict[str, Callable[[Checkpoint, Compute], Detector]] = {
-    "specialist": Specialist,
-    "finetune": load_finetuned,
-    "manifold": lambda checkpoint, _: SlidingWindow(classifiers_of(checkpoint)),
-}
-CHEAP = ("specialist",)
-"""The methods whose models cost far less to run than the base."""
 _RECORDS_BYTES = 20e6
 """For the other records, their log, a batch on its way in and a candidate."""
-
-
-def load_detector(checkpoint: Checkpoint, compute: Compute = CPU) -> Detector:
-    return _ARCHITECTURES[checkpoint.method](checkpoint, compute)
 
 
 class ModelStore:

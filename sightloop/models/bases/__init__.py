@@ -1,0 +1,1 @@
+"""The generic detectors, a module for each family. `base.open_base` chooses among them."""

@@ -1,0 +1,44 @@
+"""What has served a camera, in order. The last entry is what serves now, so it can always be read again."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from sightloop.core.deployment import Lineup
+from sightloop.storage.run import Camera, Run
+
+
+@dataclass(frozen=True)
+class Swap:
+    id: int
+    seconds: float
+    lineup: Lineup
+    reason: str
+
+
+class History:
+    def __init__(self, run: Run, camera: Camera) -> None:
+        self._db, self._camera = run.db, camera.id
+
+    def swaps(self) -> list[Swap]:
+        rows = self._db.execute(
+            "SELECT id, seconds, lineup, reason FROM history WHERE camera = ? ORDER BY id", (self._camera,)
+        )
+        return [Swap(id, at, msgspec.json.decode(lineup, type=Lineup), why) for id, at, lineup, why in rows]
+
+    def serving(self) -> Lineup:
+        row = self._db.execute(
+            "SELECT lineup FROM history WHERE camera = ? ORDER BY id DESC LIMIT 1", (self._camera,)
+        ).fetchone()
+        return msgspec.json.decode(row[0], type=Lineup) if row else Lineup()
+
+    def begin(self, seconds: float) -> None:
+        """With the base, unless it has begun."""
+        if not self.swaps():
+            self.record(seconds, Lineup(), "the base")
+
+    def record(self, seconds: float, lineup: Lineup, reason: str) -> None:
+        self._db.execute(
+            "INSERT INTO history (camera, seconds, lineup, reason) VALUES (?, ?, ?, ?)",
+            (self._camera, seconds, msgspec.json.encode(lineup).decode(), reason),
+        )
