@@ -7,13 +7,14 @@ import numpy as np
 
 from benchmarks.loop import in_parallel, replay, scratch_run
 from benchmarks.scene import SCENES, Scene, parser
-from sightloop.adapter import serving, soft_labels
-from sightloop.adapter.methods import crops
 from sightloop.adapter.mining import teacher
-from sightloop.adapter.regions import Rules
-from sightloop.adapter.tracklets import Tracklet
+from sightloop.adapter.mining.label_rules import Rules
+from sightloop.adapter.mining.tracklets import Tracklet
+from sightloop.adapter.training import soft_labels
+from sightloop.adapter.training.specialist import crops
 from sightloop.core.tiers import Tier
 from sightloop.models.specialist.detector import Specialist
+from sightloop.serving import predictor as serving
 from sightloop.storage.versions import ModelStore
 from sightloop.stream.recording import Recording
 

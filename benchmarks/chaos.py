@@ -23,9 +23,9 @@ import psutil
 import zmq
 
 from benchmarks.site import Site, film
-from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.rounds import repeat_rounds
 from sightloop.evaluation.clips import clips
+from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.history import History
 from sightloop.storage.run import Run
 from sightloop.storage.versions import ModelStore

@@ -11,7 +11,7 @@ from sightloop.core.precision import average_precision
 from sightloop.core.tiers import Tier
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.evaluation.labels import read_labels
-from sightloop.service.offline import OfflineDetector
+from sightloop.serving.offline import OfflineDetector
 
 
 def lit(gain):

@@ -8,14 +8,14 @@ import numpy as np
 from benchmarks.loop import in_parallel, replay, scratch_run
 from benchmarks.scene import parser
 from sightloop.adapter import rounds
-from sightloop.adapter.buffer import ReplayBuffer
-from sightloop.adapter.serving import Server
 from sightloop.core.precision import average_precision
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Frame
 from sightloop.models.compute import Compute
 from sightloop.models.trained import load_detector
-from sightloop.service.stored import load_adapted, wanted_seats
+from sightloop.serving.background import stored_background
+from sightloop.serving.loading import load_adapted, wanted_seats
+from sightloop.serving.predictor import Server
 from sightloop.stream.simulated import FPS, SimulatedCamera
 from tests.fakes import ap50, covers, fallible_base
 from tests.scripted import CLASSES, Arrivals, EmptyNight, Night, Only, dog, person
@@ -65,7 +65,7 @@ def serve(run, source, indices):
         print,
         lambda _, stored: load_detector(stored, Compute(threads=1)),
     )
-    server = Server(ReplayBuffer(run, camera).background(), adapted)
+    server = Server(stored_background(run, camera), adapted)
     return [server.answer(source.frame(index), Tier.FAST, base).found for index in indices]
 
 

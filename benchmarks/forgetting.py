@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.scene import parser
-from sightloop.adapter.stills import Stills, on_canvas
+from sightloop.adapter.training.stills import Stills, on_canvas
 from sightloop.core.precision import average_precision
 from sightloop.models.bases.base import load_finetuned, open_base
 from sightloop.models.compute import CPU

@@ -18,10 +18,11 @@ import torch
 
 from benchmarks.untrained import save_untrained_detr
 from benchmarks.videos import encode
-from sightloop.adapter.buffer import Batch, Example
-from sightloop.adapter.methods import Lesson, specialist
-from sightloop.adapter.methods.finetune import queries, training
+from sightloop.adapter.training import Lesson
+from sightloop.adapter.training.finetune import queries, training
+from sightloop.adapter.training.specialist import training as specialist
 from sightloop.config import Settings
+from sightloop.core.batch import Batch, Example
 from sightloop.core.boxes import as_boxes, rescale
 from sightloop.core.pictures import compress, decompress, resize
 from sightloop.core.precision import average_precision

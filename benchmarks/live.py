@@ -19,7 +19,7 @@ from benchmarks.scene import parser
 from benchmarks.site import clone
 from benchmarks.videos import encode, megabytes
 from sightloop.adapter.rounds import repeat_rounds
-from sightloop.service.steering import steer
+from sightloop.owner.steering import steer
 from sightloop.storage.history import History
 from sightloop.storage.run import Run
 from sightloop.stream.recording import Recording

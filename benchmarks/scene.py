@@ -7,15 +7,15 @@ import runpy
 import sys
 from pathlib import Path
 
-from sightloop.adapter.buffer import ReplayBuffer
-from sightloop.adapter.serving import Server
 from sightloop.config import DEFAULT_BASE
 from sightloop.core.boxes import xywh
 from sightloop.models.bases.base import load_base
 from sightloop.models.bases.cache import by_content, kept_in
 from sightloop.models.compute import Compute
 from sightloop.models.trained import load_detector
-from sightloop.service.stored import load_adapted, wanted_seats
+from sightloop.serving.background import stored_background
+from sightloop.serving.loading import load_adapted, wanted_seats
+from sightloop.serving.predictor import Server
 from sightloop.stream.recording import Recording
 
 SCENES = {
@@ -64,7 +64,7 @@ class Scene:
         """The answers that `detect` would give on the held-out clip."""
         camera, base = run.cameras()[0], self.base("heldout")
         adapted = load_adapted(run, camera, seats, sys.exit, lambda _, stored: load_detector(stored, self.compute))
-        server = Server(ReplayBuffer(run, camera).background(), adapted)
+        server = Server(stored_background(run, camera), adapted)
         return [server.answer(frame, tier, base) for frame in self.heldout]
 
     def score_tier(self, run, tier):

@@ -4,9 +4,9 @@ import numpy as np
 import timm
 import torch
 
-from sightloop.adapter.methods.finetune.pictures import Picture, draw
-from sightloop.adapter.methods.finetune.proposals import ProposalStudent
-from sightloop.adapter.stills import Stills
+from sightloop.adapter.training.finetune.pictures import Picture, draw
+from sightloop.adapter.training.finetune.proposals import ProposalStudent
+from sightloop.adapter.training.stills import Stills
 from sightloop.models.bases.faster_rcnn import FasterRcnn, on_resnet
 from sightloop.models.devices import choose_devices
 

@@ -20,7 +20,7 @@ from benchmarks.scene import parser
 from benchmarks.videos import encode, loop, timed
 from sightloop.config import DEFAULT_BASE, Settings
 from sightloop.core.tiers import Tier
-from sightloop.service.offline import OfflineDetector
+from sightloop.serving.offline import OfflineDetector
 from sightloop.stream.recording import Recording
 
 

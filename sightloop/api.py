@@ -25,14 +25,14 @@ from sightloop.core.types import Frame
 from sightloop.models.bases.base import Base, with_mirror
 from sightloop.models.bases.own import OwnDetector, OwnFunction
 from sightloop.models.devices import Devices
+from sightloop.owner.status import CameraStatus, camera_status
 from sightloop.service.launch import launch
 from sightloop.service.looks import answer_next_look
 from sightloop.service.messages import LookAt
-from sightloop.service.offline import OfflineDetector
 from sightloop.service.request import Request
-from sightloop.service.results import Detection, Reporter, Result
-from sightloop.service.status import CameraStatus, camera_status
 from sightloop.service.supervisor import Supervisor
+from sightloop.serving.offline import OfflineDetector
+from sightloop.serving.results import Detection, Reporter, Result
 from sightloop.storage.run import Run
 from sightloop.stream.transport import Inbox
 

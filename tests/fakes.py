@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from sightloop.adapter.buffer import Batch, Example
 from sightloop.adapter.mining.teacher import Teacher
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.config import Settings
+from sightloop.core.batch import Batch, Example
 from sightloop.core.boxes import as_boxes, iou, sides
 from sightloop.core.pictures import compress
 from sightloop.core.precision import average_precision
 from sightloop.core.types import Detections, Region
 from sightloop.models.bases.base import Base, CheaperLooks
-from sightloop.service.results import Detection
+from sightloop.serving.results import Detection
 from sightloop.stream.simulated import SimulatedCamera
 
 

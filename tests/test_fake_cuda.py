@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from sightloop.adapter.methods import load_method
-from sightloop.adapter.methods.finetune import training
 from sightloop.adapter.syllabus import Syllabus
+from sightloop.adapter.training import load_method
+from sightloop.adapter.training.finetune import training
 from sightloop.config import Settings
 from sightloop.models.bases.base import load_base
 from sightloop.models.compute import Compute

@@ -7,18 +7,20 @@ from contextlib import closing
 
 import pytest
 
-from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.learner import Learner
 from sightloop.adapter.syllabus import Syllabus
-from sightloop.adapter.vetoes import Vetoes
 from sightloop.config import Settings
 from sightloop.core.pictures import decompress
 from sightloop.evaluation.clips import labelled_clip
 from sightloop.models.bases.base import load_base
 from sightloop.models.trained import load_detector
-from sightloop.service.status import camera_status
+from sightloop.owner.status import camera_status
+from sightloop.serving.background import stored_background
+from sightloop.storage.buffer import ReplayBuffer
+from sightloop.storage.controls import read_corrections
 from sightloop.storage.episodes import EpisodeCounts, EpisodeStore
-from sightloop.storage.run import FORMAT, Run, own_run
+from sightloop.storage.run import Run, own_run
+from sightloop.storage.schema import FORMAT
 from sightloop.storage.versions import ModelStore
 from sightloop.stream.simulated import SimulatedCamera
 from tests.conftest import FORMATS
@@ -29,7 +31,10 @@ def everything(run):
     camera, yard, indices = run.camera(None), SimulatedCamera(), range(0, 400, 40)
     buffer, store, status = ReplayBuffer(run, camera), ModelStore(run, camera), camera_status(run, camera)
     detector = load_detector(store.load(status.serving.version))
-    assert ap50(yard, indices, [detector.detect(yard.frame(at), buffer.background().image) for at in indices]) > 60
+    assert (
+        ap50(yard, indices, [detector.detect(yard.frame(at), stored_background(run, camera).image) for at in indices])
+        > 60
+    )
     assert sum(batch.objects for batch in buffer.read(buffer.entries())) > 10
     assert all(point.ap50 for point in status.history)
     return status, [store.load(version).settings for version in store.versions()]
@@ -59,7 +64,7 @@ def test_format_2_keeps_its_scores_and_goes_on_learning(taught):
         assert [(each.ap50, each.ap50_fast, each.ap50_low, each.ap50_high) for each in before.history] == scores
         syllabus = Syllabus(run.base, run.classes, Settings(method="specialist", effort=0.01))
         learner = Learner(run, load_base(run.base, run.classes), syllabus)
-        recorder = syllabus.recorder(buffer.background(), buffer.keyframes)
+        recorder = syllabus.recorder(stored_background(run, camera), buffer.keyframes)
         for episode in recorder.record(map(SimulatedCamera().frame, range(9000, 9092))):
             learner.add(camera, episode)
         learner.drain()
@@ -81,4 +86,4 @@ def test_format_3_keeps_its_waiting_episode(tmp_path):
 def test_format_2_keeps_what_its_owner_gave(taught):
     with Run(taught) as run:
         assert len(labelled_clip(run, run.camera(None)).confirmed(run.classes)) == 6
-        assert len(Vetoes.read(run, run.camera(None)).rejections) == 1
+        assert len(read_corrections(run, run.camera(None)).rejections) == 1

@@ -4,7 +4,8 @@ import pytest
 
 from sightloop.core.errors import InputError
 from sightloop.core.files import atomic_file
-from sightloop.storage.run import FORMAT, Run, own_run
+from sightloop.storage.run import Run, own_run
+from sightloop.storage.schema import FORMAT
 
 
 def test_a_run_is_private_and_carries_its_format(run):

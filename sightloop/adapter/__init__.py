@@ -1,1 +1,1 @@
-"""From keyframes to a promoted model: tracking, labelling, the replay buffer, training and the gate."""
+"""Learning: mining labels, training and the gate. Start at `learner`."""

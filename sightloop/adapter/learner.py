@@ -4,17 +4,18 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from sightloop.adapter.buffer import ReplayBuffer
-from sightloop.adapter.controls import read_controls, why_not_learning
-from sightloop.adapter.methods import Method, load_method
 from sightloop.adapter.mining.recorder import FIRST_KEYFRAMES
 from sightloop.adapter.mining.teacher import Teacher
 from sightloop.adapter.rounds import LONG_ROUND, Round, finish_round, had_long_round, next_round, request_round
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trainer import Trainer
+from sightloop.adapter.training import Method, load_method
 from sightloop.core.episode import Episode
 from sightloop.models.bases.base import Base
+from sightloop.serving.background import stored_background
 from sightloop.storage.activity import Activity
+from sightloop.storage.buffer import ReplayBuffer
+from sightloop.storage.controls import read_controls, why_not_learning
 from sightloop.storage.episodes import EpisodeStore, WaitingEpisode
 from sightloop.storage.run import Camera, Run
 
@@ -131,7 +132,7 @@ class Learner:
         """A new one after an erasure, since the old one holds a background from before it."""
         erasures = read_controls(self._run, camera).erasures
         if camera not in self._teachers or self._teachers[camera][0] != erasures:
-            background = ReplayBuffer(self._run, camera).background()
+            background = stored_background(self._run, camera)
             self._teachers[camera] = erasures, Teacher(self._base, self._syllabus.rules(), background, self._tell)
         return self._teachers[camera][1]
 

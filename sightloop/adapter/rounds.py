@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sightloop.adapter.controls import why_not_learning
+from sightloop.storage.controls import why_not_learning
 from sightloop.storage.run import Camera, Run
 
 LONG_ROUND = 3

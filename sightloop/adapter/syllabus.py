@@ -4,19 +4,19 @@ import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from sightloop.adapter.background import Background
-from sightloop.adapter.buffer import Batch
-from sightloop.adapter.hard_positives import HardPositives
-from sightloop.adapter.methods import Lesson
+from sightloop.adapter.mining.hard_positives import HardPositives
+from sightloop.adapter.mining.label_rules import Rules
 from sightloop.adapter.mining.recorder import EpisodeRecorder
-from sightloop.adapter.regions import Rules
 from sightloop.adapter.rounds import LONG_ROUND
-from sightloop.adapter.soft_labels import relabel
-from sightloop.adapter.stills import SourceScores, Stills
+from sightloop.adapter.training import Lesson
+from sightloop.adapter.training.soft_labels import relabel
+from sightloop.adapter.training.stills import SourceScores, Stills
 from sightloop.config import Settings
+from sightloop.core.batch import Batch
 from sightloop.core.types import Checkpoint
 from sightloop.models.bases.base import load_base
 from sightloop.models.compute import CPU, Compute
+from sightloop.serving.background import Background
 
 
 @dataclass

@@ -7,18 +7,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sightloop.adapter import gate, view
-from sightloop.adapter.buffer import Batch, Entry, ReplayBuffer
-from sightloop.adapter.controls import read_controls
-from sightloop.adapter.methods import Method, NoCandidate, load_method
+from sightloop.adapter.gate import decision
+from sightloop.adapter.gate.trial import LEAST_OBJECTS, TRIAL_OBJECTS, try_out, with_base_answers
 from sightloop.adapter.rounds import Round, finish_round
 from sightloop.adapter.syllabus import Syllabus
-from sightloop.adapter.trial import LEAST_OBJECTS, TRIAL_OBJECTS, try_out, with_base_answers
+from sightloop.adapter.training import Method, NoCandidate, load_method
+from sightloop.core.batch import Batch
 from sightloop.core.pictures import decompress
 from sightloop.core.types import Checkpoint
 from sightloop.models.bases.base import CheaperLooks
 from sightloop.models.trained import CHEAP, load_detector
+from sightloop.serving import view
+from sightloop.storage.buffer import Entry, ReplayBuffer
 from sightloop.storage.checkpoints import DamagedCheckpoint
+from sightloop.storage.controls import read_controls
 from sightloop.storage.history import History
 from sightloop.storage.run import Run
 from sightloop.storage.versions import ModelStore
@@ -55,11 +57,11 @@ class Trainer:
         def trial_batches() -> list[Batch]:
             return with_base_answers(unseen, self.looks, lambda: progress(1)) if self.looks else unseen
 
-        def contend(version: int) -> gate.Contender:
+        def contend(version: int) -> decision.Contender:
             checkpoint, classes = store.load(version), len(self.run.classes)
             detector = load_detector(checkpoint, replace(self.syllabus.compute, streams=1))
             tried = try_out(detector, checkpoint.views, trial_batches(), classes, lambda: progress(1))
-            return gate.Contender(version, checkpoint.method in CHEAP, checkpoint.views, classes, tried)
+            return decision.Contender(version, checkpoint.method in CHEAP, checkpoint.views, classes, tried)
 
         candidate, excuse, incumbents = None, "", []
         try:
@@ -70,9 +72,9 @@ class Trainer:
         for version in sorted(serving.versions):
             with suppress(DamagedCheckpoint):
                 incumbents.append(contend(version))
-        lineup = gate.decide(candidate, serving, incumbents)
+        lineup = decision.decide(candidate, serving, incumbents)
         contenders = [*filter(None, [candidate]), *incumbents]
-        verdict = gate.explain(round.number, serving, lineup, contenders) or excuse
+        verdict = decision.explain(round.number, serving, lineup, contenders) or excuse
 
         with self.run.transaction():
             if lineup != serving and (read_controls(self.run, round.camera).pinned or history.serving() != serving):
@@ -81,7 +83,7 @@ class Trainer:
                 verdict += f". Damaged batches dropped from the buffer: {damaged}"
             if lineup != serving:
                 history.record(self.run.seconds, lineup, verdict)
-            finish_round(self.run, round, verdict, gate.estimate(lineup, contenders))
+            finish_round(self.run, round, verdict, decision.estimate(lineup, contenders))
         store.prune([swap.lineup for swap in history.swaps()], self.syllabus.settings)
         return verdict
 

@@ -7,17 +7,18 @@ from typing import Any
 
 from rich.table import Table
 
+from sightloop.adapter.training.choice import choose_learning, provide_hog
 from sightloop.cli.terminal import announce, complain, progress, results, working
 from sightloop.config import Settings, split_names
+from sightloop.config.schemes import with_scheme
 from sightloop.core.errors import InputError
 from sightloop.core.files import write_atomically
-from sightloop.evaluation.comparison import draw_curves, summarise
+from sightloop.evaluation.comparison import Comparison, Entrant, own_folder
 from sightloop.evaluation.heldout import HeldOut
+from sightloop.evaluation.summary import draw_curves, summarise
+from sightloop.models.bases.choice import choose_model
 from sightloop.models.devices import choose_devices
-from sightloop.service.choices import choose_learning, choose_model, provide_hog
-from sightloop.service.comparison import Comparison, Entrant, own_folder
 from sightloop.service.request import check_held_out
-from sightloop.service.schemes import with_scheme
 from sightloop.storage.run import HOG
 from sightloop.stream.recording import Recording, existing_path, find_recordings
 

@@ -13,9 +13,9 @@ from sightloop.cli.measure import Choice, progress_bar, served
 from sightloop.cli.terminal import complain, results
 from sightloop.core.codec import digest
 from sightloop.core.errors import InputError
-from sightloop.service.offline import OfflineDetector
-from sightloop.service.results import Reporter
-from sightloop.service.writers import annotated_video, coco_results, mot_tracks
+from sightloop.outputs.writers import annotated_video, coco_results, mot_tracks
+from sightloop.serving.offline import OfflineDetector
+from sightloop.serving.results import Reporter
 from sightloop.stream.ahead import ahead
 from sightloop.stream.recording import BadRecording, CutShort, Recording, existing_path, find_recordings
 

@@ -8,9 +8,9 @@ from sightloop.cli.terminal import progress
 from sightloop.core.clock import clock
 from sightloop.core.deployment import version_name
 from sightloop.core.tiers import Tier
+from sightloop.owner.progress import learning_progress
+from sightloop.owner.status import CameraStatus, camera_status
 from sightloop.service.messages import CameraState
-from sightloop.service.progress import learning_progress
-from sightloop.service.status import CameraStatus, camera_status
 from sightloop.service.supervisor import Supervisor
 
 

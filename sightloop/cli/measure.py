@@ -12,7 +12,7 @@ from sightloop.config import load_settings
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Detections, Frame
 from sightloop.evaluation.heldout import HeldOut
-from sightloop.service.offline import OfflineDetector
+from sightloop.serving.offline import OfflineDetector
 from sightloop.stream.recording import Recording, existing_path
 
 

@@ -36,7 +36,7 @@ def versions(run: RunFolder, camera: CameraName = None, as_json: Json = False) -
 @app.command()
 def rollback(run: RunFolder, version: Version = None, camera: CameraName = None) -> None:
     """Serve an earlier version: by default the one before. The gate may move on from it unless you pin it."""
-    from sightloop.service.steering import steer
+    from sightloop.owner.steering import steer
 
     with _changing(run, camera) as chosen:
         results.print(steer(*chosen, version="previous" if version is None else version))
@@ -45,7 +45,7 @@ def rollback(run: RunFolder, version: Version = None, camera: CameraName = None)
 @app.command()
 def pin(run: RunFolder, version: Version = None, camera: CameraName = None) -> None:
     """Keep serving a version, whatever the gate finds: by default the one that serves now."""
-    from sightloop.service.steering import steer
+    from sightloop.owner.steering import steer
 
     with _changing(run, camera) as chosen:
         results.print(steer(*chosen, version=version, pinned=True))
@@ -54,7 +54,7 @@ def pin(run: RunFolder, version: Version = None, camera: CameraName = None) -> N
 @app.command()
 def unpin(run: RunFolder, camera: CameraName = None) -> None:
     """Let the gate choose again."""
-    from sightloop.service.steering import steer
+    from sightloop.owner.steering import steer
 
     with _changing(run, camera) as chosen:
         results.print(steer(*chosen, pinned=False))
@@ -73,7 +73,7 @@ def resume(run: RunFolder, camera: CameraName = None) -> None:
 
 
 def _set_paused(folder: Path, camera: str | None, paused: bool) -> None:
-    from sightloop.service.steering import steer
+    from sightloop.owner.steering import steer
 
     with Run(folder, changing=True) as run:
         for each in [run.camera(camera)] if camera else run.cameras():
@@ -88,7 +88,7 @@ def clip(
     camera: CameraName = None,
 ) -> None:
     """Make a held-out clip to label in the dashboard. That stretch is never learned from."""
-    from sightloop.service.recorder import hold_out, record_clip
+    from sightloop.owner.clips import hold_out, record_clip
     from sightloop.stream.recording import Recording, existing_path
 
     with _changing(run, camera) as chosen:
@@ -108,7 +108,7 @@ def erase(
     clips: Annotated[bool, Option("--clips", help="Its held-out clips and your labels on them too.")] = False,
 ) -> None:
     """Delete a camera's buffered pictures, for good. What it has learned stays."""
-    from sightloop.service.steering import erase_pictures
+    from sightloop.owner.steering import erase_pictures
 
     with _changing(run, camera) as chosen:
         if not erase_pictures(*chosen, clips):
@@ -132,7 +132,7 @@ def export(
 ) -> None:
     """Write what was learned in a form that other programs read."""
     from sightloop.cli.terminal import working
-    from sightloop.service.export import export_to
+    from sightloop.outputs.export import export_to
 
     with Run(run) as opened, working():
         done = export_to(output, what, opened, opened.camera(camera), version)

@@ -13,7 +13,7 @@ from sightloop.core.clock import clock
 from sightloop.core.deployment import Seat, version_name
 from sightloop.core.tiers import Tier
 from sightloop.evaluation.curve import Point
-from sightloop.service.status import CameraStatus, camera_status, versions_of
+from sightloop.owner.status import CameraStatus, camera_status, versions_of
 from sightloop.storage.run import Camera, Run
 
 _BAR = 30

@@ -34,3 +34,7 @@ def decompress(jpeg: bytes) -> np.ndarray:
     if image is None:
         raise ValueError("not a picture")
     return image
+
+
+def grey(image: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32)

@@ -12,8 +12,6 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 
-from sightloop.adapter.buffer import ReplayBuffer
-from sightloop.adapter.controls import read_controls
 from sightloop.core.errors import SightloopError
 from sightloop.core.pictures import compress
 from sightloop.dashboard.gallery import gallery_routes
@@ -21,8 +19,10 @@ from sightloop.dashboard.guard import Guard
 from sightloop.dashboard.labelling import labelling_routes
 from sightloop.dashboard.monitoring import monitoring_routes
 from sightloop.dashboard.service import Service
-from sightloop.service.status import camera_status, versions_of
-from sightloop.service.steering import steer
+from sightloop.owner.status import camera_status, versions_of
+from sightloop.owner.steering import steer
+from sightloop.serving.background import stored_background
+from sightloop.storage.controls import read_controls
 from sightloop.storage.history import History
 from sightloop.storage.run import Run
 
@@ -98,7 +98,7 @@ def _camera_routes(service: Service) -> APIRouter:
             snapshot = service.peek(camera, base)
             if snapshot and snapshot.served:
                 return _json(snapshot)
-            background = ReplayBuffer(run, camera).background()
+            background = stored_background(run, camera)
         return _json({"background": background and compress(background.image, 80)})
 
     @routes.post("/cameras/{id}/steer")

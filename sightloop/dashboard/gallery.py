@@ -8,14 +8,14 @@ import numpy as np
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from sightloop.adapter.buffer import Example
-from sightloop.adapter.gallery import exhibits
-from sightloop.adapter.vetoes import Vetoes
+from sightloop.core.batch import Example
 from sightloop.core.boxes import centres, rescale, sides
 from sightloop.core.pictures import compress, decompress, resize, size_of
 from sightloop.core.types import Region
 from sightloop.dashboard.service import Service
-from sightloop.service.steering import correct
+from sightloop.owner.gallery import exhibits
+from sightloop.owner.steering import correct
+from sightloop.storage.controls import read_corrections
 
 _PAGE = 12
 _CROPS = 6
@@ -35,7 +35,7 @@ def gallery_routes(service: Service) -> APIRouter:
     def page(id: int, before: int | None = None) -> Any:
         with service.camera(id) as (run, camera):
             shown, classes = exhibits(run, camera, before, _PAGE), run.classes
-            named = {(each.batch, each.track) for each in Vetoes.read(run, camera).rejections}
+            named = {(each.batch, each.track) for each in read_corrections(run, camera).rejections}
         pictures: dict[Example, np.ndarray] = {}
 
         def crop(example: Example, region: Region) -> dict[str, Any]:

@@ -11,10 +11,10 @@ from prometheus_client import (
     generate_latest,
 )
 
-from sightloop.adapter.controls import DISK_IS_FULL, why_not_learning
 from sightloop.dashboard.service import Service
+from sightloop.owner.status import camera_status
 from sightloop.service.messages import State
-from sightloop.service.status import camera_status
+from sightloop.storage.controls import DISK_IS_FULL, why_not_learning
 from sightloop.storage.run import Run
 
 _GAUGES = {

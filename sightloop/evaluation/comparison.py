@@ -1,53 +1,161 @@
-"""The results of a comparison, as the papers give theirs: AP over seeds, and precision-recall curves."""
+"""Training each of several methods and label schemes once, and scoring each model by itself, with no gate."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+import functools
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from importlib import metadata
+from pathlib import Path
+from typing import Any
 
+import msgspec
 import numpy as np
+from filelock import FileLock, Timeout
 
-from sightloop.core.precision import RECALLS, Precision
-from sightloop.evaluation.curve import as_png
+from sightloop.adapter.gate.trial import with_base_answers
+from sightloop.adapter.learner import Learner
+from sightloop.adapter.syllabus import Syllabus
+from sightloop.adapter.trainer import some
+from sightloop.adapter.training import NoCandidate, load_method
+from sightloop.config import Settings
+from sightloop.core.batch import Batch
+from sightloop.core.codec import digest
+from sightloop.core.deployment import Seat
+from sightloop.core.errors import InputError
+from sightloop.core.files import write_atomically
+from sightloop.core.pictures import decompress
+from sightloop.core.tiers import Tier
+from sightloop.core.types import Frame
+from sightloop.evaluation.heldout import HeldOut
+from sightloop.evaluation.summary import Result
+from sightloop.models.bases.base import Base, load_base, open_base
+from sightloop.models.bases.cache import by_content, kept_in
+from sightloop.models.compute import Compute
+from sightloop.models.trained import load_detector
+from sightloop.serving.background import Background
+from sightloop.serving.predictor import Adapted, Server
+from sightloop.storage.buffer import ReplayBuffer
+from sightloop.storage.run import own_run
+from sightloop.stream.recording import CutShort, Recording
 
 
 @dataclass(frozen=True)
-class Result:
-    """One model's, averaged over the classes that have labels."""
-
-    ap50: float
-    ap: float
-    precision: list[float]
-    """At IoU 0.5, at each of `RECALLS`."""
-
-    @classmethod
-    def of(cls, precision: Precision) -> Self:
-        labelled = np.flatnonzero(~np.isnan(precision.ap50))
-        curve = np.mean([precision.curves[each].envelope() for each in labelled], axis=0)
-        return cls(float(precision.ap50[labelled].mean()), float(precision.ap[labelled].mean()), curve.tolist())
+class Entrant:
+    name: str
+    method: str
+    settings: Settings
 
 
-def summarise(name: str, results: Sequence[Result]) -> dict[str, Any]:
-    """A deviation needs two seeds, and a mean one."""
-    row: dict[str, Any] = {"name": name, "seeds": len(results)}
-    for key, values in ("ap50", [each.ap50 for each in results]), ("ap", [each.ap for each in results]):
-        row[key] = round(float(np.mean(values)), 2) if values else None
-        row[f"{key}_deviation"] = round(float(np.std(values, ddof=1)), 2) if len(values) > 1 else None
-    return {
-        **row,
-        "precision": np.mean([each.precision for each in results], axis=0).round(4).tolist() if results else [],
-    }
+class Comparison:
+    """The base's answers and every finished result are kept in `folder`, named by all that they depend on."""
+
+    def __init__(
+        self,
+        folder: Path,
+        base: str,
+        classes: Sequence[str],
+        recordings: Sequence[Recording],
+        heldout: HeldOut,
+        say: Callable[[str], None],
+        compute: Compute,
+    ) -> None:
+        self._folder, self._name, self._classes = folder, base, classes
+        self._recordings, self._heldout, self._say = recordings, heldout, say
+        files = _changed(getattr(open_base(base), "folder", Path(base)))
+        self._compute = compute
+        self._base, self._model = (
+            load_base(base, classes, compute),
+            (metadata.version("sightloop"), base, files, classes),
+        )
+        self.cut_short: set[str] = set()
+        """What was wrong with the recordings that couldn't be read to their end."""
+        self._labelled: dict[str, list[Batch]] = {}
+        self._syllabus = functools.lru_cache(1)(functools.partial(Syllabus, base, classes, compute=compute))
+
+    def baseline(self) -> Result:
+        self._say("scoring the base")
+        return self._kept((), lambda: Result.of(self._heldout.precision(self._base.published.detect)))
+
+    def result(self, entrant: Entrant, seed: int) -> Result | None:
+        """None if the scheme leaves nothing to learn from."""
+        settings, videos = entrant.settings, [recording.fingerprint() for recording in self._recordings]
+        chosen = settings.model_dump_json(exclude={"cameras", "method", "base", "classes", "device"})
+        chosen += "" if self._compute.device == "cpu" else " on a GPU"  # It fine-tunes differently.
+        key = entrant.method, chosen, settings.source and _changed(settings.source), videos, seed
+        return self._kept(key, lambda: self._train(entrant, seed))
+
+    def _kept(self, key: object, work: Callable[[], Result | None]) -> Any:
+        path = self._folder / f"{digest(self._model, self._heldout.key, key)}.json"
+        if not path.exists():
+            write_atomically(path, msgspec.json.encode(work()))
+        return msgspec.json.decode(path.read_bytes(), type=Result | None)
+
+    def _train(self, entrant: Entrant, seed: int) -> Result | None:
+        syllabus = self._syllabus(entrant.settings)
+        labelling = entrant.settings.labelling
+        if labelling not in self._labelled:
+            self._labelled[labelling] = self._label(syllabus)
+        lesson = syllabus.lesson(self._labelled[labelling], None, last=True, seed=seed)
+        if not any(batch.objects for batch in lesson.batches):
+            return None
+        try:
+            trained = load_method(entrant.method)(
+                lesson, lambda at: self._say(f"{entrant.name}, seed {seed}: {at:.0%}")
+            )
+        except NoCandidate:
+            return None
+        adapted = Adapted(Seat(1), trained.method, load_detector(trained, self._compute), trained.views)
+        background = Background.stored(decompress(self._labelled[labelling][-1].background))
+        server = Server(background, {Tier.CANDIDATE: adapted})
+        return Result.of(self._heldout.precision(lambda frame: server.answer(frame, Tier.CANDIDATE, self._base).found))
+
+    def _label(self, syllabus: Syllabus) -> list[Batch]:
+        """As much as one round of a replay would get."""
+        base = self._teaching_base(syllabus)
+        with (
+            tempfile.TemporaryDirectory(prefix="sightloop-") as scratch,
+            own_run(Path(scratch), self._name, self._classes) as run,
+        ):
+            camera, recorder = run.register("camera", None), syllabus.recorder(None, 0)
+            # With no method, no round falls due and the learner only labels.
+            only_labelling = replace(syllabus, settings=syllabus.settings.model_copy(update={"method": ()}))
+            learner = Learner(run, base, only_labelling)
+            for recording in self._recordings:
+                for episode in recorder.record(self._readable(recording)):
+                    self._say(f"labelling {recording.path.name}: frame {episode.frames[0].index}")
+                    learner.add(camera, episode)
+                    learner.drain()
+            buffer = ReplayBuffer(run, camera)
+            batches = buffer.read(some(buffer.entries(), np.random.default_rng(0)))
+        looks = base.cheaper_looks
+        return with_base_answers(batches, looks, lambda: None) if looks else batches
+
+    def _teaching_base(self, syllabus: Syllabus) -> Base:
+        base = kept_in(self._folder / digest(self._model), self._base, by_content)
+        # The paper's labels use one look, and no gate is here to need the other.
+        return base if syllabus.settings.labels == "mined" else Base(base.published, base.published)
+
+    def _readable(self, recording: Recording) -> Iterator[Frame]:
+        try:
+            yield from recording
+        except CutShort as error:
+            self.cut_short.add(str(error))
 
 
-def draw_curves(rows: Sequence[Mapping[str, Any]]) -> bytes:
-    """A PNG."""
-    from matplotlib.figure import Figure
+@contextmanager
+def own_folder(folder: Path) -> Iterator[None]:
+    """Makes it if need be, and keeps other comparisons out."""
+    lock = folder / "compare.lock"
+    if folder.exists() and not lock.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} holds something other than a comparison; give a new or empty folder")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        with FileLock(lock, blocking=False):
+            yield
+    except Timeout:
+        raise InputError(f"{folder} is in use by another comparison") from None
 
-    figure = Figure(figsize=(9, 5), layout="constrained")
-    axes = figure.subplots()
-    for position, row in enumerate(row for row in rows if row["seeds"]):
-        style = "k:" if not position else "-" if position <= 10 else "--"
-        axes.plot(RECALLS, row["precision"], style, label=f"{row['name']} ({row['ap50']:.1f})")
-    axes.set(xlabel="recall", ylabel="precision at IoU 0.5", xlim=(0, 1), ylim=(0, 1.02))
-    axes.grid(alpha=0.3)
-    figure.legend(loc="outside right upper")
-    return as_png(figure)
+
+def _changed(path: Path) -> list[int]:
+    return [file.stat().st_mtime_ns for file in (sorted(path.iterdir()) if path.is_dir() else [path]) if file.exists()]

@@ -25,3 +25,7 @@ def detect_all(
             answers.append(found)
             beat()
     return answers
+
+
+class NoLook(Exception):
+    """The base didn't answer in time: it is starting, or has died."""

@@ -1,1 +1,1 @@
-"""The processes of a run, and the serving logic that they share with `detect` and `eval`."""
+"""Running it all as processes: the supervisor, its workers, and links to other machines."""

@@ -8,9 +8,8 @@ import numpy as np
 
 from sightloop.core.types import Checkpoint, Detections, Frame
 from sightloop.models.compute import Compute
-from sightloop.models.detector import Detector
+from sightloop.models.detector import Detector, NoLook
 from sightloop.models.specialist.detector import Specialist
-from sightloop.service.looks import NoLook
 
 _TRIAL_FRAMES = 25
 """One frame in so many goes to the slower of the two, in case that has changed."""

@@ -7,18 +7,19 @@ from pathlib import Path
 
 import cv2
 
-from sightloop.adapter.buffer import expire
-from sightloop.adapter.controls import change_controls
+from sightloop.adapter.training.choice import choose_learning, provide_hog
 from sightloop.config import DEFAULT_CLASSES, CameraSettings, Settings
 from sightloop.core.errors import InputError
 from sightloop.evaluation.heldout import HeldOut
+from sightloop.models.bases.choice import choose_model
 from sightloop.models.devices import Devices, choose_devices
-from sightloop.service.choices import choose_cameras, choose_learning, choose_model, provide_hog
 from sightloop.service.plan import Feed, HeldOutFiles, Plan
 from sightloop.service.remote.keys import read_keys
-from sightloop.service.request import Request, check_held_out, shown, sources_of
-from sightloop.service.takes import keep_out
+from sightloop.service.request import Request, check_held_out, choose_cameras, shown, sources_of
+from sightloop.storage.buffer import expire
+from sightloop.storage.controls import change_controls
 from sightloop.storage.history import History
+from sightloop.storage.recordings import keep_out
 from sightloop.storage.run import HOG, OWN, Camera, Run, own_run, read_manifest
 from sightloop.storage.scores import forget_other_scores
 from sightloop.stream.recording import existing_path
@@ -53,7 +54,7 @@ def launch(request: Request, say: Callable[[str], None]) -> Iterator[tuple[Run, 
                 _set_up(run, camera, configured)
             scored = run.camera(request.camera) if request.camera else cameras[0]
             if heldout:
-                keep_out(run, heldout.recording)
+                keep_out(run, heldout.recording.fingerprint(), heldout.recording.path)
                 # One curve is on one clip. The stored versions are scored again on a new one.
                 forget_other_scores(run, scored, heldout.key)
         plan = Plan(

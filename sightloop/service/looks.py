@@ -10,7 +10,7 @@ import numpy as np
 from sightloop.core.types import Detections, Frame
 from sightloop.models.bases.base import Base, CheaperLooks, load_base
 from sightloop.models.compute import Compute
-from sightloop.models.detector import Detector
+from sightloop.models.detector import Detector, NoLook
 from sightloop.models.trained import load_detector
 from sightloop.service.messages import Look, LookAt
 from sightloop.service.plan import Plan
@@ -27,10 +27,6 @@ FOR_SPECIALIST: Patience = 0.03, 0.03
 """The camera's own CPU can answer instead."""
 UNHURRIED: Patience = 120.0, 120.0
 _FIRST_SECONDS = 5.0
-
-
-class NoLook(Exception):
-    """The base didn't answer in time: it is starting, or has died."""
 
 
 class RemoteLook:

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Frame
-from sightloop.service.results import Result
+from sightloop.serving.results import Result
 
 
 class SourceEnded(Struct):

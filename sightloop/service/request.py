@@ -1,5 +1,6 @@
 """What a `watch` or a `replay` was asked to do, and the sources that it names."""
 
+import itertools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 from sightloop.config import CameraSettings, Settings
 from sightloop.core.errors import InputError
 from sightloop.core.tiers import Tier
+from sightloop.storage.run import Camera, Run
 from sightloop.stream.recording import Recording, find_recordings
 from sightloop.stream.source import Source, parse_source
 
@@ -73,3 +75,25 @@ def shown(source: Source) -> str:
     if not isinstance(source, list):
         return str(source)
     return os.fsencode(os.path.commonpath([path.absolute() for path in source])).decode(errors="replace")
+
+
+def choose_cameras(run: Run, names: Sequence[str | None], sources: Sequence[str | None]) -> list[Camera]:
+    """One camera for each source: by its name, else by its source, else the run's only one, else a new one."""
+    known = run.cameras()
+    chosen = list(names)
+    for position, source in enumerate(sources):
+        if source and not names[position]:
+            matches = [camera.name for camera in known if camera.source == source and camera.name not in names]
+            if len(matches) > 1 or list(zip(names, sources, strict=True)).count((None, source)) > 1:
+                raise InputError(f"several cameras are at {source}: name each in a --config file, or one with --camera")
+            chosen[position] = matches[0] if matches else None
+    if chosen == [None] and len(known) == 1:
+        chosen = [known[0].name]
+    elif chosen == [None] and known and sources == [None]:
+        raise InputError(f"say with --camera which of the run's cameras is meant: {', '.join(c.name for c in known)}")
+    taken = {*chosen, *(camera.name for camera in known)}
+    fresh = (name for name in (f"camera-{number}" for number in itertools.count(1)) if name not in taken)
+    chosen_names = [name or next(fresh) for name in chosen]
+    if len(set(chosen_names)) < len(chosen_names):
+        raise InputError("two cameras have the same name")
+    return [run.register(name, source) for name, source in zip(chosen_names, sources, strict=True)]

@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sightloop.adapter.buffer import expire
-from sightloop.adapter.controls import why_not_learning
 from sightloop.core.errors import InputError, SightloopError
 from sightloop.evaluation.clips import labelled_clip
 from sightloop.evaluation.curve import unscored
@@ -20,6 +18,8 @@ from sightloop.service.processes import Worker
 from sightloop.service.team import ONLOOKERS, camera_worker, learner_count, scorer, team_for
 from sightloop.service.workers.context import endpoint
 from sightloop.storage.activity import clear_activity, read_tier, record_tier
+from sightloop.storage.buffer import expire
+from sightloop.storage.controls import why_not_learning
 from sightloop.storage.run import Run
 from sightloop.stream.transport import Inbox
 

@@ -1,7 +1,7 @@
 import numpy as np
 
-from sightloop.adapter.background import Background
 from sightloop.core.boxes import as_boxes
+from sightloop.serving.background import Background
 
 SIZE, EMPTY, BOX = (96, 64), np.full((64, 96, 3), 100, np.uint8), (30, 20, 60, 40)
 PARKED = EMPTY.copy()

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sightloop.adapter.buffer import ReplayBuffer
 from sightloop.adapter.rounds import finish_round, next_round, request_round
 from sightloop.adapter.trainer import split
 from sightloop.core.types import Checkpoint
+from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.run import Run, own_run
 from sightloop.storage.versions import ModelStore
 from tests.fakes import batch

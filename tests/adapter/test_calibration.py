@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from sightloop.adapter.calibration import calibrate, parting_score
+from sightloop.adapter.gate.trial import parting_score
 from sightloop.core.precision import Curve
+from sightloop.serving.calibration import calibrate
 from tests.fakes import found
 
 

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 import torch
 
-from sightloop.adapter.methods.finetune import student, training
-from sightloop.adapter.methods.finetune.adversary import Adversary
-from sightloop.adapter.methods.finetune.losses import Head
-from sightloop.adapter.methods.finetune.pictures import draw
-from sightloop.adapter.methods.finetune.proposals import ProposalStudent
-from sightloop.adapter.methods.finetune.queries import QueryStudent
-from sightloop.adapter.methods.finetune.student import Outcome
 from sightloop.adapter.syllabus import Syllabus
+from sightloop.adapter.training.finetune import student, training
+from sightloop.adapter.training.finetune.adversary import Adversary
+from sightloop.adapter.training.finetune.losses import Head
+from sightloop.adapter.training.finetune.pictures import draw
+from sightloop.adapter.training.finetune.proposals import ProposalStudent
+from sightloop.adapter.training.finetune.queries import QueryStudent
+from sightloop.adapter.training.finetune.student import Outcome
 from sightloop.config import Settings
 from sightloop.core.pictures import compress
 from sightloop.core.types import Frame, Region

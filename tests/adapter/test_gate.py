@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from sightloop.adapter import view
-from sightloop.adapter.gate import Contender, decide, explain
-from sightloop.adapter.trial import SHARES, Evidence, Measure, Trial
+from sightloop.adapter.gate.decision import Contender, decide, explain
+from sightloop.adapter.gate.trial import SHARES, Evidence, Measure, Trial
 from sightloop.core.deployment import Lineup, Seat, Term
+from sightloop.serving import view
 from sightloop.stream.simulated import SimulatedCamera
 from tests.scripted import Night
 

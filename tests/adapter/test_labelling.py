@@ -4,13 +4,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sightloop.adapter.background import Foreground
+from sightloop.adapter.gate.trial import with_base_answers
+from sightloop.adapter.mining.tracklets import Kind, Sighting, Tracklet
 from sightloop.adapter.mining.trimming import trim_sides
-from sightloop.adapter.tracklets import Kind, Sighting, Tracklet
-from sightloop.adapter.trial import with_base_answers
 from sightloop.core.boxes import as_boxes, centres, iou
 from sightloop.core.types import Origin
 from sightloop.models.bases.base import Base, CheaperLooks
+from sightloop.serving.background import Foreground
 from sightloop.stream.simulated import SimulatedCamera
 from tests.fakes import Fallible, batch, costly_base, found, mine
 

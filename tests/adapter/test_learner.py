@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import pytest
 
-from sightloop.adapter.buffer import ReplayBuffer, expire
 from sightloop.adapter.learner import Learner
-from sightloop.adapter.methods import NoCandidate
 from sightloop.adapter.mining.recorder import EpisodeRecorder
 from sightloop.adapter.rounds import Round
 from sightloop.adapter.syllabus import Syllabus
+from sightloop.adapter.training import NoCandidate
 from sightloop.config import Settings
-from sightloop.service.progress import learning_progress
-from sightloop.service.steering import erase_pictures, steer
+from sightloop.owner.progress import learning_progress
+from sightloop.owner.steering import erase_pictures, steer
 from sightloop.storage.activity import Activity, record_activity
+from sightloop.storage.buffer import ReplayBuffer, expire
 from sightloop.storage.episodes import EpisodeCounts, EpisodeStore
 from sightloop.stream.simulated import SimulatedCamera
 from tests.fakes import fallible_base

@@ -7,22 +7,23 @@ import cv2
 import numpy as np
 import pytest
 
-from sightloop.adapter.buffer import ReplayBuffer
-from sightloop.adapter.gallery import exhibits
 from sightloop.adapter.learner import Learner
-from sightloop.adapter.methods import load_method
 from sightloop.adapter.mining.recorder import EpisodeRecorder
 from sightloop.adapter.rounds import last_verdict, next_round, request_round
-from sightloop.adapter.serving import Server
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trainer import Trainer
-from sightloop.adapter.vetoes import Vetoes
+from sightloop.adapter.training import load_method
 from sightloop.config import Settings
 from sightloop.core.precision import average_precision
 from sightloop.core.tiers import Tier
 from sightloop.models.bases.base import Base
-from sightloop.service.steering import correct, steer
-from sightloop.service.stored import load_adapted, wanted_seats
+from sightloop.owner.gallery import exhibits
+from sightloop.owner.steering import correct, steer
+from sightloop.serving.background import stored_background
+from sightloop.serving.loading import load_adapted, wanted_seats
+from sightloop.serving.predictor import Server
+from sightloop.storage.buffer import ReplayBuffer
+from sightloop.storage.controls import read_corrections
 from sightloop.storage.history import History
 from sightloop.storage.run import Run, own_run
 from sightloop.storage.versions import ModelStore
@@ -66,7 +67,7 @@ def run(learned, tmp_path):
 def serve(run, frames, tier=Tier.FAST, base=BASE, complain=pytest.fail):
     camera = run.camera("yard")
     adapted = load_adapted(run, camera, wanted_seats(run, camera, tier), complain)
-    server = Server(ReplayBuffer(run, camera).background(), adapted)
+    server = Server(stored_background(run, camera), adapted)
     return [server.answer(frame, tier, base) for frame in frames]
 
 
@@ -190,7 +191,7 @@ def test_a_waiting_round_of_a_method_that_was_dropped_is_skipped(run):
 def test_a_still_scene_is_answered_without_the_network_and_a_small_mover_is_not_missed(run):
     source, camera = Only(1, person(200, 130)), run.camera("yard")
     adapted = load_adapted(run, camera, wanted_seats(run, camera, Tier.FAST), pytest.fail)
-    server, still = Server(ReplayBuffer(run, camera).background(), adapted), source.frame(0)
+    server, still = Server(stored_background(run, camera), adapted), source.frame(0)
     answers = [server.answer(replace(still, time=step / 4), Tier.FAST, BASE) for step in range(30)]
     assert len(set(answers)) == 2
     assert all(covers(answer.found, source.figure.box()) for answer in answers)
@@ -228,7 +229,7 @@ def test_one_rejection_unteaches_a_fixture_that_the_base_is_sure_of(tmp_path):
             e for e in exhibits(run, camera, None, 99) if covers(found(e.sightings[0][1].box), CAMERA.statue.box())
         )
         correct(run, camera, statue.batch, statue.track, rejected=True)
-        vetoes = Vetoes.read(run, camera)
+        vetoes = read_corrections(run, camera)
         assert reported(replace(a, found=vetoes.allow(f, a.found)) for f, a in zip(frames, answers, strict=True)) < 0.1
         Trainer(run, Syllabus(run.base, run.classes, Settings(effort=0.35))).do(next_round(run), float)
         answers = serve(run, frames, base=fooled)

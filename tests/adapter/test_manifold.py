@@ -6,12 +6,12 @@ import pytest
 import torch
 from scipy.linalg import expm, logm, orth
 
-from sightloop.adapter.methods import Lesson, NoCandidate
-from sightloop.adapter.methods.manifold.autoencoder import Autoencoder, layer_sizes
-from sightloop.adapter.methods.manifold.generic import write_generic
-from sightloop.adapter.methods.manifold.subspace import geodesic_flow, intrinsic_dimension, principal_components
-from sightloop.adapter.methods.manifold.training import train_manifold
-from sightloop.adapter.stills import Stills
+from sightloop.adapter.training import Lesson, NoCandidate
+from sightloop.adapter.training.manifold.autoencoder import Autoencoder, layer_sizes
+from sightloop.adapter.training.manifold.generic import write_generic
+from sightloop.adapter.training.manifold.subspace import geodesic_flow, intrinsic_dimension, principal_components
+from sightloop.adapter.training.manifold.training import train_manifold
+from sightloop.adapter.training.stills import Stills
 from sightloop.core.boxes import corners
 from sightloop.core.types import Frame
 from sightloop.models.bases import hog

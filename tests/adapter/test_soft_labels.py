@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sightloop.adapter.hard_positives import HardPositives
-from sightloop.adapter.soft_labels import match_scores, relabel, soft_label
-from sightloop.adapter.stills import SourceScores, precise_threshold
-from sightloop.adapter.tracklets import Sighting, Tracklet
+from sightloop.adapter.mining.hard_positives import HardPositives
+from sightloop.adapter.mining.tracklets import Sighting, Tracklet
+from sightloop.adapter.training.soft_labels import match_scores, relabel, soft_label
+from sightloop.adapter.training.stills import SourceScores, precise_threshold
 from sightloop.config import Settings
 from sightloop.core.precision import Curve
 from sightloop.core.types import Origin, Region

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sightloop.adapter.tracker import Tracker
+from sightloop.serving.tracker import Tracker
 from tests.fakes import found
 
 

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from sightloop.adapter.tracks import Change, Tracks
+from sightloop.serving.tracks import Change, Tracks
 from sightloop.stream.simulated import SimulatedCamera
 from tests.fakes import found
 

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from sightloop.adapter.methods import Lesson, NoCandidate, specialist
-from sightloop.adapter.methods.finetune import training
-from sightloop.adapter.methods.finetune.proposals import ProposalStudent
+from sightloop.adapter.training import Lesson, NoCandidate
+from sightloop.adapter.training.finetune import training
+from sightloop.adapter.training.finetune.proposals import ProposalStudent
+from sightloop.adapter.training.specialist import training as specialist
 from sightloop.core.pictures import decompress
 from sightloop.models.compute import Compute
 from sightloop.models.trained import load_detector

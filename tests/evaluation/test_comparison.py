@@ -2,7 +2,7 @@ import pytest
 
 from sightloop.core.precision import average_precision
 from sightloop.core.types import Region
-from sightloop.evaluation.comparison import Result, summarise
+from sightloop.evaluation.summary import Result, summarise
 from tests.fakes import found
 
 

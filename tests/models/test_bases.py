@@ -6,7 +6,7 @@ import torch
 from PIL import Image
 from torchvision.models import detection
 
-from sightloop.adapter.stills import Stills
+from sightloop.adapter.training.stills import Stills
 from sightloop.core.errors import InputError
 from sightloop.core.precision import average_precision
 from sightloop.models.bases.base import load_base, open_base

@@ -1,8 +1,10 @@
 import pytest
 
+from sightloop.adapter.training.choice import choose_learning
 from sightloop.config import Settings
 from sightloop.core.errors import InputError
-from sightloop.service.choices import choose_cameras, choose_learning, choose_model
+from sightloop.models.bases.choice import choose_model
+from sightloop.service.request import choose_cameras
 from sightloop.storage.run import Manifest
 from tests import tiny
 

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sightloop.adapter.serving import Adapted, Server
-from sightloop.adapter.view import thumbnail
 from sightloop.core.deployment import Seat, Term
 from sightloop.core.tiers import Tier
 from sightloop.models.bases.base import Base
-from sightloop.service.dispatcher import UNANSWERED, Dispatcher
-from sightloop.service.looks import NoLook
-from sightloop.service.turns import Turns
+from sightloop.models.detector import NoLook
+from sightloop.serving.base_lock import Turns
+from sightloop.serving.pacer import UNANSWERED, Dispatcher
+from sightloop.serving.predictor import Adapted, Server
+from sightloop.serving.view import thumbnail
 from sightloop.stream.simulated import SimulatedCamera
 from tests.fakes import Fallible, ap50
 
@@ -23,7 +23,7 @@ EXACT = Fallible(CAMERA, misses=0)
 
 @pytest.fixture(autouse=True)
 def too_slow(monkeypatch):
-    monkeypatch.setattr("sightloop.service.dispatcher._BUSY_SHARE", 0)
+    monkeypatch.setattr("sightloop.serving.pacer._BUSY_SHARE", 0)
 
 
 class SlowExecutor:

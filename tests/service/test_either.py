@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from sightloop.models.detector import NoLook
 from sightloop.models.specialist.detector import Specialist
 from sightloop.service import either
-from sightloop.service.looks import NoLook
 
 
 @pytest.fixture

@@ -4,15 +4,15 @@ from dataclasses import replace
 import msgspec
 import pytest
 
-from sightloop.adapter.controls import Controls
 from sightloop.adapter.mining.recorder import EpisodeRecorder
 from sightloop.config import Settings
+from sightloop.core.corrections import Controls
 from sightloop.core.errors import InputError
+from sightloop.owner.steering import steer
 from sightloop.service.remote.downlink import Desk
 from sightloop.service.remote.keys import make_keys, read_keys
 from sightloop.service.remote.parcel import pack, unpack
 from sightloop.service.remote.protocol import Call, Envelope, terms_of
-from sightloop.service.steering import steer
 from sightloop.storage.checkpoints import DamagedCheckpoint
 from sightloop.storage.episodes import EpisodeStore
 from sightloop.storage.history import History

@@ -1,5 +1,5 @@
-from sightloop.adapter.background import Foreground
 from sightloop.core.boxes import as_boxes
+from sightloop.serving.background import Foreground
 from sightloop.stream.simulated import SimulatedCamera
 
 

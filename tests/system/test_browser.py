@@ -8,8 +8,8 @@ import subprocess
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from sightloop.adapter.buffer import ReplayBuffer
-from sightloop.service.steering import steer
+from sightloop.owner.steering import steer
+from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.run import Run
 from tests.conftest import FORMATS
 from tests.system.processes import COMMAND, free_port, is_listening, running, wait_for

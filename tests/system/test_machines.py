@@ -11,8 +11,8 @@ import urllib.request
 import pytest
 
 from sightloop.evaluation.simulated import write_clip
-from sightloop.service.bookmarks import Bookmarks
 from sightloop.storage.history import History
+from sightloop.storage.recordings import Bookmarks
 from sightloop.storage.run import Run
 from sightloop.stream.simulated import SimulatedCamera
 from tests.conftest import HOG

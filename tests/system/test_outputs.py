@@ -6,7 +6,7 @@ import subprocess
 import zmq
 from paho.mqtt.client import CallbackAPIVersion, Client
 
-from sightloop.service.mqtt import slug
+from sightloop.outputs.mqtt import slug
 from sightloop.storage.run import Run
 from tests.system.processes import COMMAND, free_port, is_listening, running, wait_for
 

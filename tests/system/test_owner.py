@@ -13,13 +13,13 @@ from pycocotools.coco import COCO
 from typer.testing import CliRunner
 
 import sightloop
-from sightloop.adapter.buffer import ReplayBuffer, expire
 from sightloop.cli.main import app
 from sightloop.core.boxes import as_boxes, iou
 from sightloop.core.deployment import Lineup, Seat
 from sightloop.core.errors import InputError
 from sightloop.core.types import Checkpoint
 from sightloop.evaluation.labels import read_labels
+from sightloop.storage.buffer import ReplayBuffer, expire
 from sightloop.storage.history import History
 from sightloop.storage.run import Run
 from sightloop.storage.versions import ModelStore

@@ -7,7 +7,7 @@ import subprocess
 import psutil
 import pytest
 
-from sightloop.adapter.buffer import ReplayBuffer
+from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.run import Run
 from tests.conftest import HOG
 from tests.system.processes import COMMAND, all_gone, answer, running, sightloop, wait_for

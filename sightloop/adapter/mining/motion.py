@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from sightloop.adapter import view
-from sightloop.adapter.background import Foreground
 from sightloop.core.pictures import resize, size_of
 from sightloop.core.types import Frame
+from sightloop.serving import view
+from sightloop.serving.background import Foreground
 
 _GRID = (16, 12)
 _FEWEST_PIXELS = 4

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from sightloop.adapter.background import Background
 from sightloop.adapter.mining.motion import MotionDetector
-from sightloop.adapter.tracker import LONGEST_GAP
 from sightloop.core.episode import MOST_BYTES, MOST_FRAMES, Episode, EpisodeFrame
 from sightloop.core.pictures import compress, resize, size_of, within
 from sightloop.core.types import Frame
+from sightloop.serving.background import Background
+from sightloop.serving.tracker import LONGEST_GAP
 
 FIRST_KEYFRAMES = 192
 """A new camera records all that moves until it has this many."""

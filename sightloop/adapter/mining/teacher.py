@@ -6,13 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sightloop.adapter.background import KEPT_OUT, Background, Foreground
-from sightloop.adapter.buffer import Batch, Example
-from sightloop.adapter.hard_positives import HardPositives
+from sightloop.adapter.mining.hard_positives import HardPositives
+from sightloop.adapter.mining.label_rules import Rules
+from sightloop.adapter.mining.tracklets import SURE, Sighting, Tracklet
 from sightloop.adapter.mining.trimming import trim_sides
-from sightloop.adapter.regions import Rules
-from sightloop.adapter.tracker import Tracker
-from sightloop.adapter.tracklets import SURE, Sighting, Tracklet
+from sightloop.core.batch import Batch, Example
 from sightloop.core.boxes import areas
 from sightloop.core.episode import Episode
 from sightloop.core.pictures import compress, decompress, resize, size_of
@@ -20,6 +18,8 @@ from sightloop.core.types import Detections, Frame
 from sightloop.models.bases.base import Base, is_small
 from sightloop.models.detector import detect_all
 from sightloop.models.fusion import DUPLICATE, fuse, suppress
+from sightloop.serving.background import KEPT_OUT, Background, Foreground
+from sightloop.serving.tracker import Tracker
 
 _WEAKEST = 0.15
 """The lowest score that the tracker follows."""

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from sightloop.adapter.background import NOVEL, Foreground
 from sightloop.core.boxes import window
 from sightloop.core.types import Detections
+from sightloop.serving.background import NOVEL, Foreground
 
 _MOST_TRIMMED = 0.12
 """Of a box's width, on each side, since a part of an object may look like what is behind it."""

@@ -2,14 +2,14 @@
 
 import msgspec
 
-from sightloop.adapter.controls import why_not_learning
 from sightloop.config import Settings
 from sightloop.core.codec import digest
+from sightloop.owner.steering import follow
 from sightloop.service.remote.keys import read_keys
 from sightloop.service.remote.parcel import pack
 from sightloop.service.remote.protocol import MOST_UP, Call, Envelope, Reply, check_episode, terms_of
-from sightloop.service.steering import follow
 from sightloop.service.workers.context import Context
+from sightloop.storage.controls import why_not_learning
 from sightloop.storage.episodes import EpisodeStore
 from sightloop.storage.history import History
 from sightloop.storage.run import Camera, Run

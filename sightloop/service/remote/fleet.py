@@ -7,18 +7,17 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sightloop.adapter.buffer import ReplayBuffer
-from sightloop.adapter.controls import read_controls
 from sightloop.core.errors import SightloopError
-from sightloop.service.bookmarks import Bookmarks
 from sightloop.service.messages import Answered, CameraState, Complaint, Finished, Linked, Read
 from sightloop.service.plan import Feed
 from sightloop.service.remote.member import Member, News, Orders
 from sightloop.service.remote.parcel import latest_swap, pack, unpack
-from sightloop.service.takes import held_out
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.learner import ActivityReporter
 from sightloop.storage.activity import Activity
+from sightloop.storage.buffer import ReplayBuffer
+from sightloop.storage.controls import read_controls
+from sightloop.storage.recordings import Bookmarks, held_out
 from sightloop.storage.run import HOG_FILE, Run, read_manifest
 
 _MOST_FAILURES = 5

@@ -8,17 +8,17 @@ from collections import deque
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from sightloop.adapter.buffer import ReplayBuffer
-from sightloop.adapter.controls import Controls
+from sightloop.core.corrections import Controls
 from sightloop.models.devices import choose_devices
-from sightloop.service.bookmarks import Bookmarks
+from sightloop.owner.steering import follow
 from sightloop.service.messages import State
 from sightloop.service.plan import Feed, Plan
 from sightloop.service.remote.parcel import Parcel, latest_swap, pack, unpack
-from sightloop.service.results import Result
-from sightloop.service.steering import follow
 from sightloop.service.supervisor import Supervisor
+from sightloop.serving.results import Result
+from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.history import History
+from sightloop.storage.recordings import Bookmarks
 from sightloop.storage.run import HOG_FILE, Manifest, Run, own_run
 from sightloop.storage.versions import ModelStore
 from sightloop.stream.transport import Inbox

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from sightloop.adapter.controls import read_controls
 from sightloop.config import Settings
 from sightloop.core.deployment import Lineup
 from sightloop.storage.checkpoints import DamagedCheckpoint, read_checkpoint
+from sightloop.storage.controls import read_controls
 from sightloop.storage.history import History
 from sightloop.storage.run import Camera, Run
 from sightloop.storage.versions import ModelStore

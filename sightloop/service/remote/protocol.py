@@ -7,8 +7,8 @@ from pathlib import Path
 from msgspec import Raw, Struct
 from PIL import Image
 
-from sightloop.adapter.controls import Controls
 from sightloop.config import Settings
+from sightloop.core.corrections import Controls
 from sightloop.core.episode import MOST_FRAMES, Episode
 from sightloop.core.pictures import decompress
 from sightloop.service.remote.parcel import Parcel

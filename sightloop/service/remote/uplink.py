@@ -7,7 +7,6 @@ from contextlib import suppress
 
 import msgspec
 
-from sightloop.adapter.controls import read_controls
 from sightloop.core.episode import Episode
 from sightloop.service.messages import Complaint, Finished, SourceEnded
 from sightloop.service.remote.keys import TEACHER, read_keys
@@ -17,6 +16,7 @@ from sightloop.service.workers.context import Context
 from sightloop.service.workers.learner import ActivityReporter
 from sightloop.storage.activity import Activity
 from sightloop.storage.checkpoints import DamagedCheckpoint
+from sightloop.storage.controls import read_controls
 from sightloop.storage.episodes import EpisodeStore
 from sightloop.storage.run import Camera, Run
 from sightloop.stream.transport import Curve, Outbox

@@ -5,25 +5,24 @@ import threading
 import time
 from contextlib import suppress
 
-from sightloop.adapter.controls import why_not_learning
-from sightloop.adapter.serving import Adapted
-from sightloop.adapter.vetoes import Vetoes
 from sightloop.core.deployment import THRESHOLD
 from sightloop.core.pictures import compress, resize, size_of, within
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Checkpoint, Frame
 from sightloop.models.compute import Compute
-from sightloop.models.detector import Detector
+from sightloop.models.detector import Detector, NoLook
 from sightloop.models.trained import CHEAP, load_detector
-from sightloop.service.dispatcher import Dispatcher
+from sightloop.owner.clips import Recorder
 from sightloop.service.either import SpecialistOnEither
-from sightloop.service.looks import FOR_CPU, FOR_GPU, FOR_SPECIALIST, NoLook, RemoteLook
+from sightloop.service.looks import FOR_CPU, FOR_GPU, FOR_SPECIALIST, RemoteLook
 from sightloop.service.messages import Complaint, Peek, Shot, Snapshot
-from sightloop.service.recorder import Recorder
-from sightloop.service.results import Result, listed
-from sightloop.service.stored import load_adapted, wanted_seats
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.episodes import EpisodeWriter
+from sightloop.serving.loading import load_adapted, wanted_seats
+from sightloop.serving.pacer import Dispatcher
+from sightloop.serving.predictor import Adapted
+from sightloop.serving.results import Result, listed
+from sightloop.storage.controls import read_corrections, why_not_learning
 from sightloop.storage.history import History
 from sightloop.storage.run import Camera, Run
 from sightloop.storage.versions import ModelStore
@@ -68,7 +67,7 @@ class Attendant:
         if serving != self._serving:
             self._swap(run, tier)
             self._serving = serving
-        if (vetoes := Vetoes.read(run, camera)).key != dispatcher.server.vetoes.key:
+        if (vetoes := read_corrections(run, camera)).key != dispatcher.server.vetoes.key:
             dispatcher.server.vetoes = vetoes
         self._episodes.erasures = vetoes.controls.erasures
         self._episodes.learning = not self._recorder.keeps_out(run) and not why_not_learning(run, camera)

@@ -10,20 +10,20 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from sightloop.adapter.buffer import ReplayBuffer
-from sightloop.adapter.serving import Server
 from sightloop.core.types import Frame
-from sightloop.service.dispatcher import GPU_TIMING_SHARE, UNANSWERED, Dispatcher
 from sightloop.service.looks import FOR_CPU, FOR_GPU, live_base
 from sightloop.service.messages import Answered, Complaint, Linked, SourceEnded
 from sightloop.service.plan import Feed
-from sightloop.service.results import Event, Reporter
-from sightloop.service.takes import may_learn
 from sightloop.service.team import learner_of
-from sightloop.service.turns import Turns
 from sightloop.service.workers.attendant import Attendant
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.episodes import EpisodeWriter
+from sightloop.serving.background import stored_background
+from sightloop.serving.base_lock import Turns
+from sightloop.serving.pacer import GPU_TIMING_SHARE, UNANSWERED, Dispatcher
+from sightloop.serving.predictor import Server
+from sightloop.serving.results import Event, Reporter
+from sightloop.storage.recordings import may_learn
 from sightloop.storage.run import Camera, Run
 from sightloop.stream.camera import Link
 from sightloop.stream.recording import Recording
@@ -82,7 +82,7 @@ def watch(context: Context, feed: Feed) -> None:
     learner = context.outbox(learner_of(plan, camera), 4)
     outputs, episodes = context.outbox("outputs", 2000), EpisodeWriter(plan, camera)
     with Run(plan.folder) as run:
-        dispatcher = _open_dispatcher(context, camera, Server(ReplayBuffer(run, camera).background(), {}))
+        dispatcher = _open_dispatcher(context, camera, Server(stored_background(run, camera), {}))
         # Counting from the clock, a restarted process doesn't give a track's number to another.
         reporter = Reporter(camera.name, run.classes, first_track=int(time.time() * 1000))
 

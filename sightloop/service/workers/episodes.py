@@ -5,14 +5,15 @@ import sqlite3
 import threading
 from contextlib import suppress
 
-from sightloop.adapter.buffer import ReplayBuffer
-from sightloop.adapter.controls import read_controls, why_not_learning
 from sightloop.adapter.mining.recorder import EpisodeRecorder
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.config import Settings
 from sightloop.core.episode import Episode
 from sightloop.core.types import Frame
 from sightloop.service.plan import Plan
+from sightloop.serving.background import stored_background
+from sightloop.storage.buffer import ReplayBuffer
+from sightloop.storage.controls import read_controls, why_not_learning
 from sightloop.storage.episodes import EpisodeStore
 from sightloop.storage.run import Camera, Run
 
@@ -25,7 +26,7 @@ def open_recorder(run: Run, camera: Camera, settings: Settings) -> EpisodeRecord
     """It goes on from the camera's stored background, and from what the camera has yielded so far."""
     buffer = ReplayBuffer(run, camera)
     keyframes = buffer.keyframes + EpisodeStore(run, camera).waiting_keyframes()
-    return Syllabus(run.base, run.classes, settings).recorder(buffer.background(), keyframes)
+    return Syllabus(run.base, run.classes, settings).recorder(stored_background(run, camera), keyframes)
 
 
 class EpisodeWriter:

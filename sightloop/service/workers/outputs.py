@@ -1,10 +1,16 @@
 """Hands the cameras' results to a file, to subscribers and to a broker. However slow those are, only this waits."""
 
+from collections.abc import Callable
+
+import msgspec
+
+from sightloop.outputs.json_lines import JsonLines
 from sightloop.service.messages import Complaint
-from sightloop.service.results import Result
-from sightloop.service.sinks import sinks_for
+from sightloop.service.plan import Plan
 from sightloop.service.workers.context import Context
+from sightloop.serving.results import Result
 from sightloop.storage.run import Run
+from sightloop.stream.transport import Outbox, Publisher
 
 
 def send(context: Context) -> None:
@@ -16,3 +22,24 @@ def send(context: Context) -> None:
         result = inbox.receive(0.5)
         for sink in sinks:
             sink(result)
+
+
+Sink = Callable[[Result | None], object]
+"""It is called with each result, and with None whenever there has been none for a moment."""
+
+
+def sinks_for(run: Run, plan: Plan, complain: Callable[[str], None]) -> list[Sink]:
+    sinks: list[Sink] = []
+    if plan.output:
+        sinks.append(JsonLines(plan.output, complain))
+    if plan.settings.publish:
+        publisher = Publisher(plan.settings.publish)
+        sinks.append(lambda result: publisher.publish(result.camera, msgspec.json.encode(result)) if result else None)
+    if plan.listener:
+        listener = Outbox(plan.listener, depth=5000)
+        sinks.append(lambda result: result and listener.send(result))
+    if plan.settings.mqtt:
+        from sightloop.outputs.mqtt import Mqtt
+
+        sinks.append(Mqtt(plan.settings.mqtt, [feed.camera.name for feed in plan.feeds], run.classes, complain))
+    return sinks

@@ -2,16 +2,15 @@
 
 import time
 
-from sightloop.adapter.controls import why_not_learning
 from sightloop.core.episode import Episode
-from sightloop.service.bookmarks import Bookmarks
 from sightloop.service.messages import Answered, Complaint, Finished, Read
 from sightloop.service.plan import Feed
-from sightloop.service.takes import may_learn
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.episodes import open_recorder
 from sightloop.service.workers.gpu import serve_looks
 from sightloop.service.workers.learner import load_for_cpu, open_learner
+from sightloop.storage.controls import why_not_learning
+from sightloop.storage.recordings import Bookmarks, may_learn
 from sightloop.storage.run import Run
 from sightloop.stream.recording import BadRecording, CutShort, Recording
 

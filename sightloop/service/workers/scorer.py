@@ -5,21 +5,21 @@ import sqlite3
 import time
 
 from sightloop.adapter.rounds import last_verdict
-from sightloop.adapter.vetoes import Vetoes
 from sightloop.core.errors import InputError
 from sightloop.core.files import is_disk_full
 from sightloop.core.types import Checkpoint
 from sightloop.evaluation.clips import clips, labelled_clip
 from sightloop.evaluation.curve import unscored
 from sightloop.evaluation.heldout import HeldOut
+from sightloop.evaluation.scoring import Marker, suggest
 from sightloop.models.bases.base import Base
 from sightloop.models.compute import Compute
-from sightloop.models.detector import Detector
+from sightloop.models.detector import Detector, NoLook
 from sightloop.models.trained import CHEAP, load_detector
-from sightloop.service.looks import UNHURRIED, NoLook, RemoteLook, base_for, remote_base
-from sightloop.service.scoring import Marker, suggest
+from sightloop.service.looks import UNHURRIED, RemoteLook, base_for, remote_base
 from sightloop.service.workers.context import Context
 from sightloop.storage.activity import read_activity
+from sightloop.storage.controls import read_corrections
 from sightloop.storage.run import Camera, Run
 
 _LEARNER_START_SECONDS = 15.0
@@ -76,7 +76,7 @@ def score(context: Context, asks_gpu_workers: bool) -> None:
             if each.frames and each.suggested(each.frames - 1) is None:
                 suggest(each, models.base(camera), context.beat)
         is_given = files is not None and files.camera.id == camera.id
-        clip, vetoes = None if is_given else labelled_clip(run, camera), Vetoes.read(run, camera)
+        clip, vetoes = None if is_given else labelled_clip(run, camera), read_corrections(run, camera)
         heldout = HeldOut(clip.video, clip.labels, run.classes) if clip else given if is_given else None
         # A whole curve is under the same vetoes, or it would show a gain that they made.
         if not heldout or not unscored(run, camera, heldout.key + vetoes.key):

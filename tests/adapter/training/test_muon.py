@@ -1,6 +1,6 @@
 import torch
 
-from sightloop.adapter.training.muon import Muon
+from sightloop.adapter.training.specialist.muon import Muon
 
 
 def test_it_steps_as_pytorchs_own_does():

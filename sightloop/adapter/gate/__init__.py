@@ -1,0 +1,1 @@
+"""Deciding, with no human labels, whether a candidate replaces what serves."""

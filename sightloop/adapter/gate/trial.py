@@ -1,0 +1,139 @@
+"""Measuring a version against mined labels, for each view and class by itself."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sightloop.core.batch import Batch, Example
+from sightloop.core.boxes import as_boxes, intersections
+from sightloop.core.deployment import THRESHOLD
+from sightloop.core.pictures import decompress
+from sightloop.core.precision import Curve, average_precision
+from sightloop.core.types import Detections, Frame, Region
+from sightloop.models.bases.base import CheaperLooks
+from sightloop.models.detector import Detector, detect_all
+from sightloop.models.fusion import fuse
+from sightloop.serving import view
+
+LEAST_OBJECTS = 15
+"""Boxes of a class that a view must hold before AP is measured there."""
+TRIAL_OBJECTS = 20
+"""Boxes that a trial aims for, at least."""
+_SAMPLED, _MOST_SAMPLED = 1 / 3, 32
+"""The share of the keyframes that the base is shown, and the number from which that is enough."""
+SHARES = (0.25, 0.5, 0.75, 1.0)
+
+Case = tuple[int, int]
+"""The position of a view among a version's, and a class."""
+
+
+@dataclass(frozen=True)
+class Measure:
+    ap50: float
+    threshold: float = THRESHOLD
+
+
+@dataclass(frozen=True)
+class Evidence:
+    base: Measure
+    mixes: Mapping[float, Measure]
+    """By the version's share in a fusion with the base's two looks."""
+
+    @property
+    def alone(self) -> Measure:
+        return self.mixes[1]
+
+
+@dataclass(frozen=True)
+class Trial:
+    evidence: Mapping[Case, Evidence]
+    """Where there were enough objects."""
+    jumpy: frozenset[Case] = frozenset()
+    """Where it raised many more false alarms than the base. That can be seen even in an empty scene."""
+
+    def __str__(self) -> str:
+        if not self.evidence:
+            return "raises false alarms" if self.jumpy else "met too few objects in views that it knows"
+        rows = [(e.alone.ap50, max(m.ap50 for m in e.mixes.values()), e.base.ap50) for e in self.evidence.values()]
+        return "{:.1f} alone, {:.1f} at best, against the base's {:.1f}".format(*np.mean(rows, axis=0))
+
+
+def with_base_answers(batches: Sequence[Batch], looks: CheaperLooks, beat: Callable[[], object]) -> list[Batch]:
+    """The teacher spares the base's published size where it can, so it may have to see a sample of keyframes now."""
+    keyframes = [example for batch in batches for example in batch.examples if example.both_looks is not None]
+    seen = [example for example in keyframes if example.base is not None]
+    shuffled = [keyframes[position] for position in np.random.default_rng(0).permutation(len(keyframes))]
+    sample: list[Example] = []
+    for example in shuffled:
+        lacks_frames = len(seen) + len(sample) < min(_SAMPLED * len(keyframes), _MOST_SAMPLED)
+        lacks_objects = sum(len(each.objects()) for each in seen + sample) < TRIAL_OBJECTS
+        if example.base is None and (lacks_frames or (lacks_objects and example.objects())):
+            sample.append(example)
+    frames = [Frame(decompress(example.jpeg), example.size) for example in sample]
+    answers = dict(zip(sample, detect_all(looks.full, frames, beat, looks.streams), strict=True))
+    return [
+        replace(batch, examples=tuple(replace(each, base=answers.get(each, each.base)) for each in batch.examples))
+        for batch in batches
+    ]
+
+
+def try_out(
+    detector: Detector, views: np.ndarray, batches: Sequence[Batch], classes: int, beat: Callable[[], object]
+) -> Trial:
+    """Only on the views that the model knows, since it serves no other."""
+    rows = defaultdict(list)
+    for batch in batches:
+        background = decompress(batch.background)
+        place = view.which(view.thumbnail(background), views)
+        for example in batch.examples:
+            if place is not None and example.base is not None and example.both_looks is not None:
+                beat()
+                found = detector.detect(Frame(decompress(example.jpeg), example.size), background)
+                rows[place].append((example.regions, example.base, example.both_looks, found))
+
+    evidence, jumpy = {}, set()
+    for place, frames in rows.items():
+        truth, base, both_looks, alone = zip(*frames, strict=True)
+        excess = _false_alarms(alone, truth, classes) - _false_alarms(base, truth, classes)
+        jumpy |= {(place, int(class_id)) for class_id in np.flatnonzero(excess > max(len(truth) / 10, 5))}
+        mixes = {
+            share: _measure([fuse(*pair, share) for pair in zip(both_looks, alone, strict=True)], truth, classes)
+            for share in SHARES
+        }
+        for class_id, measure in _measure(base, truth, classes).items():
+            evidence[place, class_id] = Evidence(measure, {share: mixes[share][class_id] for share in SHARES})
+    return Trial(evidence, frozenset(jumpy))
+
+
+def _measure(found: Sequence[Detections], truth: Sequence[Sequence[Region]], classes: int) -> dict[int, Measure]:
+    """For the classes that have enough objects."""
+    objects = [region.class_id for regions in truth for region in regions if region.label]
+    enough = np.flatnonzero(np.bincount(objects, minlength=classes) >= LEAST_OBJECTS).tolist()
+    if not enough:
+        return {}
+    precision = average_precision(truth, found, classes)
+    return {each: Measure(float(precision.ap50[each]), parting_score(precision.curves[each])) for each in enough}
+
+
+def _false_alarms(found: Sequence[Detections], truth: Sequence[Sequence[Region]], classes: int) -> np.ndarray:
+    counts = np.zeros(classes, np.int64)
+    for detections, regions in zip(found, truth, strict=True):
+        sure = detections.above(THRESHOLD)
+        stray = intersections(sure.boxes, as_boxes(r.box for r in regions if r.label != 0)).sum(axis=1) == 0
+        counts += np.bincount(sure.classes[stray], minlength=classes)
+    return counts
+
+
+_CHOICES = 1 / (1 + np.exp(-np.linspace(-1.5, 5, 27)))
+"""From 0.18 to 0.993, closer together where a detector's scores crowd."""
+_NOISE = 0.01
+
+
+def parting_score(curve: Curve) -> float:
+    """Of the thresholds that tie for the best F1, the nearest to the usual one."""
+    f1 = np.r_[0, 2 * curve.precision * curve.recall / np.maximum(curve.precision + curve.recall, 1e-9)]
+    reached = f1[np.searchsorted(-curve.scores, -_CHOICES, side="right")]
+    ties = _CHOICES[reached >= reached.max() - _NOISE]
+    return round(float(ties[np.argmin(abs(ties - THRESHOLD))]), 3)

@@ -1,0 +1,82 @@
+"""What one frame teaches: which boxes are objects, and which areas say nothing either way."""
+
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from sightloop.adapter.mining.tracklets import Kind, Tracklet
+from sightloop.core.boxes import as_boxes, iou, sides
+from sightloop.core.types import Detections, Origin, Region
+from sightloop.serving.background import NOVEL, Foreground
+
+_LOWEST_THRESHOLD = 0.35
+
+
+class Rules:
+    """Holds what the rules have learned of the camera: how the base scores each class there, and its sizes."""
+
+    def __init__(self, classes: int) -> None:
+        self._top_scores: list[deque[float]] = [deque(maxlen=128) for _ in range(classes)]
+        self._sides: list[deque[np.ndarray]] = [deque(maxlen=1024) for _ in range(classes)]
+
+    def observe(self, found: Detections, novelty: np.ndarray) -> None:
+        for class_id, scores in enumerate(self._top_scores):
+            moving = found.scores[(found.classes == class_id) & (novelty > NOVEL)]
+            if len(moving):
+                scores.append(float(moving.max()))
+
+    def thresholds(self) -> tuple[float, ...]:
+        """No fixed score carries over between detectors or scenes, so it follows what clear objects score here."""
+        return tuple(max(0.75 * float(np.median(scores or [1])), _LOWEST_THRESHOLD) for scores in self._top_scores)
+
+    def judge(self, tracklets: Sequence[Tracklet]) -> list[tuple[Tracklet, Kind]]:
+        """The tracklets that aren't scenery, the strongest first."""
+        thresholds = self.thresholds()
+        judged = [(tracklet, tracklet.kind(thresholds[tracklet.class_id])) for tracklet in tracklets]
+        judged.sort(key=lambda pair: -sum(sighting.score for sighting in pair[0].sightings))
+        return [(tracklet.steadied(), kind) for tracklet, kind in judged if kind is not Kind.SCENERY]
+
+    def regions(
+        self, judged: Sequence[tuple[Tracklet, Kind]], time: float, looked: bool, foreground: Foreground
+    ) -> tuple[Region, ...]:
+        thresholds = self.thresholds()
+        regions = []
+        for tracklet, kind in judged:
+            threshold = thresholds[tracklet.class_id]
+            if not (place := tracklet.locate(time, looked, threshold)):
+                continue
+            box, origin, score = place
+            # A box that only the tracker has must at least cover something.
+            covers = origin is Origin.DETECTED or not tracklet.arrived or foreground.novelty(box[None])[0] > NOVEL
+            label = 1.0 if kind is Kind.OBJECT and covers else None
+            regions.append(Region(tuple(box.tolist()), tracklet.class_id, label, origin, score, tracklet.id))
+        regions = without_doubles(regions)
+        for region in regions:
+            if region.label is not None and region.origin is Origin.DETECTED:
+                self._sides[region.class_id].append(sides(np.array(region.box)))
+        objects = as_boxes(region.box for region in regions if region.label is not None)
+        return (*regions, *self._unexplained(foreground.blobs(objects)))
+
+    def _unexplained(self, blobs: np.ndarray) -> list[Region]:
+        """A moving thing of a class's size may be one that the base missed. Any other teaches what the class isn't."""
+        regions = []
+        for class_id, known in enumerate(self._sides):
+            small, large = np.percentile(known, [5, 95], axis=0) if known else (np.full(2, 8), np.full(2, np.inf))
+            plausible = ((sides(blobs) > small / 2) & (sides(blobs) < large * 2)).all(axis=1)
+            regions += [Region(tuple(box), class_id, None) for box in blobs[plausible].tolist()]
+        return regions
+
+
+def without_doubles(regions: list[Region]) -> list[Region]:
+    """Two tracks on one object leave one box: a detected one if there is one."""
+    regions = sorted(regions, key=lambda region: (region.label is None, region.origin is not Origin.DETECTED))
+    boxes = as_boxes(region.box for region in regions)
+    overlap = iou(boxes, boxes)
+    kept: list[int] = []
+    for position, region in enumerate(regions):
+        limit = 0.65 if region.label is not None and region.origin is Origin.DETECTED else 0.45
+        rivals = [k for k in kept if regions[k].label is not None and regions[k].class_id == region.class_id]
+        if not (overlap[position, rivals] > limit).any():
+            kept.append(position)
+    return [regions[position] for position in kept]

@@ -1,0 +1,112 @@
+"""The generic detector: a linear SVM on HOG, trained from labelled stills with hard-negative mining."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from sklearn.svm import LinearSVC
+
+from sightloop.adapter.training.stills import Stills
+from sightloop.core.boxes import areas, as_boxes, intersections, iou, rescale, xywh
+from sightloop.core.errors import InputError
+from sightloop.core.pictures import resize, size_of, within
+from sightloop.models.bases.hog import BLOCK, Window
+from sightloop.models.bases.sliding_window import Classifier, Layer, to_checkpoint
+from sightloop.storage.checkpoints import write_checkpoint
+
+_MOST_PICTURES = 800
+_MOST_OBJECTS = 1500
+_FEWEST_OBJECTS = 10
+_MINED_SIDE = 416
+_NEGATIVES = 25
+"""From each picture, at each pass."""
+_HARD = -1.1
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """One class's generic classifier, and the patches that it was trained on."""
+
+    classifier: Classifier
+    features: np.ndarray
+    positive: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class _Picture:
+    grey: np.ndarray
+    objects: np.ndarray
+    crowds: np.ndarray
+
+
+def write_generic(path: Path, stills: Stills, classes: Sequence[str], progress: Callable[[float], None]) -> None:
+    classifiers = [
+        train_generic(stills, at, lambda share, at=at: progress((at + share) / len(classes))).classifier  # type: ignore[misc]
+        for at in range(len(classes))
+    ]
+    write_checkpoint(path, to_checkpoint("hog", classifiers, classes))
+
+
+def train_generic(stills: Stills, class_id: int, progress: Callable[[float], None]) -> Source:
+    """The same stills give the same result."""
+    random = np.random.default_rng(0)
+    boxes = [[r.box for r in stills.regions(at) if r.class_id == class_id and r.label] for at in range(len(stills))]
+    every = as_boxes(box for each in boxes for box in each)
+    if len(every := every[areas(every) >= 16]) < _FEWEST_OBJECTS:
+        raise InputError(f"the source images must show at least {_FEWEST_OBJECTS} objects of each class")
+    window, order = Window.fitting(every), random.permutation(len(stills)).tolist()
+    patches, pictures = list[np.ndarray](), []
+    for at in [at for at in order if boxes[at]][:_MOST_PICTURES] + [at for at in order if not boxes[at]][:200]:
+        progress(0)
+        grey, objects = cv2.cvtColor(stills.frame(at).image, cv2.COLOR_RGB2GRAY), as_boxes(boxes[at])
+        patches += [window.cut(grey, box) for box in objects[areas(objects) >= 16][: _MOST_OBJECTS - len(patches)]]
+        crowds = as_boxes(r.box for r in stills.regions(at) if r.class_id == class_id and not r.label)
+        fractions = (rescale(each, size_of(grey), (1, 1)) for each in (objects, crowds))
+        pictures.append(_Picture(resize(grey, within(size_of(grey), _MINED_SIDE)), *fractions))
+    patches += [patch[:, ::-1] for patch in patches]
+    positives = window.describe(patches + [_roughen(patch, random) for patch in patches])
+
+    # A classifier of random weights picks the first negatives at random.
+    layer = random.normal(size=np.prod(window.blocks) * BLOCK).astype(np.float32) / 100, np.ones(1, np.float32)
+    classifier, found = Classifier(window, layer), [positives]
+    for number, part in enumerate((pictures[::6], pictures[::2], pictures[1::2])):
+        for done, picture in enumerate(part):
+            progress((number + done / len(part)) / 3)
+            found.append(_negatives(classifier, picture, random))
+        features = np.concatenate(found)
+        if len(features) == len(positives):
+            raise InputError("the source images must show some background too: give whole pictures, not crops")
+        positive = np.arange(len(features)) < len(positives)
+        classifier = Classifier(window, fit_svm(features, positive))
+    return Source(classifier, features, positive)
+
+
+def fit_svm(features: np.ndarray, positive: np.ndarray, weights: np.ndarray | None = None) -> Layer:
+    """The cost suits features that vary about as much in all as HOG does."""
+    svm = LinearSVC(C=0.01, loss="hinge", intercept_scaling=10, tol=0.05, max_iter=300, random_state=0)
+    with warnings.catch_warnings(action="ignore"):
+        svm.fit(features, positive, sample_weight=weights)
+    return svm.coef_[0].astype(np.float32), svm.intercept_.astype(np.float32)
+
+
+def _negatives(classifier: Classifier, picture: _Picture, random: np.random.Generator) -> np.ndarray:
+    grey = _roughen(picture.grey, random) if random.random() < 0.5 else picture.grey
+    # Where some objects are labelled, others may not be. Upside down, those no longer look like the class.
+    upturned = len(picture.objects) and random.random() < 0.5
+    windows = classifier.propose(cv2.flip(grey, 0) if upturned else grey, 1, most=200)
+    boxes = windows.boxes[:, [0, 3, 2, 1]] * (1, -1, 1, -1) + (0, 1, 0, 1) if upturned else windows.boxes
+    clear = ~(iou(boxes, picture.objects) > 0.2).any(axis=1) & ~intersections(boxes, picture.crowds).any(axis=1)
+    margins = np.where(clear, windows.margins - _HARD, 0).tolist()
+    distinct = np.array(cv2.dnn.NMSBoxes(xywh(1000 * boxes).tolist(), margins, 0, 0.5), np.int64)
+    return windows.features[distinct[:_NEGATIVES]]
+
+
+def _roughen(grey: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """As it would look if it had been small, and were enlarged with its noise."""
+    width, height = np.maximum(np.round(np.array(size_of(grey)) * random.uniform(0.4, 0.9)), 1).astype(int).tolist()
+    small = cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA)
+    noisy = np.clip(small + random.normal(0, random.uniform(0, 8), small.shape), 0, 255).astype(np.uint8)
+    return resize(noisy, size_of(grey))

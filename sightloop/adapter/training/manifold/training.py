@@ -1,0 +1,127 @@
+"""Algorithms 1 to 3 of the paper. Of the buffer it uses only the pictures: no tracklet, and no background."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import cv2
+import numpy as np
+import torch
+
+from sightloop.adapter.training import Lesson, NoCandidate
+from sightloop.adapter.training.manifold.autoencoder import Autoencoder, layer_sizes
+from sightloop.adapter.training.manifold.generic import Source, fit_svm, train_generic
+from sightloop.adapter.training.manifold.subspace import geodesic_flow, intrinsic_dimension, principal_components
+from sightloop.adapter.training.stills import Stills
+from sightloop.core.boxes import iou
+from sightloop.core.pictures import decompress
+from sightloop.core.types import Checkpoint
+from sightloop.models.bases.perspective import Perspective
+from sightloop.models.bases.sliding_window import (
+    Classifier,
+    HogBase,
+    Layer,
+    Windows,
+    finest_scale,
+    merge,
+    to_checkpoint,
+)
+
+_MOST_FRAMES = 160
+_MOST_PATCHES = 5000
+"""Of the source and of the video, each, in feature learning."""
+_FEWEST_PATCHES = 30
+_BATCHES = 4
+_FLOW_DIMENSIONS = 100
+_VIDEO_WEIGHT = 5
+_LAYERS_READ = 2
+"""The narrowest layer keeps what varies most, and too little of what tells an object from its surroundings."""
+
+_sources: WeakKeyDictionary[Stills, dict[int, Source]] = WeakKeyDictionary()
+
+
+def train_manifold(lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
+    assert lesson.source
+    torch.manual_seed(lesson.seed)
+    random, classifiers = np.random.default_rng(lesson.seed), []
+    jpegs = [example.jpeg for batch in lesson.batches for example in batch.examples]
+    jpegs = [jpegs[at] for at in random.permutation(len(jpegs))[:_MOST_FRAMES]]
+    sources = _sources.setdefault(lesson.source, {})
+    for class_id, generic in enumerate(HogBase(Path(lesson.base)).classifiers(lesson.classes)):
+
+        def advance(share: float = 0, done: int = class_id) -> None:
+            progress((done + share) / len(lesson.classes))
+
+        if class_id not in sources:
+            sources[class_id] = train_generic(lesson.source, class_id, lambda _: advance())
+        if sources[class_id].classifier.window != generic.window:
+            raise NoCandidate("not trained: the source images are not those that the base was made from")
+        video = []
+        for jpeg in jpegs:
+            advance()
+            grey = cv2.cvtColor(decompress(jpeg), cv2.COLOR_RGB2GRAY)
+            video.append(generic.propose(grey, finest_scale(grey), most=300))
+        classifiers.append(_adapt(generic, sources[class_id], video, lesson, random, advance))
+    if not all(np.isfinite(each.scene[0]).all() for each in classifiers if each.scene):
+        raise NoCandidate("not trained: the autoencoder diverged")
+    if not any(each.scene for each in classifiers):
+        raise NoCandidate("not trained: the generic detector finds too few objects")
+    return to_checkpoint("manifold", classifiers, lesson.classes)
+
+
+def _adapt(
+    generic: Classifier,
+    source: Source,
+    video: Sequence[Windows],
+    lesson: Lesson,
+    random: np.random.Generator,
+    progress: Callable[[float], None],
+) -> Classifier:
+    sampled = random.permutation(np.concatenate([each.features[each.margins > 0] for each in video]))[:_MOST_PATCHES]
+    if len(sampled) < _FEWEST_PATCHES:
+        return generic
+    known = source.features[random.permutation(len(source.features))[:_MOST_PATCHES]]
+    if lesson.manifold == "geodesic":
+        bases = [principal_components(each).components_ for each in (known, sampled)]
+        dimensions = min(_FLOW_DIMENSIONS, *map(len, bases))
+        flow = geodesic_flow(bases[0][:dimensions].T, bases[1][:dimensions].T).astype(np.float32)
+        weights, bias = fit_svm(source.features @ flow, source.positive)
+        return replace(generic, scene=(flow @ weights, bias))
+
+    encoder = _learn_features(np.concatenate([known, sampled]), max(round(_BATCHES * lesson.effort), 1), progress)
+    adapted = replace(generic, encoder=encoder[:_LAYERS_READ] if lesson.manifold == "extended" else encoder)
+    codes, labels, weights = adapted.encode(source.features), source.positive, np.ones(len(source.positive))
+    if lesson.manifold == "extended":
+        sure = np.concatenate([merge(each.boxes, each.margins).above(0.5).boxes for each in video])
+        adapted = replace(adapted, perspective=Perspective.fitting(sure), generic_share=0.5)
+        for features, label in zip(_told_apart(adapted, video, random), (True, False), strict=True):
+            codes, labels = np.r_[codes, adapted.encode(features)], np.r_[labels, np.full(len(features), label)]
+            weights = np.r_[weights, np.full(len(features), _VIDEO_WEIGHT)]
+    scale = float(np.sqrt(known.var(axis=0).sum() / codes.var(axis=0).sum()))
+    direction, bias = fit_svm(codes * scale, labels, weights)
+    return replace(adapted, scene=(direction * scale, bias))
+
+
+def _learn_features(features: np.ndarray, batches: int, progress: Callable[[float], None]) -> tuple[Layer, ...]:
+    pca = principal_components(features)
+    points = pca.transform(features)
+    goal = int(np.clip(round(intrinsic_dimension(points)), 1, points.shape[1]))
+    network = Autoencoder(layer_sizes(points.shape[1], goal))
+    network.fit(points, batches, progress)
+    (weights, biases), *rest = network.encoder()
+    # The projection is linear, so it folds into the first layer.
+    first = pca.components_.T @ weights
+    return (first, biases - pca.mean_ @ first), *rest
+
+
+def _told_apart(judge: Classifier, video: Sequence[Windows], random: np.random.Generator) -> list[np.ndarray]:
+    """The windows that lie on a likely object, and some that lie on none."""
+    objects, scenery = [], []
+    for windows in video:
+        found = merge(windows.boxes, judge.margins(windows))
+        overlap = iou(found.boxes, windows.boxes)
+        objects.append(windows.features[np.argsort(-overlap[found.scores > 0.45])[:, :2].ravel()])
+        clear = np.flatnonzero(overlap[found.scores > 0.3].max(axis=0, initial=0) < 0.4)
+        scenery.append(windows.features[random.permutation(clear)[:30]])
+    return [np.concatenate(objects), np.concatenate(scenery)]

@@ -1,0 +1,99 @@
+"""Scoring a camera's history on a held-out clip, as `eval` would serve it."""
+
+import functools
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from sightloop.core.corrections import Vetoes
+from sightloop.core.deployment import THRESHOLD, Seat, version_name
+from sightloop.core.files import write_atomically
+from sightloop.core.tiers import Tier
+from sightloop.core.types import Detections
+from sightloop.evaluation.clips import Clip
+from sightloop.evaluation.curve import draw_curve, read_curve, unscored
+from sightloop.evaluation.heldout import HeldOut, Score
+from sightloop.models.bases.base import Base
+from sightloop.models.bases.cache import kept_in
+from sightloop.models.fusion import fuse
+from sightloop.serving.background import Background, stored_background
+from sightloop.serving.loading import Loader, load_adapted
+from sightloop.serving.predictor import Server
+from sightloop.storage.activity import read_tier
+from sightloop.storage.history import History, Swap
+from sightloop.storage.run import Camera, Run
+from sightloop.storage.scores import TierScore, record_score
+from sightloop.storage.versions import ModelStore
+from sightloop.stream.recording import Recording
+
+
+def suggest(clip: Clip, base: Base, beat: Callable[[str], object]) -> None:
+    """From the base and not from an adapted model, so that accepting them can't flatter the gain."""
+    base = kept_in(clip.folder, base)
+    for frame in Recording(clip.video):
+        beat("suggesting labels")
+        clip.suggest(frame.index, fuse(base.published.detect(frame), base.second_look.detect(frame)).above(THRESHOLD))
+
+
+class _Overtaken(Exception):
+    """Another version has been swapped in, and its score is wanted first."""
+
+
+class Marker:
+    """For one camera and one clip. It remembers each seat's answers, so that new labels cost no detecting."""
+
+    def __init__(self, run: Run, camera: Camera, clip: Clip | None, vetoes: Vetoes, folder: Path, load: Loader) -> None:
+        """`clip` is None for one that was given as files. The base's answers are kept in `folder`."""
+        self._run, self._camera, self._clip, self._folder, self._load = run, camera, clip, folder, load
+        self._vetoes = vetoes
+        self._answers: Callable[[Seat], dict[int, Detections]] = functools.lru_cache(256)(lambda seat: {})
+
+    def mark_next(self, heldout: HeldOut, base: Base, beat: Callable[[str], object]) -> None:
+        """What answers frames now comes first, then the base, and then the rest from the newest back."""
+        run, camera, key = self._run, self._camera, heldout.key + self._vetoes.key
+        history, serving_tier, waiting = History(run, camera), read_tier(run, camera), unscored(run, camera, key)
+        newest = history.swaps()[-1]
+
+        def urgency(entry: tuple[int, Swap, Tier]) -> tuple[bool, bool, bool, int]:
+            position, swap, tier = entry
+            return swap == newest and tier is serving_tier, position == 0, tier is serving_tier, position
+
+        def go_on(doing: str) -> None:
+            beat(doing)
+            # Little is lost by breaking off, since the base's answers are kept.
+            if history.serving() != newest.lineup:
+                raise _Overtaken
+
+        position, swap, tier = max(waiting, key=urgency)
+        score = TierScore()
+        with suppress(_Overtaken):
+            if swap.lineup.versions <= set(ModelStore(run, camera).versions()):
+                measured = self._score(swap.lineup.seat(tier), heldout, base, go_on)
+                score = TierScore(measured.ap50, measured.ap50_low, measured.ap50_high)
+            # The picture comes first, because the last score's arrival ends the run.
+            if len(waiting) == 1:
+                self._draw(key, position, tier, score)
+            record_score(run, swap.id, tier, key, score)
+
+    def _draw(self, key: str, position: int, tier: Tier, score: TierScore) -> None:
+        """The curve, with one more score than the records have."""
+        points = read_curve(self._run, self._camera, key)
+        if tier is Tier.BEST:
+            points[position] = replace(points[position], ap50=score.ap50)
+        else:
+            points[position] = replace(points[position], ap50_fast=score.ap50)
+        write_atomically(self._run.folder / "ap.png", draw_curve(points, self._camera.name, self._run.seconds))
+
+    def _score(self, seat: Seat, heldout: HeldOut, base: Base, beat: Callable[[str], object]) -> Score:
+        run, camera, clip, answers = self._run, self._camera, self._clip, self._answers(seat)
+        if not answers:
+            adapted = load_adapted(run, camera, {Tier.BEST: [seat]}, beat, self._load)
+            background = Background.stored(clip.background()) if clip else stored_background(run, camera)
+            server, base = Server(background, adapted, self._vetoes), kept_in(self._folder, base)
+            found = {}
+            for frame in heldout.recording if clip else heldout.frames():
+                beat(f"scoring {version_name(seat.version)} on the held-out clip")
+                found[frame.index] = server.answer(frame, Tier.BEST, base).found
+            answers.update(found)
+        return heldout.score_answers(answers)

@@ -1,0 +1,1 @@
+"""Where results go: files, subscribers, a broker, and exports for other programs."""

@@ -1,0 +1,31 @@
+"""Results as lines of JSON in a file."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from sightloop.serving.results import Result
+
+
+class JsonLines:
+    """Opened for each line, so that the file can be rotated or deleted at any time."""
+
+    def __init__(self, path: Path, complain: Callable[[str], None]) -> None:
+        self._path, self._complain, self._failing = path, complain, False
+
+    def __call__(self, result: Result | None) -> None:
+        if not result:
+            return
+        line = msgspec.json.encode(result) + b"\n"
+        try:
+            with self._path.open("ab", buffering=0) as file:
+                if (written := file.write(line)) < len(line):  # The disk is full. Half a line would spoil the next.
+                    os.ftruncate(file.fileno(), file.tell() - written)
+                    return
+            self._failing = False
+        except OSError as error:
+            if not self._failing:
+                self._complain(f"results are being lost: can't write {self._path}: {error.strerror}")
+            self._failing = True

@@ -1,0 +1,1 @@
+"""Answering a camera's frames. Start at `predictor`."""
