@@ -17,8 +17,8 @@ from sightloop.serving.background import stored_background
 from sightloop.serving.loading import load_adapted, wanted_seats
 from sightloop.serving.predictor import Server
 from sightloop.stream.simulated import FPS, SimulatedCamera
-from tests.fakes import ap50, covers, fallible_base
-from tests.scripted import CLASSES, Arrivals, EmptyNight, Night, Only, dog, person
+from testbed.fakes import ap50, covers, fallible_base
+from testbed.scenes import CLASSES, Arrivals, EmptyNight, Night, Only, dog, person
 
 HOUR = 3600 * FPS
 HELD_OUT = range(100 * HOUR, 100 * HOUR + 2000, 20)

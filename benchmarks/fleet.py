@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.commands import sightloop
 from benchmarks.scene import parser
-from tests.system.cluster import ON_LOOPBACK, ray_cluster
+from testbed.cluster import ON_LOOPBACK, ray_cluster
 
 
 def main():

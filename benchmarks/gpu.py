@@ -17,7 +17,6 @@ import numpy as np
 import torch
 
 from benchmarks.untrained import save_untrained_detr
-from benchmarks.videos import encode
 from sightloop.adapter.training import Lesson
 from sightloop.adapter.training.finetune import queries, training
 from sightloop.adapter.training.specialist import training as specialist
@@ -41,6 +40,7 @@ from sightloop.service.launch import launch
 from sightloop.service.request import Request
 from sightloop.service.supervisor import Supervisor
 from sightloop.stream import simulated
+from testbed.videos import encode
 
 SIZE, FPS = (768, 576), 5
 CALLERS = 16

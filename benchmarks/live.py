@@ -14,16 +14,16 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from benchmarks.rtsp import Camera, rtsp_server
 from benchmarks.scene import parser
-from benchmarks.site import clone
-from benchmarks.videos import encode, megabytes
 from sightloop.adapter.rounds import repeat_rounds
 from sightloop.owner.steering import steer
 from sightloop.storage.history import History
 from sightloop.storage.run import Run
 from sightloop.stream.recording import Recording
-from tests.system.processes import COMMAND, running
+from testbed.processes import COMMAND, running
+from testbed.rtsp import Camera, rtsp_server
+from testbed.site import clone
+from testbed.videos import encode, megabytes
 
 
 def phases(run, seconds):

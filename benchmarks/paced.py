@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.commands import scored, sightloop
-from benchmarks.rtsp import Camera, rtsp_server
 from benchmarks.scene import SCENES, parser
+from testbed.rtsp import Camera, rtsp_server
 
 SECONDS = {"courtyard-thermal": 120, "campus-day": 300}
 

@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.scene import parser
-from benchmarks.videos import encode, loop, timed
 from sightloop.stream.recording import Recording
+from testbed.videos import encode, loop, timed
 
 
 def inputs(frames, folder):

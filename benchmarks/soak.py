@@ -10,11 +10,11 @@ import numpy as np
 import psutil
 
 import sightloop
-from benchmarks.chaos import keep_training
-from benchmarks.site import Site
-from benchmarks.videos import encode, loop, megabytes
 from sightloop.stream.simulated import SIZE, SimulatedCamera
-from tests.fakes import by_difference
+from testbed.fakes import by_difference
+from testbed.faults import keep_training
+from testbed.site import Site
+from testbed.videos import encode, loop, megabytes
 
 LIMITS = {"buffer_megabytes": 20, "quota_megabytes": 50}
 

@@ -17,11 +17,11 @@ import cv2
 import numpy as np
 
 from benchmarks.scene import parser
-from benchmarks.videos import encode, loop, timed
 from sightloop.config import DEFAULT_BASE, Settings
 from sightloop.core.tiers import Tier
 from sightloop.serving.offline import OfflineDetector
 from sightloop.stream.recording import Recording
+from testbed.videos import encode, loop, timed
 
 
 def tier(run, name, frames):

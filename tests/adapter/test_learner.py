@@ -16,7 +16,7 @@ from sightloop.storage.activity import Activity, record_activity
 from sightloop.storage.buffer import ReplayBuffer, expire
 from sightloop.storage.episodes import EpisodeCounts, EpisodeStore
 from sightloop.stream.simulated import SimulatedCamera
-from tests.fakes import fallible_base
+from testbed.fakes import fallible_base
 
 SOURCE = SimulatedCamera(1)
 

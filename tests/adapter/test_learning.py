@@ -28,8 +28,8 @@ from sightloop.storage.history import History
 from sightloop.storage.run import Run, own_run
 from sightloop.storage.versions import ModelStore
 from sightloop.stream.simulated import SimulatedCamera
-from tests.fakes import Fallible, ap50, covers, fallible_base, found, with_image
-from tests.scripted import CLASSES, Arrivals, Deserted, EmptyNight, Night, Only, Street, dog, person
+from testbed.fakes import Fallible, ap50, covers, fallible_base, found, with_image
+from testbed.scenes import CLASSES, Arrivals, Deserted, EmptyNight, Night, Only, Street, dog, person
 
 CAMERA = SimulatedCamera(1)
 BASE = fallible_base(CAMERA)

@@ -8,7 +8,7 @@ from sightloop.evaluation.heldout import HeldOut
 from sightloop.evaluation.labels import read_labels
 from sightloop.evaluation.simulated import write_clip
 from sightloop.stream.simulated import SimulatedCamera
-from tests.fakes import found
+from testbed.fakes import found
 
 
 def coco(tmp_path, image=(), annotation=(), name="person", encoding="utf-8"):

@@ -3,7 +3,7 @@ import pytest
 
 from sightloop.core.types import Detections
 from sightloop.models.fusion import fuse
-from tests.fakes import found
+from testbed.fakes import found
 
 BOX, NEAR, FAR = (0, 0, 10, 10), (0, 0, 10, 12), (50, 50, 60, 60)
 

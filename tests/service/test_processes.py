@@ -3,7 +3,7 @@ import time
 from sightloop.config import Settings
 from sightloop.service.plan import Plan
 from sightloop.service.processes import Worker
-from tests.system.processes import wait_for
+from testbed.processes import wait_for
 
 
 def test_a_crash_loop_backs_off_is_marked_and_leaves_its_traceback(run, tmp_path, monkeypatch):

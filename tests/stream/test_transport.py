@@ -7,7 +7,7 @@ import zmq
 from sightloop.core.types import Frame
 from sightloop.stream.simulated import SimulatedCamera
 from sightloop.stream.transport import Curve, Inbox, Outbox
-from tests.system.processes import free_port
+from testbed.processes import free_port
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from playwright.sync_api import expect, sync_playwright
 from sightloop.owner.steering import steer
 from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.run import Run
+from testbed.processes import COMMAND, free_port, is_listening, running, wait_for
 from tests.conftest import FORMATS
-from tests.system.processes import COMMAND, free_port, is_listening, running, wait_for
 
 NAME = "<img src=x onerror=alert(1)>"
 expect.set_options(timeout=90_000)

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from benchmarks import chaos
+from testbed import faults
 from tests.conftest import lacking
 
 
@@ -14,22 +14,22 @@ def server(mediamtx):
 
 
 def test_workers_that_are_killed_or_frozen_come_back(tmp_path):
-    assert chaos.workers(tmp_path, 8, seed=1)["faults, and those in the middle of a write"][0] == 8
+    assert faults.workers(tmp_path, 8, seed=1)["faults, and those in the middle of a write"][0] == 8
 
 
 def test_killing_the_service_leaves_no_orphan_and_loses_nothing(tmp_path):
-    assert chaos.service(tmp_path, 3, seed=1)["swaps and label files kept"] > 4
+    assert faults.service(tmp_path, 3, seed=1)["swaps and label files kept"] > 4
 
 
 def test_cameras_that_stall_die_and_change_size_are_answered_again(tmp_path):
-    assert chaos.cameras(tmp_path, 4, seed=1)["faults"] == 4
+    assert faults.cameras(tmp_path, 4, seed=1)["faults"] == 4
 
 
 def test_a_full_disk_pauses_learning_and_not_detection(program, tmp_path):
     if subprocess.run([program("unshare"), "--map-root-user", "--mount", "true"]).returncode:
         lacking("user namespaces, for a small file system")
-    assert chaos.disk(tmp_path, 1, seed=1)["times filled"] == 1
+    assert faults.disk(tmp_path, 1, seed=1)["times filled"] == 1
 
 
 def test_detection_goes_on_beside_consumers_that_read_nothing(tmp_path):
-    assert "dropped" in chaos.consumers(tmp_path, 2, seed=1)
+    assert "dropped" in faults.consumers(tmp_path, 2, seed=1)

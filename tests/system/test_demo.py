@@ -1,7 +1,7 @@
 import json
 import subprocess
 
-from tests.system.processes import COMMAND, addresses, free_port, traced
+from testbed.processes import COMMAND, addresses, free_port, traced
 
 
 def test_the_demo_gives_the_real_base_something_to_learn_and_connects_to_nothing(real_base, program, tmp_path):

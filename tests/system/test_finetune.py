@@ -6,8 +6,8 @@ from sightloop.evaluation.simulated import write_clip
 from sightloop.storage.run import Run
 from sightloop.storage.versions import ModelStore
 from sightloop.stream.simulated import SimulatedCamera
+from testbed.processes import answer, sightloop
 from tests import tiny
-from tests.system.processes import answer, sightloop
 
 
 def test_a_replay_trains_the_base_beside_the_specialist(real_base, clips, tmp_path):

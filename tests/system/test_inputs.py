@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from benchmarks.videos import encode
 from sightloop.cli.main import app
+from testbed.processes import COMMAND, sightloop
+from testbed.videos import encode
 from tests.conftest import HOG
-from tests.system.processes import COMMAND, sightloop
 
 FRAMES = {"reset.ts": 60, "reschange.h264": 60, "vfr.mp4": 14, "cut.mp4": 17, "nomoov.mp4": 0}
 

@@ -15,9 +15,9 @@ from sightloop.storage.history import History
 from sightloop.storage.recordings import Bookmarks
 from sightloop.storage.run import Run
 from sightloop.stream.simulated import SimulatedCamera
+from testbed.cluster import ON_LOOPBACK, kill_node_of, ray_cluster
+from testbed.processes import COMMAND, answer, free_port, running, sightloop, wait_for
 from tests.conftest import HOG
-from tests.system.cluster import ON_LOOPBACK, kill_node_of, ray_cluster
-from tests.system.processes import COMMAND, answer, free_port, running, sightloop, wait_for
 from tests.system.test_watch import answers
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.system.processes import free_port, sightloop
+from testbed.processes import free_port, sightloop
 
 
 @pytest.mark.parametrize(

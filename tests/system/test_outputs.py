@@ -8,7 +8,7 @@ from paho.mqtt.client import CallbackAPIVersion, Client
 
 from sightloop.outputs.mqtt import slug
 from sightloop.storage.run import Run
-from tests.system.processes import COMMAND, free_port, is_listening, running, wait_for
+from testbed.processes import COMMAND, free_port, is_listening, running, wait_for
 
 NAME = 'gate/#+ <b>"1"'
 

@@ -11,8 +11,8 @@ import pytest
 
 import sightloop
 from sightloop.stream.simulated import SimulatedCamera
+from testbed.fakes import by_difference
 from tests.conftest import HOG
-from tests.fakes import by_difference
 
 
 def test_the_examples_run_as_one_plain_script(taught, clips, tmp_path):

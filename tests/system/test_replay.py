@@ -9,8 +9,8 @@ import pytest
 
 from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.run import Run
+from testbed.processes import COMMAND, all_gone, answer, running, sightloop, wait_for
 from tests.conftest import HOG
-from tests.system.processes import COMMAND, all_gone, answer, running, sightloop, wait_for
 
 
 def replay(clips, run, *more):

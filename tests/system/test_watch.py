@@ -12,10 +12,10 @@ from urllib.parse import quote
 import psutil
 import pytest
 
-from benchmarks.rtsp import PASSWORD, Camera, rtsp_server
-from benchmarks.site import film
+from testbed.processes import COMMAND, addresses, all_gone, answer, free_port, running, sightloop, traced, wait_for
+from testbed.rtsp import PASSWORD, Camera, rtsp_server
+from testbed.site import film
 from tests.conftest import HOG
-from tests.system.processes import COMMAND, addresses, all_gone, answer, free_port, running, sightloop, traced, wait_for
 
 
 @pytest.fixture

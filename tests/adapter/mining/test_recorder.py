@@ -6,7 +6,7 @@ from sightloop.adapter.mining.recorder import FIRST_KEYFRAMES, KEYFRAMES_A_SECON
 from sightloop.core.pictures import decompress, resize
 from sightloop.core.types import Frame
 from sightloop.stream.simulated import SimulatedCamera
-from tests.scripted import Deserted
+from testbed.scenes import Deserted
 
 YARD = resize(Deserted().frame(0).image, (192, 144))
 

@@ -9,7 +9,7 @@ import torch
 from sightloop.core.errors import OutOfGpuMemory
 from sightloop.models.runtimes import gpu as gpus
 from sightloop.models.runtimes.gpu import Gpu
-from tests.system.processes import wait_for
+from testbed.processes import wait_for
 
 
 class Doubler:

@@ -10,7 +10,7 @@ from sightloop.core.types import Checkpoint
 from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.run import Run, own_run
 from sightloop.storage.versions import ModelStore
-from tests.fakes import batch
+from testbed.fakes import batch
 
 OBJECTS = attrgetter("objects")
 

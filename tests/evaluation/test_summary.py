@@ -3,7 +3,7 @@ import pytest
 from sightloop.core.precision import average_precision
 from sightloop.core.types import Region
 from sightloop.evaluation.summary import Result, summarise
-from tests.fakes import found
+from testbed.fakes import found
 
 
 def test_the_curve_is_the_one_whose_mean_is_ap50():

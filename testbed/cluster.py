@@ -6,7 +6,7 @@ import sys
 
 import psutil
 
-from tests.system.processes import running
+from testbed.processes import running
 
 CLUSTER = """
 import sys

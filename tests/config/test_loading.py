@@ -11,7 +11,7 @@ def settings(tmp_path, text, encoding="utf-8", **overrides):
     return load_settings(tmp_path / "c.yaml", **overrides)
 
 
-@pytest.mark.parametrize("path", sorted(Path(__file__).parents[1].glob("configs/*.yaml")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("configs/*.yaml")), ids=lambda path: path.name)
 def test_the_examples_load(path, monkeypatch):
     monkeypatch.setenv("CAMERA_PASSWORD", "s3cret")
     loaded = load_settings(path)

@@ -4,7 +4,7 @@ import pytest
 from sightloop.adapter.gate.trial import parting_score
 from sightloop.core.precision import Curve
 from sightloop.serving.calibration import calibrate
-from tests.fakes import found
+from testbed.fakes import found
 
 
 def curve(right, wrong):

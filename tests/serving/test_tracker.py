@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sightloop.serving.tracker import Tracker
-from tests.fakes import found
+from testbed.fakes import found
 
 
 def at(x, y=0):

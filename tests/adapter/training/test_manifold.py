@@ -20,7 +20,7 @@ from sightloop.models.bases.perspective import Perspective
 from sightloop.models.trained import load_detector
 from sightloop.storage.checkpoints import read_checkpoint, write_checkpoint
 from sightloop.stream.simulated import SimulatedCamera
-from tests.fakes import ap50, batch, fallible_base, mine
+from testbed.fakes import ap50, batch, fallible_base, mine
 from tests.tiny import save_stills
 
 RANDOM = np.random.default_rng(0)

@@ -22,8 +22,8 @@ from sightloop.models.bases.base import open_base
 from sightloop.models.trained import load_detector
 from sightloop.storage.versions import ModelStore
 from sightloop.stream.simulated import SimulatedCamera
+from testbed.fakes import batch, found
 from tests import tiny
-from tests.fakes import batch, found
 
 BOX = (40, 30, 70, 60)
 IMAGE = np.full((96, 128, 3), 40, np.uint8)

@@ -3,7 +3,7 @@ import pytest
 
 from sightloop.core.precision import average_precision
 from sightloop.core.types import Region
-from tests.fakes import found
+from testbed.fakes import found
 
 A, B = (0, 0, 10, 10), (20, 20, 30, 30)
 

@@ -15,7 +15,7 @@ from sightloop.serving.pacer import UNANSWERED, Dispatcher
 from sightloop.serving.predictor import Adapted, Server
 from sightloop.serving.view import thumbnail
 from sightloop.stream.simulated import SimulatedCamera
-from tests.fakes import Fallible, ap50
+from testbed.fakes import Fallible, ap50
 
 CAMERA = SimulatedCamera()
 EXACT = Fallible(CAMERA, misses=0)

@@ -6,7 +6,7 @@ from sightloop.adapter.gate.trial import SHARES, Evidence, Measure, Trial
 from sightloop.core.deployment import Lineup, Seat, Term
 from sightloop.serving import view
 from sightloop.stream.simulated import SimulatedCamera
-from tests.scripted import Night
+from testbed.scenes import Night
 
 DAY, NIGHT = (view.thumbnail(camera(0).frame(0).image) for camera in (SimulatedCamera, Night))
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from sightloop.serving.tracks import Change, Tracks
 from sightloop.stream.simulated import SimulatedCamera
-from tests.fakes import found
+from testbed.fakes import found
 
 FRAME = SimulatedCamera().frame(0)
 

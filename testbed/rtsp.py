@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 import av
 
-from benchmarks.videos import packets_for_ever
-from tests.system.processes import free_port, is_listening, running, wait_for
+from testbed.processes import free_port, is_listening, running, wait_for
+from testbed.videos import packets_for_ever
 
 PASSWORD = "pl@nted#s3cret"
 _SERVER = """

@@ -16,7 +16,7 @@ from sightloop.core.precision import Curve
 from sightloop.core.types import Origin, Region
 from sightloop.models.bases.base import Base
 from sightloop.stream.simulated import SimulatedCamera
-from tests.fakes import Fallible, batch, found, mine
+from testbed.fakes import Fallible, batch, found, mine
 
 FIGURE_2 = [(Origin.DETECTED, 0.78), (Origin.DETECTED, 0.83), (Origin.MISSED, 0.32)]
 

@@ -11,11 +11,11 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.rtsp import Camera, rtsp_server
-from benchmarks.videos import encode
 from sightloop.storage.run import Run
 from sightloop.stream.simulated import FPS, SIZE, SimulatedCamera
-from tests.system.processes import COMMAND, free_port, running
+from testbed.processes import COMMAND, free_port, running
+from testbed.rtsp import Camera, rtsp_server
+from testbed.videos import encode
 
 LEARNED = Path(__file__).parents[1] / "tests" / "formats" / "2"
 """Its base is HOG, which leaves the cores to what is being tried."""

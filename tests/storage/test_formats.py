@@ -23,8 +23,8 @@ from sightloop.storage.run import Run, own_run
 from sightloop.storage.schema import FORMAT
 from sightloop.storage.versions import ModelStore
 from sightloop.stream.simulated import SimulatedCamera
+from testbed.fakes import ap50
 from tests.conftest import FORMATS
-from tests.fakes import ap50
 
 
 def everything(run):

@@ -15,9 +15,9 @@ from sightloop.models.runtimes.gpu import Gpu
 from sightloop.models.runtimes.tracing import NotTraceable
 from sightloop.models.trained import load_detector
 from sightloop.stream.simulated import SimulatedCamera
+from testbed.fakes import true_batch
 from tests import tiny
 from tests.fake_cuda import DEVICE, FakeCuda
-from tests.fakes import true_batch
 
 FRAME = SimulatedCamera().frame(0)
 

@@ -12,8 +12,8 @@ from sightloop.core.pictures import decompress
 from sightloop.models.compute import Compute
 from sightloop.models.trained import load_detector
 from sightloop.stream.simulated import SimulatedCamera
+from testbed.fakes import ap50, true_batch
 from tests import tiny
-from tests.fakes import ap50, true_batch
 
 
 def lesson(device, steps, base="a/base"):

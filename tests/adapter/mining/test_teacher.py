@@ -12,7 +12,7 @@ from sightloop.core.types import Origin
 from sightloop.models.bases.base import Base, CheaperLooks
 from sightloop.serving.background import Foreground
 from sightloop.stream.simulated import SimulatedCamera
-from tests.fakes import Fallible, batch, costly_base, found, mine
+from testbed.fakes import Fallible, batch, costly_base, found, mine
 
 CAMERA = SimulatedCamera(3)
 
