@@ -14,7 +14,7 @@ from sightloop.core.types import Frame
 from sightloop.models.compute import Compute
 from sightloop.models.trained import load_detector
 from sightloop.serving.background import stored_background
-from sightloop.serving.loading import load_adapted, wanted_seats
+from sightloop.serving.loading import load_adapted, wanted_policies
 from sightloop.serving.predictor import Server
 from sightloop.stream.simulated import FPS, SimulatedCamera
 from testbed.fakes import ap50, covers, fallible_base
@@ -61,7 +61,7 @@ def serve(run, source, indices):
     adapted = load_adapted(
         run,
         camera,
-        wanted_seats(run, camera, Tier.FAST),
+        wanted_policies(run, camera, Tier.FAST),
         print,
         lambda _, stored: load_detector(stored, Compute(threads=1)),
     )

@@ -39,7 +39,7 @@ def phases(run, seconds):
     for step in range(seconds // 2):
         camera = run.cameras()[step % len(run.cameras())]
         history = History(run, camera)
-        versions = {swap.lineup.fast.version for swap in history.swaps() if swap.lineup.fast.used}
+        versions = {swap.deployment.fast.version for swap in history.swaps() if swap.deployment.fast.used}
         steer(run, camera, max(versions - {history.serving().version}))
         yield from ["those, and a swap every 2 s"] * 4
 

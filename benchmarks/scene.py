@@ -14,7 +14,7 @@ from sightloop.models.bases.cache import by_content, kept_in
 from sightloop.models.compute import Compute
 from sightloop.models.trained import load_detector
 from sightloop.serving.background import stored_background
-from sightloop.serving.loading import load_adapted, wanted_seats
+from sightloop.serving.loading import load_adapted, wanted_policies
 from sightloop.serving.predictor import Server
 from sightloop.stream.recording import Recording
 
@@ -60,13 +60,13 @@ class Scene:
         ]
         return {"ap": None, **self._score(self.folder, results)}
 
-    def serve(self, run, seats, tier):
+    def serve(self, run, policies, tier):
         """The answers that `detect` would give on the held-out clip."""
         camera, base = run.cameras()[0], self.base("heldout")
-        adapted = load_adapted(run, camera, seats, sys.exit, lambda _, stored: load_detector(stored, self.compute))
+        adapted = load_adapted(run, camera, policies, sys.exit, lambda _, stored: load_detector(stored, self.compute))
         server = Server(stored_background(run, camera), adapted)
         return [server.answer(frame, tier, base) for frame in self.heldout]
 
     def score_tier(self, run, tier):
-        answers = self.serve(run, wanted_seats(run, run.cameras()[0], tier), tier)
+        answers = self.serve(run, wanted_policies(run, run.cameras()[0], tier), tier)
         return self.score([answer.found for answer in answers])

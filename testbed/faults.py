@@ -39,7 +39,7 @@ def whole(folder):
         for camera in run.cameras():
             store, history, buffer = ModelStore(run, camera), History(run, camera), ReplayBuffer(run, camera)
             assert len(buffer.read(buffer.entries())) == len(buffer.entries())
-            assert all(store.load(version) for swap in history.swaps() for version in swap.lineup.versions)
+            assert all(store.load(version) for swap in history.swaps() for version in swap.deployment.versions)
             kept |= {(camera.id, swap) for swap in history.swaps()}
             kept |= {clip.labels.read_bytes() for clip in clips(run, camera) if clip.labels.exists()}
         return kept

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sightloop.adapter.gate import decision
-from sightloop.adapter.gate.trial import LEAST_OBJECTS, TRIAL_OBJECTS, try_out, with_base_answers
+from sightloop.adapter.gate.trial import LEAST_OBJECTS, TRIAL_OBJECTS, run_trial, with_base_answers
 from sightloop.adapter.rounds import Round, finish_round
 from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.training import Method, NoCandidate, load_method
@@ -57,11 +57,11 @@ class Trainer:
         def trial_batches() -> list[Batch]:
             return with_base_answers(unseen, self.looks, lambda: progress(1)) if self.looks else unseen
 
-        def contend(version: int) -> decision.Contender:
+        def contend(version: int) -> decision.TestedVersion:
             checkpoint, classes = store.load(version), len(self.run.classes)
             detector = load_detector(checkpoint, replace(self.syllabus.compute, streams=1))
-            tried = try_out(detector, checkpoint.views, trial_batches(), classes, lambda: progress(1))
-            return decision.Contender(version, checkpoint.method in CHEAP, checkpoint.views, classes, tried)
+            tried = run_trial(detector, checkpoint.views, trial_batches(), classes, lambda: progress(1))
+            return decision.TestedVersion(version, checkpoint.method in CHEAP, checkpoint.views, classes, tried)
 
         candidate, excuse, incumbents = None, "", []
         try:
@@ -72,19 +72,19 @@ class Trainer:
         for version in sorted(serving.versions):
             with suppress(DamagedCheckpoint):
                 incumbents.append(contend(version))
-        lineup = decision.decide(candidate, serving, incumbents)
-        contenders = [*filter(None, [candidate]), *incumbents]
-        verdict = decision.explain(round.number, serving, lineup, contenders) or excuse
+        deployment = decision.decide(candidate, serving, incumbents)
+        tested_versions = [*filter(None, [candidate]), *incumbents]
+        verdict = decision.explain(round.number, serving, deployment, tested_versions) or excuse
 
         with self.run.transaction():
-            if lineup != serving and (read_controls(self.run, round.camera).pinned or history.serving() != serving):
-                verdict, lineup = f"your choice stands. The gate would have had: {verdict}", serving
+            if deployment != serving and (read_controls(self.run, round.camera).pinned or history.serving() != serving):
+                verdict, deployment = f"your choice stands. The gate would have had: {verdict}", serving
             if damaged := buffer.drop_damaged():
                 verdict += f". Damaged batches dropped from the buffer: {damaged}"
-            if lineup != serving:
-                history.record(self.run.seconds, lineup, verdict)
-            finish_round(self.run, round, verdict, decision.estimate(lineup, contenders))
-        store.prune([swap.lineup for swap in history.swaps()], self.syllabus.settings)
+            if deployment != serving:
+                history.record(self.run.seconds, deployment, verdict)
+            finish_round(self.run, round, verdict, decision.estimate(deployment, tested_versions))
+        store.prune([swap.deployment for swap in history.swaps()], self.syllabus.settings)
         return verdict
 
     def _train(
@@ -100,7 +100,7 @@ class Trainer:
             raise NoCandidate(f"not trained: {round.method} is no longer asked for")
         random = np.random.default_rng([self.seed, round.number])
         judgeable = sum(batch.keyframe_objects for batch in unseen) >= LEAST_OBJECTS
-        batches = buffer.read(some(training, random)) if judgeable else []
+        batches = buffer.read(sample_entries(training, random)) if judgeable else []
         if round.method == "finetune" and self.looks:  # How far it moves depends on how wrong the base is.
             batches = with_base_answers(batches, self.looks, lambda: progress(0))
         lesson = self.syllabus.lesson(batches, previous, round.last, int(random.integers(2**31)))
@@ -128,7 +128,7 @@ def split(
     return entries[:cut], trial
 
 
-def some(entries: list[Entry], random: np.random.Generator) -> list[Entry]:
+def sample_entries(entries: list[Entry], random: np.random.Generator) -> list[Entry]:
     """As many as fit in a round, in their order. Empty ones, however many there are, can't crowd out the rest."""
     shuffled = [entries[position] for position in random.permutation(len(entries))]
     empty = _fitting([entry for entry in shuffled if not entry.objects], _MOST_FRAMES // 4)
@@ -145,7 +145,7 @@ def _views(batches: Sequence[Batch]) -> np.ndarray:
     thumbnails = [(view.thumbnail(decompress(batch.background)), batch.objects) for batch in batches if batch.objects]
     views: list[np.ndarray] = []
     for thumbnail, _ in reversed(thumbnails):
-        if view.which(thumbnail, views) is None:
-            objects = sum(count for other, count in thumbnails if view.which(other, [thumbnail]) is not None)
+        if view.find_view(thumbnail, views) is None:
+            objects = sum(count for other, count in thumbnails if view.find_view(other, [thumbnail]) is not None)
             views += [thumbnail] * (objects >= _ENOUGH_OBJECTS)
     return np.array(views, np.uint8)

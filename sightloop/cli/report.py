@@ -10,7 +10,7 @@ from rich.text import Text
 
 from sightloop.cli.terminal import results
 from sightloop.core.clock import clock
-from sightloop.core.deployment import Seat, version_name
+from sightloop.core.deployment import TierPolicy, version_name
 from sightloop.core.tiers import Tier
 from sightloop.evaluation.curve import Point
 from sightloop.owner.status import CameraStatus, camera_status, versions_of
@@ -95,11 +95,11 @@ def print_versions(run: Run, camera: Camera, as_json: bool) -> None:
     results.print(table if versions else "Nothing has been trained yet.")
 
 
-def _seat(seat: Seat) -> str:
-    if not seat.used:
+def _seat(policy: TierPolicy) -> str:
+    if not policy.used:
         return "the base"
-    fused = " fused with the base" if any(0 < share < 1 for share in seat.shares) else ""
-    return f"v{seat.version}{fused}" + ("" if all(seat.shares) else ", for some classes or views")
+    fused = " fused with the base" if any(0 < share < 1 for share in policy.shares) else ""
+    return f"v{policy.version}{fused}" + ("" if all(policy.shares) else ", for some classes or views")
 
 
 def _curve(points: list[Point], leading: Tier) -> Table:

@@ -13,7 +13,7 @@ def version_name(number: int, base: str = "the base") -> str:
 
 
 @dataclass(frozen=True)
-class Term:
+class ClassPolicy:
     """How one class is served in one view. With no arguments, by the base as published."""
 
     share: float = 0.0
@@ -23,11 +23,11 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Seat:
+class TierPolicy:
     """What serves one tier. With no arguments, the base alone."""
 
     version: int = 0
-    terms: tuple[tuple[Term, ...], ...] = ()
+    terms: tuple[tuple[ClassPolicy, ...], ...] = ()
     """For each of the version's views, one a class."""
 
     @property
@@ -41,9 +41,9 @@ class Seat:
 
 
 @dataclass(frozen=True)
-class Lineup:
-    best: Seat = Seat()
-    fast: Seat = Seat()
+class Deployment:
+    best: TierPolicy = TierPolicy()
+    fast: TierPolicy = TierPolicy()
 
     @property
     def version(self) -> int:
@@ -53,5 +53,5 @@ class Lineup:
     def versions(self) -> set[int]:
         return {self.best.version, self.fast.version} - {0}
 
-    def seat(self, tier: Tier) -> Seat:
+    def policy(self, tier: Tier) -> TierPolicy:
         return self.best if tier is Tier.BEST else self.fast

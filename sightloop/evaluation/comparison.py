@@ -16,12 +16,12 @@ from filelock import FileLock, Timeout
 from sightloop.adapter.gate.trial import with_base_answers
 from sightloop.adapter.learner import Learner
 from sightloop.adapter.syllabus import Syllabus
-from sightloop.adapter.trainer import some
+from sightloop.adapter.trainer import sample_entries
 from sightloop.adapter.training import NoCandidate, load_method
 from sightloop.config import Settings
 from sightloop.core.batch import Batch
 from sightloop.core.codec import digest
-from sightloop.core.deployment import Seat
+from sightloop.core.deployment import TierPolicy
 from sightloop.core.errors import InputError
 from sightloop.core.files import write_atomically
 from sightloop.core.pictures import decompress
@@ -105,7 +105,7 @@ class Comparison:
             )
         except NoCandidate:
             return None
-        adapted = Adapted(Seat(1), trained.method, load_detector(trained, self._compute), trained.views)
+        adapted = Adapted(TierPolicy(1), trained.method, load_detector(trained, self._compute), trained.views)
         background = Background.stored(decompress(self._labelled[labelling][-1].background))
         server = Server(background, {Tier.CANDIDATE: adapted})
         return Result.of(self._heldout.precision(lambda frame: server.answer(frame, Tier.CANDIDATE, self._base).found))
@@ -127,7 +127,7 @@ class Comparison:
                     learner.add(camera, episode)
                     learner.drain()
             buffer = ReplayBuffer(run, camera)
-            batches = buffer.read(some(buffer.entries(), np.random.default_rng(0)))
+            batches = buffer.read(sample_entries(buffer.entries(), np.random.default_rng(0)))
         looks = base.cheaper_looks
         return with_base_answers(batches, looks, lambda: None) if looks else batches
 

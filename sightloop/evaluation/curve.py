@@ -39,13 +39,13 @@ def read_curve(run: Run, camera: Camera, heldout: str | None = None) -> list[Poi
         points.append(
             Point(
                 seconds=round(swap.seconds, 1),
-                version=swap.lineup.version,
+                version=swap.deployment.version,
                 ap50=best.ap50,
                 ap50_fast=fast.ap50,
                 reason=swap.reason,
                 ap50_low=best.low,
                 ap50_high=best.high,
-                version_fast=swap.lineup.fast.version if swap.lineup.fast.used else 0,
+                version_fast=swap.deployment.fast.version if swap.deployment.fast.used else 0,
                 ap50_fast_low=fast.low,
                 ap50_fast_high=fast.high,
             )

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sightloop.core.corrections import Vetoes
-from sightloop.core.deployment import THRESHOLD, Seat, version_name
+from sightloop.core.deployment import THRESHOLD, TierPolicy, version_name
 from sightloop.core.files import write_atomically
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Detections
@@ -41,13 +41,13 @@ class _Overtaken(Exception):
 
 
 class Marker:
-    """For one camera and one clip. It remembers each seat's answers, so that new labels cost no detecting."""
+    """For one camera and one clip. It remembers each policy's answers, so that new labels cost no detecting."""
 
     def __init__(self, run: Run, camera: Camera, clip: Clip | None, vetoes: Vetoes, folder: Path, load: Loader) -> None:
         """`clip` is None for one that was given as files. The base's answers are kept in `folder`."""
         self._run, self._camera, self._clip, self._folder, self._load = run, camera, clip, folder, load
         self._vetoes = vetoes
-        self._answers: Callable[[Seat], dict[int, Detections]] = functools.lru_cache(256)(lambda seat: {})
+        self._answers: Callable[[TierPolicy], dict[int, Detections]] = functools.lru_cache(256)(lambda policy: {})
 
     def mark_next(self, heldout: HeldOut, base: Base, beat: Callable[[str], object]) -> None:
         """What answers frames now comes first, then the base, and then the rest from the newest back."""
@@ -62,14 +62,14 @@ class Marker:
         def go_on(doing: str) -> None:
             beat(doing)
             # Little is lost by breaking off, since the base's answers are kept.
-            if history.serving() != newest.lineup:
+            if history.serving() != newest.deployment:
                 raise _Overtaken
 
         position, swap, tier = max(waiting, key=urgency)
         score = TierScore()
         with suppress(_Overtaken):
-            if swap.lineup.versions <= set(ModelStore(run, camera).versions()):
-                measured = self._score(swap.lineup.seat(tier), heldout, base, go_on)
+            if swap.deployment.versions <= set(ModelStore(run, camera).versions()):
+                measured = self._score(swap.deployment.policy(tier), heldout, base, go_on)
                 score = TierScore(measured.ap50, measured.ap50_low, measured.ap50_high)
             # The picture comes first, because the last score's arrival ends the run.
             if len(waiting) == 1:
@@ -85,15 +85,15 @@ class Marker:
             points[position] = replace(points[position], ap50_fast=score.ap50)
         write_atomically(self._run.folder / "ap.png", draw_curve(points, self._camera.name, self._run.seconds))
 
-    def _score(self, seat: Seat, heldout: HeldOut, base: Base, beat: Callable[[str], object]) -> Score:
-        run, camera, clip, answers = self._run, self._camera, self._clip, self._answers(seat)
+    def _score(self, policy: TierPolicy, heldout: HeldOut, base: Base, beat: Callable[[str], object]) -> Score:
+        run, camera, clip, answers = self._run, self._camera, self._clip, self._answers(policy)
         if not answers:
-            adapted = load_adapted(run, camera, {Tier.BEST: [seat]}, beat, self._load)
+            adapted = load_adapted(run, camera, {Tier.BEST: [policy]}, beat, self._load)
             background = Background.stored(clip.background()) if clip else stored_background(run, camera)
             server, base = Server(background, adapted, self._vetoes), kept_in(self._folder, base)
             found = {}
             for frame in heldout.recording if clip else heldout.frames():
-                beat(f"scoring {version_name(seat.version)} on the held-out clip")
+                beat(f"scoring {version_name(policy.version)} on the held-out clip")
                 found[frame.index] = server.answer(frame, Tier.BEST, base).found
             answers.update(found)
         return heldout.score_answers(answers)

@@ -63,9 +63,11 @@ def _onnx(folder: Path, run: Run, camera: Camera, version: int, checkpoint: Chec
     if not (background := stored_background(run, camera)):
         raise InputError("the camera's background has been erased; watch or replay it for a little first")
     write_onnx(checkpoint, background.image, folder / "model.onnx")
-    place = view.which(background.thumbnail, checkpoint.views)
-    seats = [seat for swap in History(run, camera).swaps() for seat in (swap.lineup.best, swap.lineup.fast)]
-    alone = [s.terms[place] for s in seats if s.version == version and place is not None and set(s.shares) == {1}]
+    place = view.find_view(background.thumbnail, checkpoint.views)
+    policies = [
+        policy for swap in History(run, camera).swaps() for policy in (swap.deployment.best, swap.deployment.fast)
+    ]
+    alone = [s.terms[place] for s in policies if s.version == version and place is not None and set(s.shares) == {1}]
     thresholds = [term.threshold for term in alone[-1]] if alone else [THRESHOLD] * len(run.classes)
     width, height = checkpoint.settings["size"]
     about = {"version": version, "width": width, "height": height, "classes": run.classes, "thresholds": thresholds}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sightloop.adapter.rounds import last_verdict
-from sightloop.core.deployment import Lineup
+from sightloop.core.deployment import Deployment
 from sightloop.core.tiers import Tier
 from sightloop.evaluation.curve import Point, read_curve
 from sightloop.owner.progress import Progress, learning_progress
@@ -34,7 +34,7 @@ class CameraStatus:
     buffer_frames: int
     buffer_objects: int
     buffer_bytes: int
-    serving: Lineup
+    serving: Deployment
     verdict: str | None
     """Of the latest round."""
     history: list[Point]
@@ -69,8 +69,8 @@ def versions_of(run: Run, camera: Camera) -> list[Version]:
             (camera.id,),
         ),
     )
-    served = {swap.lineup.version for swap in swaps if swap.lineup.versions <= stored}
-    serving = swaps[-1].lineup.versions if swaps else set()
+    served = {swap.deployment.version for swap in swaps if swap.deployment.versions <= stored}
+    serving = swaps[-1].deployment.versions if swaps else set()
     return [Version(id, method, why, id in stored, id in served, id in serving) for id, method, why in rows]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from sightloop.core.deployment import Seat
+from sightloop.core.deployment import TierPolicy
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Checkpoint
 from sightloop.models.detector import Detector
@@ -17,13 +17,13 @@ Loader = Callable[[int, Checkpoint], Detector]
 """Makes a version, given with its number, ready to run."""
 
 
-def wanted_seats(run: Run, camera: Camera, *tiers: Tier) -> dict[Tier, list[Seat]]:
+def wanted_policies(run: Run, camera: Camera, *tiers: Tier) -> dict[Tier, list[TierPolicy]]:
     """What should serve each tier, then what to fall back on if that is damaged."""
 
-    def oldest_first(tier: Tier) -> list[Seat]:
+    def oldest_first(tier: Tier) -> list[TierPolicy]:
         if tier is Tier.CANDIDATE:
-            return [Seat(version) for version in ModelStore(run, camera).versions()]
-        return [swap.lineup.seat(tier) for swap in History(run, camera).swaps()]
+            return [TierPolicy(version) for version in ModelStore(run, camera).versions()]
+        return [swap.deployment.policy(tier) for swap in History(run, camera).swaps()]
 
     return {tier: oldest_first(tier)[::-1] for tier in tiers if tier is not Tier.BASE}
 
@@ -31,23 +31,23 @@ def wanted_seats(run: Run, camera: Camera, *tiers: Tier) -> dict[Tier, list[Seat
 def load_adapted(
     run: Run,
     camera: Camera,
-    wanted: Mapping[Tier, list[Seat]],
+    wanted: Mapping[Tier, list[TierPolicy]],
     complain: Callable[[str], object],
     load: Loader = lambda _, checkpoint: load_detector(checkpoint),
 ) -> dict[Tier, Adapted]:
-    """For each tier, the first of its seats that is whole. A tier that is left out is the base's."""
+    """For each tier, the first of its policies that is whole. A tier that is left out is the base's."""
     adapted: dict[Tier, Adapted] = {}
-    for tier, seats in wanted.items():
-        for seat in seats:
-            if not seat.version:
+    for tier, policies in wanted.items():
+        for policy in policies:
+            if not policy.version:
                 break
             try:
-                checkpoint = ModelStore(run, camera).load(seat.version)
+                checkpoint = ModelStore(run, camera).load(policy.version)
             except DamagedCheckpoint as error:
                 complain(f"{error}; what came before it serves")
                 continue
-            loaded = {each.seat.version: each.detector for each in adapted.values()}
-            detector = loaded.get(seat.version) or load(seat.version, checkpoint)
-            adapted[tier] = Adapted(seat, checkpoint.method, detector, checkpoint.views)
+            loaded = {each.policy.version: each.detector for each in adapted.values()}
+            detector = loaded.get(policy.version) or load(policy.version, checkpoint)
+            adapted[tier] = Adapted(policy, checkpoint.method, detector, checkpoint.views)
             break
     return adapted

@@ -20,7 +20,7 @@ from sightloop.models.detector import Detector
 from sightloop.models.devices import Devices, choose_devices
 from sightloop.models.trained import CHEAP, load_detector
 from sightloop.serving.background import Background, stored_background
-from sightloop.serving.loading import load_adapted, wanted_seats
+from sightloop.serving.loading import load_adapted, wanted_policies
 from sightloop.serving.predictor import Adapted, Answer, Server
 from sightloop.storage.controls import read_corrections
 from sightloop.storage.run import Camera, Run, read_manifest
@@ -68,15 +68,17 @@ class OfflineDetector:
             self._base = own or Base(_Lazy(lambda: loaded().published), _Lazy(lambda: loaded().second_look))
             cameras = ([run.camera(camera)] if camera else run.cameras()) if run else []
             self._stored = {c: (stored_background(run, c), read_corrections(run, c)) for c in cameras if run}
-            self._wanted = {each: wanted_seats(run, each, tier) for each in cameras if run}
+            self._wanted = {each: wanted_policies(run, each, tier) for each in cameras if run}
         self.wanted = asked or self.classes
 
     @property
     def identity(self) -> object:
         """Differs if the answers would."""
-        seats = [(camera.id, [seats[:1] for seats in wanted.values()]) for camera, wanted in self._wanted.items()]
+        policies = [
+            (camera.id, [policies[:1] for policies in wanted.values()]) for camera, wanted in self._wanted.items()
+        ]
         vetoes = [each.key for _, each in self._stored.values()]
-        return self._folder and self._folder.absolute(), self._tier, self.wanted, seats, vetoes
+        return self._folder and self._folder.absolute(), self._tier, self.wanted, policies, vetoes
 
     def start(self, recording: Recording | None) -> None:
         """From the stored background of the camera whose view the recording opens on, or else of the first."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sightloop.core.corrections import Vetoes
-from sightloop.core.deployment import Seat, Term
+from sightloop.core.deployment import ClassPolicy, TierPolicy
 from sightloop.core.pictures import resize, size_of
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Detections, Frame
@@ -32,7 +32,7 @@ _QUIET = 0.05
 class Adapted:
     """A trained version, ready to run."""
 
-    seat: Seat
+    policy: TierPolicy
     method: str
     detector: Detector
     views: np.ndarray
@@ -55,7 +55,7 @@ class Job:
     """As the version takes it."""
     background: np.ndarray
     adapted: Adapted | None = None
-    terms: tuple[Term, ...] = ()
+    terms: tuple[ClassPolicy, ...] = ()
     """For the view that the frame shows. With none, the version answers by itself."""
 
     @property
@@ -69,7 +69,7 @@ class Job:
         if adapted is None:
             return Answer(base.published.detect(frame), "base")
         if not self.terms:
-            return Answer(adapted.detector.detect(self.small, self.background), adapted.method, adapted.seat.version)
+            return Answer(adapted.detector.detect(self.small, self.background), adapted.method, adapted.policy.version)
 
         shares, thresholds = np.array([(term.share, term.threshold) for term in self.terms], np.float32).T
         if not shares.any():
@@ -80,7 +80,7 @@ class Job:
             if (shares % 1).any():
                 generic = fuse(generic, base.second_look.detect(frame), 0.5 * (shares > 0))
             found, model = fuse(generic, found, shares), "fused"
-        return Answer(calibrate(_doubt_cut_boxes(found, frame), thresholds), model, adapted.seat.version)
+        return Answer(calibrate(_doubt_cut_boxes(found, frame), thresholds), model, adapted.policy.version)
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,10 +163,10 @@ class Server:
         if background.observations < _SETTLED:
             return Job(frame, small, background.image)
         if adapted not in self._places:
-            self._places[adapted] = view.which(background.thumbnail, adapted.views)
+            self._places[adapted] = view.find_view(background.thumbnail, adapted.views)
         if (place := self._places[adapted]) is None:
             return Job(frame, small, background.image)
-        return Job(frame, small, background.image, adapted, adapted.seat.terms[place])
+        return Job(frame, small, background.image, adapted, adapted.policy.terms[place])
 
 
 def _shrunk(frame: Frame, adapted: Adapted | None) -> Frame:

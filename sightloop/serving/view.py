@@ -60,7 +60,7 @@ def is_steady(picture: np.ndarray, background: np.ndarray) -> bool:
     return bool(np.median(undone - likeness) < 0.04)
 
 
-def which(background: np.ndarray, views: Iterable[np.ndarray]) -> int | None:
+def find_view(background: np.ndarray, views: Iterable[np.ndarray]) -> int | None:
     """The position of the view that this is, give or take a small shift. Of several, the nearest in light."""
     seen = _detail(background)[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
     alike = {

@@ -7,7 +7,7 @@ import msgspec
 
 from sightloop.core.codec import from_bytes
 from sightloop.core.corrections import Controls, Rejection, Vetoes
-from sightloop.core.deployment import Lineup, version_name
+from sightloop.core.deployment import Deployment, version_name
 from sightloop.core.errors import InputError
 from sightloop.storage.history import History
 from sightloop.storage.run import Camera, Run
@@ -33,20 +33,20 @@ def why_not_learning(run: Run, camera: Camera) -> str | None:
     return DISK_IS_FULL if shutil.disk_usage(run.folder).free < LEAST_FREE_BYTES else None
 
 
-def roll_back(run: Run, camera: Camera, version: int | None, stored: list[int]) -> Lineup:
+def roll_back(run: Run, camera: Camera, version: int | None, stored: list[int]) -> Deployment:
     """Serve as when a version last did, 0 being the base; by default the one before. Call within a transaction."""
     history = History(run, camera)
-    whole = [swap.lineup for swap in history.swaps() if swap.lineup.versions <= set(stored)]
-    lineups = {0: Lineup()} | {lineup.version: lineup for lineup in whole}
+    whole = [swap.deployment for swap in history.swaps() if swap.deployment.versions <= set(stored)]
+    deployments = {0: Deployment()} | {deployment.version: deployment for deployment in whole}
     if version is None:
-        version = max((each for each in lineups if each < history.serving().version), default=None)
+        version = max((each for each in deployments if each < history.serving().version), default=None)
         if version is None:
             raise InputError("the base serves already, so there is nothing to roll back")
-    if version not in lineups:
-        raise InputError(f"v{version} never served or is no longer stored; there are: {sorted(lineups)}")
-    if lineups[version] != history.serving():
-        history.record(run.seconds, lineups[version], f"you chose {version_name(version)}")
-    return lineups[version]
+    if version not in deployments:
+        raise InputError(f"v{version} never served or is no longer stored; there are: {sorted(deployments)}")
+    if deployments[version] != history.serving():
+        history.record(run.seconds, deployments[version], f"you chose {version_name(version)}")
+    return deployments[version]
 
 
 def read_corrections(run: Run, camera: Camera) -> Vetoes:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from sightloop.core.deployment import Lineup
+from sightloop.core.deployment import Deployment
 from sightloop.storage.run import Camera, Run
 
 
@@ -12,7 +12,7 @@ from sightloop.storage.run import Camera, Run
 class Swap:
     id: int
     seconds: float
-    lineup: Lineup
+    deployment: Deployment
     reason: str
 
 
@@ -24,21 +24,21 @@ class History:
         rows = self._db.execute(
             "SELECT id, seconds, lineup, reason FROM history WHERE camera = ? ORDER BY id", (self._camera,)
         )
-        return [Swap(id, at, msgspec.json.decode(lineup, type=Lineup), why) for id, at, lineup, why in rows]
+        return [Swap(id, at, msgspec.json.decode(deployment, type=Deployment), why) for id, at, deployment, why in rows]
 
-    def serving(self) -> Lineup:
+    def serving(self) -> Deployment:
         row = self._db.execute(
             "SELECT lineup FROM history WHERE camera = ? ORDER BY id DESC LIMIT 1", (self._camera,)
         ).fetchone()
-        return msgspec.json.decode(row[0], type=Lineup) if row else Lineup()
+        return msgspec.json.decode(row[0], type=Deployment) if row else Deployment()
 
     def begin(self, seconds: float) -> None:
         """With the base, unless it has begun."""
         if not self.swaps():
-            self.record(seconds, Lineup(), "the base")
+            self.record(seconds, Deployment(), "the base")
 
-    def record(self, seconds: float, lineup: Lineup, reason: str) -> None:
+    def record(self, seconds: float, deployment: Deployment, reason: str) -> None:
         self._db.execute(
             "INSERT INTO history (camera, seconds, lineup, reason) VALUES (?, ?, ?, ?)",
-            (self._camera, seconds, msgspec.json.encode(lineup).decode(), reason),
+            (self._camera, seconds, msgspec.json.encode(deployment).decode(), reason),
         )

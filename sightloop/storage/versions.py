@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sightloop.config import Settings
-from sightloop.core.deployment import Lineup
+from sightloop.core.deployment import Deployment
 from sightloop.core.types import Checkpoint
 from sightloop.storage.checkpoints import DamagedCheckpoint, digest_of, method_of, read_checkpoint, write_checkpoint
 from sightloop.storage.run import Camera, Run
@@ -44,7 +44,7 @@ class ModelStore:
                     latest[method] = self.load(version)
         return latest
 
-    def prune(self, served: Sequence[Lineup], settings: Settings) -> None:
+    def prune(self, served: Sequence[Deployment], settings: Settings) -> None:
         """Drops what never served, then what served longest ago until the rest fits. `served` is in order of time.
 
         Whatever they take, it keeps what serves, the versions that served before that, and each method's newest.
@@ -55,7 +55,9 @@ class ModelStore:
         most_bytes = 1e6 * (settings.quota - settings.buffer_on_disk) - taken
         sizes = {version: self.path(version).stat().st_size for version in self.versions()}
         kept = set({method: version for version, method in self._methods().items()}.values())
-        recent = list(dict.fromkeys(frozenset(lineup.versions) for lineup in reversed(served) if lineup.versions))
+        recent = list(
+            dict.fromkeys(frozenset(deployment.versions) for deployment in reversed(served) if deployment.versions)
+        )
         kept.update(*recent[:2])
         for versions in recent[2:]:
             if sum(sizes.get(version, 0) for version in kept | versions) > most_bytes:

@@ -20,7 +20,7 @@ from sightloop.models.bases.base import Base
 from sightloop.owner.gallery import exhibits
 from sightloop.owner.steering import correct, steer
 from sightloop.serving.background import stored_background
-from sightloop.serving.loading import load_adapted, wanted_seats
+from sightloop.serving.loading import load_adapted, wanted_policies
 from sightloop.serving.predictor import Server
 from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.controls import read_corrections
@@ -66,7 +66,7 @@ def run(learned, tmp_path):
 
 def serve(run, frames, tier=Tier.FAST, base=BASE, complain=pytest.fail):
     camera = run.camera("yard")
-    adapted = load_adapted(run, camera, wanted_seats(run, camera, tier), complain)
+    adapted = load_adapted(run, camera, wanted_policies(run, camera, tier), complain)
     server = Server(stored_background(run, camera), adapted)
     return [server.answer(frame, tier, base) for frame in frames]
 
@@ -178,7 +178,7 @@ def test_a_serving_model_that_has_gone_bad_is_rolled_back(run):
     store.save(1, replace(good, weights={**good.weights, "head.weight": -good.weights["head.weight"]}))
     sharp = Base(Fallible(CAMERA, 0, 0), Fallible(CAMERA, 1, 0))
     assert "v1 rolled back" in learn(run, range(400, 500), spoiled(np.copy), base=sharp)
-    assert [swap.lineup.version for swap in History(run, camera).swaps()] == [1, 0]
+    assert [swap.deployment.version for swap in History(run, camera).swaps()] == [1, 0]
 
 
 def test_a_waiting_round_of_a_method_that_was_dropped_is_skipped(run):
@@ -190,7 +190,7 @@ def test_a_waiting_round_of_a_method_that_was_dropped_is_skipped(run):
 
 def test_a_still_scene_is_answered_without_the_network_and_a_small_mover_is_not_missed(run):
     source, camera = Only(1, person(200, 130)), run.camera("yard")
-    adapted = load_adapted(run, camera, wanted_seats(run, camera, Tier.FAST), pytest.fail)
+    adapted = load_adapted(run, camera, wanted_policies(run, camera, Tier.FAST), pytest.fail)
     server, still = Server(stored_background(run, camera), adapted), source.frame(0)
     answers = [server.answer(replace(still, time=step / 4), Tier.FAST, BASE) for step in range(30)]
     assert len(set(answers)) == 2

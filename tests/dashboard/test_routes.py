@@ -3,7 +3,7 @@ from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 
 from sightloop.config import Settings
-from sightloop.core.deployment import Lineup, Seat, Term
+from sightloop.core.deployment import ClassPolicy, Deployment, TierPolicy
 from sightloop.core.tiers import Tier
 from sightloop.dashboard.address import dashboard_worker
 from sightloop.dashboard.app import make_app
@@ -83,7 +83,9 @@ def test_requests_that_are_too_large_too_many_or_malformed_are_refused(taught, m
 def test_metrics_and_status_lead_with_the_tier_that_answers_frames(run, camera, tier, version, ap50):
     history = History(run, camera)
     history.begin(0)
-    history.record(1, Lineup(best=Seat(1, ((Term(0.5),),)), fast=Seat(1, ((Term(0),),))), "")
+    history.record(
+        1, Deployment(best=TierPolicy(1, ((ClassPolicy(0.5),),)), fast=TierPolicy(1, ((ClassPolicy(0),),))), ""
+    )
     for swap, scored, score in (1, Tier.BEST, 30), (2, Tier.BEST, 90), (2, Tier.FAST, 40):
         record_score(run, swap, scored, "labels", TierScore(score))
     record_tier(run, camera, tier)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sightloop.adapter.gate.trial import parting_score
+from sightloop.adapter.gate.trial import best_f1_threshold
 from sightloop.core.precision import Curve
 from sightloop.serving.calibration import calibrate
 from testbed.fakes import found
@@ -16,7 +16,7 @@ def curve(right, wrong):
     ("right", "wrong", "low", "high"), [(0.97, 0.85, 0.85, 0.97), (0.35, 0.1, 0.28, 0.35), (0.9, 0.1, 0.5, 0.5)]
 )
 def test_the_parting_score_separates_right_from_wrong_and_moves_no_further_than_it_must(right, wrong, low, high):
-    assert low <= parting_score(curve([right] * 20, [wrong] * 20)) <= high
+    assert low <= best_f1_threshold(curve([right] * 20, [wrong] * 20)) <= high
 
 
 def test_calibration_brings_each_classs_parting_score_to_a_half_and_keeps_the_order():

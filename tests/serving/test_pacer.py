@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sightloop.core.deployment import Seat, Term
+from sightloop.core.deployment import ClassPolicy, TierPolicy
 from sightloop.core.tiers import Tier
 from sightloop.models.bases.base import Base
 from sightloop.models.detector import NoLook
@@ -72,7 +72,9 @@ def test_the_tracker_carries_a_slow_bases_boxes_between_looks():
 
 
 def test_a_fine_tuned_base_is_as_slow_and_is_carried_in_the_same_way():
-    tuned = Adapted(Seat(3, ((Term(1),),)), "finetune", EXACT, np.array([thumbnail(CAMERA.frame(0).image)]))
+    tuned = Adapted(
+        TierPolicy(3, ((ClassPolicy(1),),)), "finetune", EXACT, np.array([thumbnail(CAMERA.frame(0).image)])
+    )
     (answers,) = dispatch(1, 3, Fallible(CAMERA, misses=1), {Tier.FAST: tuned})
     assert {(answer.model, answer.version) for answer in answers[24:]} == {("finetune", 3)}
     assert ap50(CAMERA, range(24, 96), [answer.found for answer in answers[24:]]) > 70

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sightloop.config import Settings
-from sightloop.core.deployment import Lineup, Seat
+from sightloop.core.deployment import Deployment, TierPolicy
 from sightloop.core.types import Checkpoint
 from sightloop.storage.checkpoints import DamagedCheckpoint
 from sightloop.storage.versions import ModelStore
@@ -34,7 +34,7 @@ def test_damage_is_noticed_and_the_last_whole_version_stands(run, camera, damage
 
 
 def served(*versions):
-    return [Lineup(Seat(version), Seat(version)) for version in versions]
+    return [Deployment(TierPolicy(version), TierPolicy(version)) for version in versions]
 
 
 def test_pruning_keeps_what_has_served_and_the_newest(run, camera):

@@ -103,7 +103,7 @@ def cluster(monkeypatch):
 
 def versions(run, name):
     with Run(run) as opened:
-        return [swap.lineup.version for swap in History(opened, opened.camera(name)).swaps()]
+        return [swap.deployment.version for swap in History(opened, opened.camera(name)).swaps()]
 
 
 @pytest.mark.cluster

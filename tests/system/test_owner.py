@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 import sightloop
 from sightloop.cli.main import app
 from sightloop.core.boxes import as_boxes, iou
-from sightloop.core.deployment import Lineup, Seat
+from sightloop.core.deployment import Deployment, TierPolicy
 from sightloop.core.errors import InputError
 from sightloop.core.types import Checkpoint
 from sightloop.evaluation.labels import read_labels
@@ -130,7 +130,7 @@ def test_a_fine_tuned_base_loads_in_its_own_library(run, camera, tmp_path, famil
         network = tiny.save_faster_rcnn(base)
     settings = {"base": str(base), "classes": ["person"], "zoom": 2 / 3}
     ModelStore(run, camera).save(1, Checkpoint("finetune", {name: np.full(size, 7, np.float32)}, settings))
-    History(run, camera).record(0, Lineup(Seat(1)), "")
+    History(run, camera).record(0, Deployment(TierPolicy(1)), "")
     call("export", "finetuned", "--run", run.folder, "--output", tmp_path / "out")
     if family == "transformers":
         bias = transformers.AutoModelForObjectDetection.from_pretrained(tmp_path / "out").class_labels_classifier.bias

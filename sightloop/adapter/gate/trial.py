@@ -50,12 +50,12 @@ class Evidence:
 class Trial:
     evidence: Mapping[Case, Evidence]
     """Where there were enough objects."""
-    jumpy: frozenset[Case] = frozenset()
+    false_alarm_cases: frozenset[Case] = frozenset()
     """Where it raised many more false alarms than the base. That can be seen even in an empty scene."""
 
     def __str__(self) -> str:
         if not self.evidence:
-            return "raises false alarms" if self.jumpy else "met too few objects in views that it knows"
+            return "raises false alarms" if self.false_alarm_cases else "met too few objects in views that it knows"
         rows = [(e.alone.ap50, max(m.ap50 for m in e.mixes.values()), e.base.ap50) for e in self.evidence.values()]
         return "{:.1f} alone, {:.1f} at best, against the base's {:.1f}".format(*np.mean(rows, axis=0))
 
@@ -79,32 +79,32 @@ def with_base_answers(batches: Sequence[Batch], looks: CheaperLooks, beat: Calla
     ]
 
 
-def try_out(
+def run_trial(
     detector: Detector, views: np.ndarray, batches: Sequence[Batch], classes: int, beat: Callable[[], object]
 ) -> Trial:
     """Only on the views that the model knows, since it serves no other."""
     rows = defaultdict(list)
     for batch in batches:
         background = decompress(batch.background)
-        place = view.which(view.thumbnail(background), views)
+        place = view.find_view(view.thumbnail(background), views)
         for example in batch.examples:
             if place is not None and example.base is not None and example.both_looks is not None:
                 beat()
                 found = detector.detect(Frame(decompress(example.jpeg), example.size), background)
                 rows[place].append((example.regions, example.base, example.both_looks, found))
 
-    evidence, jumpy = {}, set()
+    evidence, false_alarm_cases = {}, set()
     for place, frames in rows.items():
         truth, base, both_looks, alone = zip(*frames, strict=True)
         excess = _false_alarms(alone, truth, classes) - _false_alarms(base, truth, classes)
-        jumpy |= {(place, int(class_id)) for class_id in np.flatnonzero(excess > max(len(truth) / 10, 5))}
+        false_alarm_cases |= {(place, int(class_id)) for class_id in np.flatnonzero(excess > max(len(truth) / 10, 5))}
         mixes = {
             share: _measure([fuse(*pair, share) for pair in zip(both_looks, alone, strict=True)], truth, classes)
             for share in SHARES
         }
         for class_id, measure in _measure(base, truth, classes).items():
             evidence[place, class_id] = Evidence(measure, {share: mixes[share][class_id] for share in SHARES})
-    return Trial(evidence, frozenset(jumpy))
+    return Trial(evidence, frozenset(false_alarm_cases))
 
 
 def _measure(found: Sequence[Detections], truth: Sequence[Sequence[Region]], classes: int) -> dict[int, Measure]:
@@ -114,7 +114,7 @@ def _measure(found: Sequence[Detections], truth: Sequence[Sequence[Region]], cla
     if not enough:
         return {}
     precision = average_precision(truth, found, classes)
-    return {each: Measure(float(precision.ap50[each]), parting_score(precision.curves[each])) for each in enough}
+    return {each: Measure(float(precision.ap50[each]), best_f1_threshold(precision.curves[each])) for each in enough}
 
 
 def _false_alarms(found: Sequence[Detections], truth: Sequence[Sequence[Region]], classes: int) -> np.ndarray:
@@ -131,7 +131,7 @@ _CHOICES = 1 / (1 + np.exp(-np.linspace(-1.5, 5, 27)))
 _NOISE = 0.01
 
 
-def parting_score(curve: Curve) -> float:
+def best_f1_threshold(curve: Curve) -> float:
     """Of the thresholds that tie for the best F1, the nearest to the usual one."""
     f1 = np.r_[0, 2 * curve.precision * curve.recall / np.maximum(curve.precision + curve.recall, 1e-9)]
     reached = f1[np.searchsorted(-curve.scores, -_CHOICES, side="right")]

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from sightloop.config import Settings
-from sightloop.core.deployment import Lineup
+from sightloop.core.deployment import Deployment
 from sightloop.storage.checkpoints import DamagedCheckpoint, read_checkpoint
 from sightloop.storage.controls import read_controls
 from sightloop.storage.history import History
@@ -20,7 +20,7 @@ from sightloop.storage.versions import ModelStore
 class Parcel(Struct):
     swap: int
     """The sender's entry in its history."""
-    lineup: Lineup
+    deployment: Deployment
     reason: str
     versions: dict[int, tuple[bytes, str]]
     """Each file, with its SHA-256."""
@@ -40,13 +40,13 @@ def pack(run: Run, camera: Camera, known: int) -> Parcel | None:
         return None
     swap, store = History(run, camera).swaps()[-1], ModelStore(run, camera)
     try:
-        files = {version: store.path(version).read_bytes() for version in swap.lineup.versions}
+        files = {version: store.path(version).read_bytes() for version in swap.deployment.versions}
     except FileNotFoundError:
         return None
     (background,) = run.db.execute("SELECT background FROM cameras WHERE id = ?", (camera.id,)).fetchone()
-    estimate = run.db.execute("SELECT base, best FROM estimates WHERE round = ?", (swap.lineup.version,)).fetchone()
+    estimate = run.db.execute("SELECT base, best FROM estimates WHERE round = ?", (swap.deployment.version,)).fetchone()
     versions = {version: (content, hashlib.sha256(content).hexdigest()) for version, content in files.items()}
-    return Parcel(swap.id, swap.lineup, swap.reason, versions, background, estimate)
+    return Parcel(swap.id, swap.deployment, swap.reason, versions, background, estimate)
 
 
 def unpack(run: Run, camera: Camera, parcel: Parcel, settings: Settings, obey_pin: bool = True) -> None:
@@ -65,17 +65,20 @@ def unpack(run: Run, camera: Camera, parcel: Parcel, settings: Settings, obey_pi
                 # It has seen nothing of this run's buffer.
                 store.save(number, replace(checkpoint, settings={**checkpoint.settings, "trained_until": 0}))
             numbers[version] = number
-        lineup = Lineup(
-            *(replace(seat, version=numbers[seat.version]) for seat in (parcel.lineup.best, parcel.lineup.fast))
+        deployment = Deployment(
+            *(
+                replace(policy, version=numbers[policy.version])
+                for policy in (parcel.deployment.best, parcel.deployment.fast)
+            )
         )
         reason = re.sub(r"\bv(\d+)", lambda match: f"v{numbers.get(int(match[1]), match[1])}", parcel.reason)
         run.db.execute("UPDATE rounds SET verdict = ? WHERE camera = ? AND verdict = ''", (reason, camera.id))
         run.db.execute(
             "UPDATE cameras SET background = coalesce(?, background) WHERE id = ?", (parcel.background, camera.id)
         )
-        if parcel.estimate and lineup.version:
-            row = lineup.version, camera.id, run.seconds, *parcel.estimate  # type: ignore[assignment]
+        if parcel.estimate and deployment.version:
+            row = deployment.version, camera.id, run.seconds, *parcel.estimate  # type: ignore[assignment]
             run.db.execute("INSERT OR IGNORE INTO estimates VALUES (?, ?, ?, ?, ?)", row)
-        if lineup != history.serving() and not (obey_pin and read_controls(run, camera).pinned):
-            history.record(run.seconds, lineup, reason)
-    store.prune([swap.lineup for swap in history.swaps()], settings)
+        if deployment != history.serving() and not (obey_pin and read_controls(run, camera).pinned):
+            history.record(run.seconds, deployment, reason)
+    store.prune([swap.deployment for swap in history.swaps()], settings)

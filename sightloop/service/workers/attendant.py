@@ -18,7 +18,7 @@ from sightloop.service.looks import FOR_CPU, FOR_GPU, FOR_SPECIALIST, RemoteLook
 from sightloop.service.messages import Complaint, Peek, Shot, Snapshot
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.episodes import EpisodeWriter
-from sightloop.serving.loading import load_adapted, wanted_seats
+from sightloop.serving.loading import load_adapted, wanted_policies
 from sightloop.serving.pacer import Dispatcher
 from sightloop.serving.predictor import Adapted
 from sightloop.serving.results import Result, listed
@@ -75,7 +75,7 @@ class Attendant:
 
     def _swap(self, run: Run, tier: Tier) -> None:
         # A base that can't keep pace can't be fused, and then `fast` stands in for `best`.
-        wanted = wanted_seats(run, self._camera, *((Tier.BEST, Tier.FAST) if tier is Tier.BEST else (tier,)))
+        wanted = wanted_policies(run, self._camera, *((Tier.BEST, Tier.FAST) if tier is Tier.BEST else (tier,)))
         adapted = load_adapted(
             run, self._camera, wanted, lambda text: self._context.report(Complaint(text)), self._load
         )
@@ -99,7 +99,7 @@ class Attendant:
             adapted.detector.detect(frame)
         if self._context.plan.devices.gpus:
             with suppress(NoLook):
-                RemoteLook(self._for_loading, (self._camera.id, adapted.seat.version), _FOR_LOADING).detect(frame)
+                RemoteLook(self._for_loading, (self._camera.id, adapted.policy.version), _FOR_LOADING).detect(frame)
                 RemoteLook(self._for_loading, "second_look", _FOR_LOADING).detect(frame)
 
     def _snapshot(self, peek: Peek, classes: list[str]) -> Snapshot:

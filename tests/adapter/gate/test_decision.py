@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from sightloop.adapter.gate.decision import Contender, decide, explain
+from sightloop.adapter.gate.decision import TestedVersion, decide, explain
 from sightloop.adapter.gate.trial import SHARES, Evidence, Measure, Trial
-from sightloop.core.deployment import Lineup, Seat, Term
+from sightloop.core.deployment import ClassPolicy, Deployment, TierPolicy
 from sightloop.serving import view
 from sightloop.stream.simulated import SimulatedCamera
 from testbed.scenes import Night
@@ -15,54 +15,54 @@ def evidence(base, *mixes):
     return Evidence(Measure(base), dict(zip(SHARES, map(Measure, mixes), strict=True)))
 
 
-def contender(version, found, cheap=True, views=(DAY,), classes=1):
+def tested(version, found, cheap=True, views=(DAY,), classes=1):
     trial = found if isinstance(found, Trial) else Trial({(0, 0): found})
-    return Contender(version, cheap, np.array(views), classes, trial)
+    return TestedVersion(version, cheap, np.array(views), classes, trial)
 
 
-def lineup(version, best, fast):
-    return Lineup(Seat(version, ((Term(best),),)), Seat(version, ((Term(fast),),)))
+def deployment(version, best, fast):
+    return Deployment(TierPolicy(version, ((ClassPolicy(best),),)), TierPolicy(version, ((ClassPolicy(fast),),)))
 
 
-SERVING = lineup(1, 0.5, 1)
+SERVING = deployment(1, 0.5, 1)
 GOOD, WORSE, BAD = evidence(90, 94, 95, 94, 91), evidence(90, 93, 94, 92, 87), evidence(90, 88, 70, 30, 10)
-EMPTY, JUMPY = Trial({}), Trial({}, frozenset({(0, 0)}))
+EMPTY, FALSE_ALARMS = Trial({}), Trial({}, frozenset({(0, 0)}))
 
 
 @pytest.mark.parametrize(
     ("candidate", "incumbent", "decided", "verdict"),
     [
-        (GOOD, None, lineup(2, 0.5, 1), "v2 promoted"),
-        (evidence(30, 70, 95, 96, 96), None, lineup(2, 1, 1), "v2 promoted"),
-        (evidence(93, 96, 92, 85, 70), None, lineup(2, 0.25, 0), "v2 promoted"),
-        (BAD, None, Lineup(), "v2 refused"),
-        (GOOD, GOOD, lineup(2, 0.5, 1), "v2 promoted"),
+        (GOOD, None, deployment(2, 0.5, 1), "v2 promoted"),
+        (evidence(30, 70, 95, 96, 96), None, deployment(2, 1, 1), "v2 promoted"),
+        (evidence(93, 96, 92, 85, 70), None, deployment(2, 0.25, 0), "v2 promoted"),
+        (BAD, None, Deployment(), "v2 refused"),
+        (GOOD, GOOD, deployment(2, 0.5, 1), "v2 promoted"),
         (WORSE, GOOD, SERVING, "v2 refused"),
-        (BAD, BAD, Lineup(), "v1 rolled back"),
+        (BAD, BAD, Deployment(), "v1 rolled back"),
         (EMPTY, EMPTY, SERVING, "v2 refused"),
         (BAD, EMPTY, SERVING, "v2 refused"),
         (None, EMPTY, SERVING, ""),
-        (None, JUMPY, Lineup(), "v1 rolled back"),
+        (None, FALSE_ALARMS, Deployment(), "v1 rolled back"),
     ],
 )
 def test_decisions(candidate, incumbent, decided, verdict):
-    candidate = candidate and contender(2, candidate)
-    serving, incumbents = (SERVING, [contender(1, incumbent)]) if incumbent else (Lineup(), [])
+    candidate = candidate and tested(2, candidate)
+    serving, incumbents = (SERVING, [tested(1, incumbent)]) if incumbent else (Deployment(), [])
     assert decide(candidate, serving, incumbents) == decided
     assert explain(2, serving, decided, [*filter(None, [candidate]), *incumbents]).partition(".")[0] == verdict
 
 
 def test_each_class_is_judged_by_itself_and_one_without_evidence_stays_with_the_base():
-    decided = decide(contender(1, Trial({(0, 0): GOOD, (0, 1): BAD}), classes=3), Lineup(), [])
+    decided = decide(tested(1, Trial({(0, 0): GOOD, (0, 1): BAD}), classes=3), Deployment(), [])
     assert (decided.best.shares, decided.fast.shares) == ([0.5, 0, 0], [1, 0, 0])
 
 
 def test_a_candidate_tried_at_night_keeps_what_the_day_had_earned():
-    decided = decide(contender(2, GOOD, views=(NIGHT, DAY)), lineup(1, 0.75, 1), [contender(1, EMPTY)])
+    decided = decide(tested(2, GOOD, views=(NIGHT, DAY)), deployment(1, 0.75, 1), [tested(1, EMPTY)])
     assert (decided.best.version, decided.best.shares, decided.fast.shares) == (2, [0.5, 0.75], [1, 1])
 
 
 def test_a_dear_model_can_take_best_but_not_fast_from_a_cheap_one():
-    decided = decide(contender(2, evidence(90, 95, 97, 98, 98), cheap=False), SERVING, [contender(1, GOOD)])
+    decided = decide(tested(2, evidence(90, 95, 97, 98, 98), cheap=False), SERVING, [tested(1, GOOD)])
     assert (decided.best.version, decided.fast.version) == (2, 1)
-    assert decide(contender(2, GOOD, cheap=False), SERVING, [contender(1, GOOD)]) == SERVING
+    assert decide(tested(2, GOOD, cheap=False), SERVING, [tested(1, GOOD)]) == SERVING

@@ -30,12 +30,12 @@ def parcel(taught):
 
 
 def test_a_version_whose_number_is_taken_gets_another_and_comes_only_once(run, camera, parcel):
-    run.db.execute("INSERT INTO rounds VALUES (?, 9, 'specialist', 0, 0, 'v')", (parcel.lineup.version,))
+    run.db.execute("INSERT INTO rounds VALUES (?, 9, 'specialist', 0, 0, 'v')", (parcel.deployment.version,))
     for _ in range(2):
         unpack(run, camera, parcel, Settings())
     (swap,) = History(run, camera).swaps()
-    assert ModelStore(run, camera).versions() == [swap.lineup.version] == [parcel.lineup.version + 1]
-    assert f"v{swap.lineup.version} 97.8 alone" in swap.reason
+    assert ModelStore(run, camera).versions() == [swap.deployment.version] == [parcel.deployment.version + 1]
+    assert f"v{swap.deployment.version} 97.8 alone" in swap.reason
 
 
 def test_weights_that_were_damaged_on_the_way_are_refused(run, camera, parcel):
