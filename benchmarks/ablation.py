@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.loop import in_parallel, replay, scratch_run
 from benchmarks.scene import SCENES, Scene, parser
 from sightloop.adapter.mining import teacher
-from sightloop.adapter.mining.label_rules import Rules
+from sightloop.adapter.mining.label_rules import LabelRules
 from sightloop.adapter.mining.tracklets import Tracklet
 from sightloop.adapter.training import soft_labels
 from sightloop.adapter.training.specialist import crops
@@ -18,7 +18,7 @@ from sightloop.serving import predictor as serving
 from sightloop.storage.versions import ModelStore
 from sightloop.stream.recording import Recording
 
-_locate, _regions, _detect = Tracklet.locate, Rules.regions, Specialist.detect
+_locate, _regions, _detect = Tracklet.locate, LabelRules.regions, Specialist.detect
 
 
 def _only_sighted(self, time, looked, threshold):
@@ -31,7 +31,7 @@ INGREDIENTS = {
     "full looks where the quick one is unsure": [(teacher, "_doubt", lambda found, foreground: 0)],
     "boxes that only the tracker has": [(Tracklet, "locate", _only_sighted)],
     "smoothing along tracklets": [(Tracklet, "steadied", lambda self: self)],
-    "ignored areas": [(Rules, "regions", lambda *a: tuple(r for r in _regions(*a) if r.label is not None))],
+    "ignored areas": [(LabelRules, "regions", lambda *a: tuple(r for r in _regions(*a) if r.label is not None))],
     "soft labels": [(soft_labels, "soft_label", lambda *given: 1.0)],
     "pasted objects": [(crops.CropSampler, "_paste", lambda self, crop, centre, scale: crop)],
     "the background input": [

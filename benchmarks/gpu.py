@@ -17,7 +17,7 @@ import numpy as np
 import torch
 
 from benchmarks.untrained import save_untrained_detr
-from sightloop.adapter.training import Lesson
+from sightloop.adapter.training import TrainingJob
 from sightloop.adapter.training.finetune import queries, training
 from sightloop.adapter.training.specialist import training as specialist
 from sightloop.config import Settings
@@ -116,10 +116,10 @@ def frames_a_second(detector, frames, background, callers):
         return sum(executor.map(call_for, [SECONDS] * callers)) / (time.perf_counter() - start)
 
 
-def steps_a_second(train, lesson):
+def steps_a_second(train, job):
     """Over the second half of a round."""
     times = []
-    train(lesson, lambda _: times.append(time.perf_counter()))
+    train(job, lambda _: times.append(time.perf_counter()))
     times = times[len(times) // 2 :]
     return (len(times) - 1) / (times[-1] - times[0])
 
@@ -144,10 +144,10 @@ def time_inference(name, load, frames, background, device):
     return together, eager
 
 
-def time_training(name, train, lesson, batch):
+def time_training(name, train, job, batch):
     with eager_training():
-        eager, eager_memory = with_peak_memory(lesson.device, steps_a_second, train, lesson)
-    ours, memory = with_peak_memory(lesson.device, steps_a_second, train, lesson)
+        eager, eager_memory = with_peak_memory(job.device, steps_a_second, train, job)
+    ours, memory = with_peak_memory(job.device, steps_a_second, train, job)
     row(f"{name}, steps a second, at batch {batch}", ours, eager)
     row(f"{name}, pictures a second", ours * batch, eager, memory, eager_memory)
 
@@ -211,8 +211,8 @@ def specialist_agrees(checkpoint, background, device):
 
 def measure(folder, base, device):
     frames, batch = scene(range(0, 800, 8))
-    background, lesson = decompress(batch.background), Lesson([batch], base, ["person"], None, 1, 0, device=device)
-    checkpoint = specialist.train_specialist(lesson, float)
+    background, job = decompress(batch.background), TrainingJob([batch], base, ["person"], None, 1, 0, device=device)
+    checkpoint = specialist.train_specialist(job, float)
 
     def load_base(compute):
         return open_base(base).detector(["person"], 1, compute)
@@ -220,8 +220,8 @@ def measure(folder, base, device):
     print("\n| | ours | eager | times | peak GB: ours, eager |\n| --- | --- | --- | --- | --- |")
     ours, eager = time_inference("the base", load_base, frames, None, device)
     time_inference("a specialist", lambda compute: Specialist(checkpoint, compute), frames, background, device)
-    time_training("training a specialist", specialist.train_specialist, lesson, specialist._CROPS)
-    time_training("fine-tuning the base", training.train_finetune, replace(lesson, effort=0.15), training._GPU_BATCH)
+    time_training("training a specialist", specialist.train_specialist, job, specialist._CROPS)
+    time_training("fine-tuning the base", training.train_finetune, replace(job, effort=0.15), training._GPU_BATCH)
     row(
         f"cameras served live at {FPS} frames a second", cameras_served(folder, base, frames, device, ours), eager / FPS
     )

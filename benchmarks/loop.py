@@ -13,8 +13,8 @@ import cv2
 import torch
 
 from sightloop.adapter.learner import Learner
+from sightloop.adapter.recipe import Recipe
 from sightloop.adapter.rounds import Round, last_verdict
-from sightloop.adapter.syllabus import Syllabus
 from sightloop.config import DEFAULT_BASE, Settings
 from sightloop.models.compute import Compute
 from sightloop.storage.run import own_run
@@ -30,11 +30,11 @@ def scratch_run(classes):
 def replay(run, frames, base, seed=0, only_last=False, **settings):
     """Yields each round's verdict. `only_last` skips the rounds before the video ends."""
     camera = run.cameras()[0]
-    syllabus = Syllabus(run.base, run.classes, Settings(method="specialist", **settings), Compute(threads=1))
-    learner = Learner(run, base, syllabus, seed)
+    recipe = Recipe(run.base, run.classes, Settings(method="specialist", **settings), Compute(threads=1))
+    learner = Learner(run, base, recipe, seed)
     # With no method, no round falls due.
-    early = Learner(run, base, replace(syllabus, settings=Settings(**settings))) if only_last else learner
-    for episode in syllabus.recorder(None, 0).record(frames):
+    early = Learner(run, base, replace(recipe, settings=Settings(**settings))) if only_last else learner
+    for episode in recipe.recorder(None, 0).record(frames):
         early.add(camera, episode)
         yield from _verdicts(run, early)
     learner.finish(camera)

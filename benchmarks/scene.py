@@ -10,7 +10,7 @@ from pathlib import Path
 from sightloop.config import DEFAULT_BASE
 from sightloop.core.boxes import xywh
 from sightloop.models.bases.base import load_base
-from sightloop.models.bases.cache import by_content, kept_in
+from sightloop.models.bases.cache import by_content, with_disk_cache
 from sightloop.models.compute import Compute
 from sightloop.models.trained import load_detector
 from sightloop.serving.background import stored_background
@@ -45,7 +45,7 @@ class Scene:
         self._score = runpy.run_path(str(arguments.shared / "tools" / "score.py"))["score"]
 
     def base(self, clip):
-        return kept_in(self._kept / clip, load_base(DEFAULT_BASE, self.classes, self.compute), by_content)
+        return with_disk_cache(self._kept / clip, load_base(DEFAULT_BASE, self.classes, self.compute), by_content)
 
     @functools.cached_property
     def heldout(self):

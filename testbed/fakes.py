@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from sightloop.adapter.mining.teacher import Teacher
-from sightloop.adapter.syllabus import Syllabus
+from sightloop.adapter.recipe import Recipe
 from sightloop.config import Settings
 from sightloop.core.batch import Batch, Example
 from sightloop.core.boxes import as_boxes, iou, sides
@@ -73,8 +73,8 @@ def costly_base(camera):
 
 def mine(frames, base, classes=1, **settings):
     """The batches that the pipeline makes of these frames."""
-    syllabus = Syllabus("a/base", ["class"] * classes, Settings(**settings))
-    return map(Teacher(base, syllabus.rules()).label, syllabus.recorder(None, 0).record(frames))
+    recipe = Recipe("a/base", ["class"] * classes, Settings(**settings))
+    return map(Teacher(base, recipe.rules()).label, recipe.recorder(None, 0).record(frames))
 
 
 def ap50(camera, indices, detections, classes=1):

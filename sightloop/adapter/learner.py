@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from sightloop.adapter.mining.recorder import FIRST_KEYFRAMES
 from sightloop.adapter.mining.teacher import Teacher
+from sightloop.adapter.recipe import Recipe
 from sightloop.adapter.rounds import LONG_ROUND, Round, finish_round, had_long_round, next_round, request_round
-from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trainer import Trainer
 from sightloop.adapter.training import Method, load_method
 from sightloop.core.episode import Episode
@@ -34,7 +34,7 @@ class Learner:
         self,
         run: Run,
         base: Base,
-        syllabus: Syllabus,
+        recipe: Recipe,
         seed: int = 0,
         report: Callable[[Activity], object] = lambda _: None,
         methods: Callable[[str], Method] = load_method,
@@ -42,9 +42,9 @@ class Learner:
     ) -> None:
         """`report` is called every few seconds during a step. `is_own` leaves some cameras to other learners."""
         self._is_own = is_own
-        self._run, self._base, self._syllabus, self._report = run, base, syllabus, report
-        self._settings = syllabus.settings
-        self._trainer = Trainer(run, syllabus, seed, methods, base.cheaper_looks)
+        self._run, self._base, self._recipe, self._report = run, base, recipe, report
+        self._settings = recipe.settings
+        self._trainer = Trainer(run, recipe, seed, methods, base.cheaper_looks)
         self._teachers: dict[Camera, tuple[int, Teacher]] = {}
         self._newest_labelled: dict[Camera, int] = {}
         self._activity = Activity()
@@ -133,7 +133,7 @@ class Learner:
         erasures = read_controls(self._run, camera).erasures
         if camera not in self._teachers or self._teachers[camera][0] != erasures:
             background = stored_background(self._run, camera)
-            self._teachers[camera] = erasures, Teacher(self._base, self._syllabus.rules(), background, self._tell)
+            self._teachers[camera] = erasures, Teacher(self._base, self._recipe.rules(), background, self._tell)
         return self._teachers[camera][1]
 
     def _train(self, round: Round) -> None:

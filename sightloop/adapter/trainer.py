@@ -9,8 +9,8 @@ import numpy as np
 
 from sightloop.adapter.gate import decision
 from sightloop.adapter.gate.trial import LEAST_OBJECTS, TRIAL_OBJECTS, run_trial, with_base_answers
+from sightloop.adapter.recipe import Recipe
 from sightloop.adapter.rounds import Round, finish_round
-from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.training import Method, NoCandidate, load_method
 from sightloop.core.batch import Batch
 from sightloop.core.pictures import decompress
@@ -34,7 +34,7 @@ _ENOUGH_OBJECTS = 2 * LEAST_OBJECTS
 @dataclass(frozen=True)
 class Trainer:
     run: Run
-    syllabus: Syllabus
+    recipe: Recipe
     seed: int = 0
     methods: Callable[[str], Method] = load_method
     looks: CheaperLooks | None = None
@@ -59,7 +59,7 @@ class Trainer:
 
         def contend(version: int) -> decision.TestedVersion:
             checkpoint, classes = store.load(version), len(self.run.classes)
-            detector = load_detector(checkpoint, replace(self.syllabus.compute, streams=1))
+            detector = load_detector(checkpoint, replace(self.recipe.compute, streams=1))
             tried = run_trial(detector, checkpoint.views, trial_batches(), classes, lambda: progress(1))
             return decision.TestedVersion(version, checkpoint.method in CHEAP, checkpoint.views, classes, tried)
 
@@ -84,7 +84,7 @@ class Trainer:
             if deployment != serving:
                 history.record(self.run.seconds, deployment, verdict)
             finish_round(self.run, round, verdict, decision.estimate(deployment, tested_versions))
-        store.prune([swap.deployment for swap in history.swaps()], self.syllabus.settings)
+        store.prune([swap.deployment for swap in history.swaps()], self.recipe.settings)
         return verdict
 
     def _train(
@@ -96,17 +96,17 @@ class Trainer:
         previous: Checkpoint | None,
         progress: Callable[[float], None],
     ) -> Checkpoint:
-        if round.method not in (self.syllabus.settings.method or [round.method]):
+        if round.method not in (self.recipe.settings.method or [round.method]):
             raise NoCandidate(f"not trained: {round.method} is no longer asked for")
         random = np.random.default_rng([self.seed, round.number])
         judgeable = sum(batch.keyframe_objects for batch in unseen) >= LEAST_OBJECTS
         batches = buffer.read(sample_entries(training, random)) if judgeable else []
         if round.method == "finetune" and self.looks:  # How far it moves depends on how wrong the base is.
             batches = with_base_answers(batches, self.looks, lambda: progress(0))
-        lesson = self.syllabus.lesson(batches, previous, round.last, int(random.integers(2**31)))
-        if not len(views := _views(lesson.batches)):
+        job = self.recipe.training_job(batches, previous, round.last, int(random.integers(2**31)))
+        if not len(views := _views(job.batches)):
             raise NoCandidate("not trained: too few objects have been seen")
-        trained = self.methods(round.method)(lesson, progress)
+        trained = self.methods(round.method)(job, progress)
         if not all(np.isfinite(weights).all() for weights in trained.weights.values()):
             raise NoCandidate(f"v{round.number} refused: its weights are not finite")
         return replace(trained, views=views, settings={**trained.settings, "trained_until": training[-1].id})

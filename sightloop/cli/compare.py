@@ -13,7 +13,7 @@ from sightloop.config import Settings, split_names
 from sightloop.config.schemes import with_scheme
 from sightloop.core.errors import InputError
 from sightloop.core.files import write_atomically
-from sightloop.evaluation.comparison import Comparison, Entrant, own_folder
+from sightloop.evaluation.comparison import Comparison, Experiment, own_folder
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.evaluation.summary import draw_curves, summarise
 from sightloop.models.bases.choice import choose_model
@@ -38,7 +38,7 @@ def run_comparison(
     recordings = [Recording(path, take, settings.fps) for take, path in enumerate(paths)]
     base, classes = choose_model(settings, None)
     devices = choose_devices(settings.device, most_gpus=1)
-    entrants = _entrants(settings, split_names(schemes), base, classes, bool(devices.gpus))
+    experiments = _experiments(settings, split_names(schemes), base, classes, bool(devices.gpus))
     heldout = HeldOut(existing_path(clip), existing_path(labels), classes, settings.fps)
     heldout.check()
     check_held_out(heldout.recording, [paths])
@@ -47,13 +47,13 @@ def run_comparison(
         announce(devices)
         try:
             with working() as say:
-                stored = provide_hog(folder, entrants[0].settings, classes, say) if base == HOG else base
+                stored = provide_hog(folder, experiments[0].settings, classes, say) if base == HOG else base
                 comparison = Comparison(folder, stored, classes, recordings, heldout, say, devices.compute())
                 rows = [summarise("base", [comparison.baseline()])]
-                for entrant in entrants:
-                    scored = [comparison.result(entrant, seed) for seed in range(seeds)]
-                    rows.append(summarise(entrant.name, [each for each in scored if each]))
-                    progress.print(f"{entrant.name}: AP50 {_spread(rows[-1], 'ap50')}")
+                for experiment in experiments:
+                    scored = [comparison.result(experiment, seed) for seed in range(seeds)]
+                    rows.append(summarise(experiment.name, [each for each in scored if each]))
+                    progress.print(f"{experiment.name}: AP50 {_spread(rows[-1], 'ap50')}")
         except KeyboardInterrupt:
             complain("stopped; the same command resumes the comparison")
             return 1
@@ -75,14 +75,14 @@ def run_comparison(
     return int(bool(empty or comparison.cut_short))
 
 
-def _entrants(
+def _experiments(
     settings: Settings, schemes: Sequence[str], base: str, classes: Sequence[str], on_gpu: bool
-) -> list[Entrant]:
+) -> list[Experiment]:
     if not schemes:
         raise InputError("--schemes names no label scheme")
     chosen = {name: choose_learning(with_scheme(settings, name), base, classes, on_gpu) for name in schemes}
-    entrants = [
-        Entrant(f"{method} {name}", method, each)
+    experiments = [
+        Experiment(f"{method} {name}", method, each)
         for name, each in chosen.items()
         for method in each.method
         if method == "finetune" or (method == "specialist" and not each.adversary)
@@ -90,8 +90,8 @@ def _entrants(
     if "manifold" in settings.method:  # It uses no labels of the camera's, so it has rows of its own.
         plain = choose_learning(with_scheme(settings, "mined"), base, classes)
         for name in "geodesic", "published", "extended":
-            entrants.append(Entrant(f"manifold {name}", "manifold", plain.model_copy(update={"manifold": name})))
-    return entrants
+            experiments.append(Experiment(f"manifold {name}", "manifold", plain.model_copy(update={"manifold": name})))
+    return experiments
 
 
 def _spread(row: dict[str, Any], key: str) -> str:

@@ -52,7 +52,7 @@ def read_label_bytes(path: Path) -> bytes:
         raise InputError(f"can't read {path}: {error.strerror}") from None
 
 
-class Namer:
+class ClassMatcher:
     """Makes regions of a file's boxes by the names of their classes, and complains if none is wanted."""
 
     def __init__(self, path: Path, classes: Sequence[str], listed: Iterable[str] = ()) -> None:
@@ -84,15 +84,15 @@ def read_coco(path: Path, classes: Sequence[str], may_be_empty: bool = False) ->
     regions: dict[str, list[Region]] = {str(image.id): [] for image in coco.images}
     if len(regions) < len(coco.images):
         raise InputError(f"{path}: two images have the same id")
-    namer = Namer(path, classes, names.values())
+    matcher = ClassMatcher(path, classes, names.values())
     for number, each in enumerate(coco.annotations, 1):
         image, name, (x, y, width, height) = str(each.image_id), names.get(str(each.category_id)), each.bbox
         if image not in regions or name is None:
             raise InputError(f"{path}: annotation {number} names an image or a category that the file doesn't list")
         box, counts = (x, y, x + width, y + height), not (each.iscrowd or each.ignore)
-        regions[image] += namer.regions(name, box, counts, f"{path}: annotation {number}")
+        regions[image] += matcher.regions(name, box, counts, f"{path}: annotation {number}")
     if not may_be_empty:
-        namer.check()
+        matcher.check()
     return [(image, regions[str(image.id)]) for image in coco.images]
 
 

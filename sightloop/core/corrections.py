@@ -13,7 +13,7 @@ from sightloop.core.types import Detections, Frame, Region, Size
 
 _PATCH = 16
 _SAME_PLACE = 0.4
-_SAME_LOOK = 0.8
+_SAME_APPEARANCE = 0.8
 
 Polygon = tuple[tuple[float, float], ...]
 """In fractions of the picture's width and height."""
@@ -43,7 +43,7 @@ class Rejection:
     look: np.ndarray
 
 
-def look_at(image: np.ndarray, box: np.ndarray) -> np.ndarray:
+def appearance_in(image: np.ndarray, box: np.ndarray) -> np.ndarray:
     """What lies in a box of fractions, such that the dot product of two looks is their correlation."""
     patch = image[window(rescale(box, (1, 1), size_of(image)))]
     if not patch.size:
@@ -53,7 +53,7 @@ def look_at(image: np.ndarray, box: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Vetoes:
+class Corrections:
     controls: Controls = field(default_factory=Controls)
     rejections: Sequence[Rejection] = ()
 
@@ -96,6 +96,6 @@ class Vetoes:
         rejected = np.zeros(len(boxes), bool)
         for each in self.rejections:
             near = (iou(boxes, each.box[None])[:, 0] > _SAME_PLACE) & (classes == each.class_id)
-            if near.any() and look_at(image, each.box) @ each.look > _SAME_LOOK:
+            if near.any() and appearance_in(image, each.box) @ each.look > _SAME_APPEARANCE:
                 rejected |= near
         return rejected

@@ -10,7 +10,7 @@ def size_of(image: np.ndarray) -> Size:
     return image.shape[1], image.shape[0]
 
 
-def within(size: tuple[float, float], longest: int) -> Size:
+def fit_within(size: tuple[float, float], longest: int) -> Size:
     """The same proportions, shrunk if need be so that no side exceeds `longest`."""
     scale = min(1, longest / max(size))
     return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)

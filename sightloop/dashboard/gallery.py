@@ -13,7 +13,7 @@ from sightloop.core.boxes import centres, rescale, sides
 from sightloop.core.pictures import compress, decompress, resize, size_of
 from sightloop.core.types import Region
 from sightloop.dashboard.service import Service
-from sightloop.owner.gallery import exhibits
+from sightloop.owner.gallery import gallery_items
 from sightloop.owner.steering import correct
 from sightloop.storage.controls import read_corrections
 
@@ -34,7 +34,7 @@ def gallery_routes(service: Service) -> APIRouter:
     @routes.get("")
     def page(id: int, before: int | None = None) -> Any:
         with service.camera(id) as (run, camera):
-            shown, classes = exhibits(run, camera, before, _PAGE), run.classes
+            shown, classes = gallery_items(run, camera, before, _PAGE), run.classes
             named = {(each.batch, each.track) for each in read_corrections(run, camera).rejections}
         pictures: dict[Example, np.ndarray] = {}
 

@@ -11,7 +11,7 @@ import numpy as np
 from sightloop.core.coco import coco_json, read_coco
 from sightloop.core.codec import from_bytes, to_bytes
 from sightloop.core.files import write_atomically
-from sightloop.core.pictures import compress, decompress, resize, size_of, within
+from sightloop.core.pictures import compress, decompress, fit_within, resize, size_of
 from sightloop.core.types import Detections, Frame, Region, Size
 from sightloop.storage.run import Camera, Run
 
@@ -113,7 +113,7 @@ def ask_for_clip(run: Run, camera: Camera, seconds: float) -> Clip:
 def store_clip(run: Run, clip: Clip, sampler: Sampler) -> None:
     chosen = [sampler.jpegs[at] for at in _varied(sampler.jpegs)]
     pictures = [decompress(jpeg) for jpeg in sampler.jpegs[:: -(-len(sampler.jpegs) // 24)]]
-    background = np.median([resize(each, within(size_of(each), 960)) for each in pictures], axis=0).astype(np.uint8)
+    background = np.median([resize(each, fit_within(size_of(each), 960)) for each in pictures], axis=0).astype(np.uint8)
     clip.folder.mkdir(parents=True, exist_ok=True)
     write_atomically(clip.folder / "background.jpg", compress(background))
     write_atomically(clip.folder / "offsets.json", json.dumps(np.cumsum([0, *map(len, chosen)]).tolist()).encode())

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from sightloop.adapter.gate.trial import with_base_answers
 from sightloop.adapter.learner import Learner
-from sightloop.adapter.syllabus import Syllabus
+from sightloop.adapter.recipe import Recipe
 from sightloop.adapter.trainer import sample_entries
 from sightloop.adapter.training import NoCandidate, load_method
 from sightloop.config import Settings
@@ -30,7 +30,7 @@ from sightloop.core.types import Frame
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.evaluation.summary import Result
 from sightloop.models.bases.base import Base, load_base, open_base
-from sightloop.models.bases.cache import by_content, kept_in
+from sightloop.models.bases.cache import by_content, with_disk_cache
 from sightloop.models.compute import Compute
 from sightloop.models.trained import load_detector
 from sightloop.serving.background import Background
@@ -41,7 +41,7 @@ from sightloop.stream.recording import CutShort, Recording
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Experiment:
     name: str
     method: str
     settings: Settings
@@ -71,19 +71,19 @@ class Comparison:
         self.cut_short: set[str] = set()
         """What was wrong with the recordings that couldn't be read to their end."""
         self._labelled: dict[str, list[Batch]] = {}
-        self._syllabus = functools.lru_cache(1)(functools.partial(Syllabus, base, classes, compute=compute))
+        self._recipe = functools.lru_cache(1)(functools.partial(Recipe, base, classes, compute=compute))
 
     def baseline(self) -> Result:
         self._say("scoring the base")
         return self._kept((), lambda: Result.of(self._heldout.precision(self._base.published.detect)))
 
-    def result(self, entrant: Entrant, seed: int) -> Result | None:
+    def result(self, experiment: Experiment, seed: int) -> Result | None:
         """None if the scheme leaves nothing to learn from."""
-        settings, videos = entrant.settings, [recording.fingerprint() for recording in self._recordings]
+        settings, videos = experiment.settings, [recording.fingerprint() for recording in self._recordings]
         chosen = settings.model_dump_json(exclude={"cameras", "method", "base", "classes", "device"})
         chosen += "" if self._compute.device == "cpu" else " on a GPU"  # It fine-tunes differently.
-        key = entrant.method, chosen, settings.source and _changed(settings.source), videos, seed
-        return self._kept(key, lambda: self._train(entrant, seed))
+        key = experiment.method, chosen, settings.source and _changed(settings.source), videos, seed
+        return self._kept(key, lambda: self._train(experiment, seed))
 
     def _kept(self, key: object, work: Callable[[], Result | None]) -> Any:
         path = self._folder / f"{digest(self._model, self._heldout.key, key)}.json"
@@ -91,17 +91,17 @@ class Comparison:
             write_atomically(path, msgspec.json.encode(work()))
         return msgspec.json.decode(path.read_bytes(), type=Result | None)
 
-    def _train(self, entrant: Entrant, seed: int) -> Result | None:
-        syllabus = self._syllabus(entrant.settings)
-        labelling = entrant.settings.labelling
+    def _train(self, experiment: Experiment, seed: int) -> Result | None:
+        recipe = self._recipe(experiment.settings)
+        labelling = experiment.settings.labelling
         if labelling not in self._labelled:
-            self._labelled[labelling] = self._label(syllabus)
-        lesson = syllabus.lesson(self._labelled[labelling], None, last=True, seed=seed)
-        if not any(batch.objects for batch in lesson.batches):
+            self._labelled[labelling] = self._label(recipe)
+        job = recipe.training_job(self._labelled[labelling], None, last=True, seed=seed)
+        if not any(batch.objects for batch in job.batches):
             return None
         try:
-            trained = load_method(entrant.method)(
-                lesson, lambda at: self._say(f"{entrant.name}, seed {seed}: {at:.0%}")
+            trained = load_method(experiment.method)(
+                job, lambda at: self._say(f"{experiment.name}, seed {seed}: {at:.0%}")
             )
         except NoCandidate:
             return None
@@ -110,16 +110,16 @@ class Comparison:
         server = Server(background, {Tier.CANDIDATE: adapted})
         return Result.of(self._heldout.precision(lambda frame: server.answer(frame, Tier.CANDIDATE, self._base).found))
 
-    def _label(self, syllabus: Syllabus) -> list[Batch]:
+    def _label(self, recipe: Recipe) -> list[Batch]:
         """As much as one round of a replay would get."""
-        base = self._teaching_base(syllabus)
+        base = self._teaching_base(recipe)
         with (
             tempfile.TemporaryDirectory(prefix="sightloop-") as scratch,
             own_run(Path(scratch), self._name, self._classes) as run,
         ):
-            camera, recorder = run.register("camera", None), syllabus.recorder(None, 0)
+            camera, recorder = run.register("camera", None), recipe.recorder(None, 0)
             # With no method, no round falls due and the learner only labels.
-            only_labelling = replace(syllabus, settings=syllabus.settings.model_copy(update={"method": ()}))
+            only_labelling = replace(recipe, settings=recipe.settings.model_copy(update={"method": ()}))
             learner = Learner(run, base, only_labelling)
             for recording in self._recordings:
                 for episode in recorder.record(self._readable(recording)):
@@ -131,10 +131,10 @@ class Comparison:
         looks = base.cheaper_looks
         return with_base_answers(batches, looks, lambda: None) if looks else batches
 
-    def _teaching_base(self, syllabus: Syllabus) -> Base:
-        base = kept_in(self._folder / digest(self._model), self._base, by_content)
+    def _teaching_base(self, recipe: Recipe) -> Base:
+        base = with_disk_cache(self._folder / digest(self._model), self._base, by_content)
         # The paper's labels use one look, and no gate is here to need the other.
-        return base if syllabus.settings.labels == "mined" else Base(base.published, base.published)
+        return base if recipe.settings.labels == "mined" else Base(base.published, base.published)
 
     def _readable(self, recording: Recording) -> Iterator[Frame]:
         try:

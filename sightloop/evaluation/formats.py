@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 from xml.etree import ElementTree
 
 from sightloop.config.yaml_file import YamlFile
-from sightloop.core.coco import Namer, read_label_bytes
+from sightloop.core.coco import ClassMatcher, read_label_bytes
 from sightloop.core.errors import InputError
 from sightloop.core.types import Box, Region, Size
 
@@ -41,7 +41,7 @@ def read_mot(path: Path, classes: Sequence[str]) -> Labels:
     """Rows of frame (from 1), track, left, top, width, height, and perhaps flag, class and visibility."""
     listing = path.with_name("labels.txt")  # CVAT writes its own classes beside the rows.
     own = dict(enumerate(_names(listing), 1)) if listing.is_file() and listing != path else {}
-    namer, regions = Namer(path, classes), defaultdict[int, list[Region]](list)
+    matcher, regions = ClassMatcher(path, classes), defaultdict[int, list[Region]](list)
     for where, row in _rows(path, r"\s*[,;]\s*|\s+"):
         if not 6 <= len(row) <= 10 or not row[0].is_integer() or row[0] < 1:
             hint = ". For YOLO labels give their folder" if len(row) == 5 else ""
@@ -54,16 +54,16 @@ def read_mot(path: Path, classes: Sequence[str]) -> Labels:
         name = (
             unnamed if number < 1 else "person" if distracts else (own or _MOT_CLASSES).get(number, f"class {number}")
         )
-        regions[int(frame) - 1] += namer.regions(
+        regions[int(frame) - 1] += matcher.regions(
             name, (x, y, x + width, y + height), flag != 0 and not distracts, where
         )
-    namer.check()
+    matcher.check()
     return Labels(dict(regions), sparse=True)
 
 
 def read_cvat(path: Path, classes: Sequence[str]) -> Labels:
     """CVAT for images 1.1 or CVAT for video 1.1. Frames count from 0."""
-    namer, regions, sizes = Namer(path, classes), defaultdict[int, list[Region]](list), {}
+    matcher, regions, sizes = ClassMatcher(path, classes), defaultdict[int, list[Region]](list), {}
     try:
         # Expat refuses entities that multiply, and ElementTree fetches none.
         root = ElementTree.fromstring(read_label_bytes(path))
@@ -77,7 +77,7 @@ def read_cvat(path: Path, classes: Sequence[str]) -> Labels:
             for shape in parent:
                 if shape.tag in ("box", "polygon") and shape.get("outside") != "1":
                     index, name = int(shape.get("frame") or frame), shape.get("label") or parent.attrib["label"]
-                    regions[index] += namer.regions(name, _cvat_box(shape), _counts(shape), f"{path}: frame {index}")
+                    regions[index] += matcher.regions(name, _cvat_box(shape), _counts(shape), f"{path}: frame {index}")
         if (size := root.find("meta//original_size")) is not None:
             sizes = dict.fromkeys(regions, (int(size.findtext("width", "")), int(size.findtext("height", ""))))
         first, last = root.findtext("meta//start_frame"), root.findtext("meta//stop_frame")
@@ -85,7 +85,7 @@ def read_cvat(path: Path, classes: Sequence[str]) -> Labels:
     except (ElementTree.ParseError, ValueError, LookupError, UnboundLocalError) as error:
         cause = f"an element lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is not a CVAT label file: {cause}") from None
-    namer.check()
+    matcher.check()
     return Labels(dict(regions), sizes, root.find("image") is None, span)
 
 
@@ -96,7 +96,7 @@ def read_yolo(folder: Path, classes: Sequence[str], sizes: Sequence[Size]) -> La
     if not listing and len(classes) > 1:
         raise InputError(f"{folder} must name its classes, in one of {', '.join(_YOLO_NAMES)}")
     names = _names(listing) if listing else classes
-    namer, regions = Namer(folder, classes, names), dict[int, list[Region]]()
+    matcher, regions = ClassMatcher(folder, classes, names), dict[int, list[Region]]()
     for path in places:
         index = frame_number(path.name)
         if path.suffix.lower() != ".txt" or index is None or path.name.startswith("."):
@@ -109,10 +109,10 @@ def read_yolo(folder: Path, classes: Sequence[str], sizes: Sequence[Size]) -> La
                 raise InputError(f"{where} has class {kind:g}, but {listing or 'the run'} names only {len(names)}")
             left, top, right, bottom = _yolo_box(row, where)
             box = left * width, top * height, right * width, bottom * height
-            regions[index] += namer.regions(names[int(kind)], box, True, where)
+            regions[index] += matcher.regions(names[int(kind)], box, True, where)
     if not regions:
         raise InputError(f"the folder {folder} holds no YOLO labels: text files with a frame's number in their names")
-    namer.check()
+    matcher.check()
     return Labels(regions)
 
 

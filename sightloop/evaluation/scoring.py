@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from sightloop.core.corrections import Vetoes
+from sightloop.core.corrections import Corrections
 from sightloop.core.deployment import THRESHOLD, TierPolicy, version_name
 from sightloop.core.files import write_atomically
 from sightloop.core.tiers import Tier
@@ -15,7 +15,7 @@ from sightloop.evaluation.clips import Clip
 from sightloop.evaluation.curve import draw_curve, read_curve, unscored
 from sightloop.evaluation.heldout import HeldOut, Score
 from sightloop.models.bases.base import Base
-from sightloop.models.bases.cache import kept_in
+from sightloop.models.bases.cache import with_disk_cache
 from sightloop.models.fusion import fuse
 from sightloop.serving.background import Background, stored_background
 from sightloop.serving.loading import Loader, load_adapted
@@ -30,7 +30,7 @@ from sightloop.stream.recording import Recording
 
 def suggest(clip: Clip, base: Base, beat: Callable[[str], object]) -> None:
     """From the base and not from an adapted model, so that accepting them can't flatter the gain."""
-    base = kept_in(clip.folder, base)
+    base = with_disk_cache(clip.folder, base)
     for frame in Recording(clip.video):
         beat("suggesting labels")
         clip.suggest(frame.index, fuse(base.published.detect(frame), base.second_look.detect(frame)).above(THRESHOLD))
@@ -40,18 +40,20 @@ class _Overtaken(Exception):
     """Another version has been swapped in, and its score is wanted first."""
 
 
-class Marker:
+class HistoryScorer:
     """For one camera and one clip. It remembers each policy's answers, so that new labels cost no detecting."""
 
-    def __init__(self, run: Run, camera: Camera, clip: Clip | None, vetoes: Vetoes, folder: Path, load: Loader) -> None:
+    def __init__(
+        self, run: Run, camera: Camera, clip: Clip | None, corrections: Corrections, folder: Path, load: Loader
+    ) -> None:
         """`clip` is None for one that was given as files. The base's answers are kept in `folder`."""
         self._run, self._camera, self._clip, self._folder, self._load = run, camera, clip, folder, load
-        self._vetoes = vetoes
+        self._corrections = corrections
         self._answers: Callable[[TierPolicy], dict[int, Detections]] = functools.lru_cache(256)(lambda policy: {})
 
-    def mark_next(self, heldout: HeldOut, base: Base, beat: Callable[[str], object]) -> None:
+    def score_next(self, heldout: HeldOut, base: Base, beat: Callable[[str], object]) -> None:
         """What answers frames now comes first, then the base, and then the rest from the newest back."""
-        run, camera, key = self._run, self._camera, heldout.key + self._vetoes.key
+        run, camera, key = self._run, self._camera, heldout.key + self._corrections.key
         history, serving_tier, waiting = History(run, camera), read_tier(run, camera), unscored(run, camera, key)
         newest = history.swaps()[-1]
 
@@ -90,7 +92,7 @@ class Marker:
         if not answers:
             adapted = load_adapted(run, camera, {Tier.BEST: [policy]}, beat, self._load)
             background = Background.stored(clip.background()) if clip else stored_background(run, camera)
-            server, base = Server(background, adapted, self._vetoes), kept_in(self._folder, base)
+            server, base = Server(background, adapted, self._corrections), with_disk_cache(self._folder, base)
             found = {}
             for frame in heldout.recording if clip else heldout.frames():
                 beat(f"scoring {version_name(policy.version)} on the held-out clip")

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from sightloop.core.boxes import as_boxes, iou, rescale, window
-from sightloop.core.pictures import decompress, resize, size_of, within
+from sightloop.core.pictures import decompress, fit_within, resize, size_of
 from sightloop.core.types import Size
 from sightloop.serving import view
 from sightloop.storage.buffer import ReplayBuffer
@@ -76,7 +76,7 @@ class Background:
     def __init__(self, image: np.ndarray, observations: int = 0) -> None:
         """`observations` says how far to trust `image`: 0 for a frame that may have objects in it."""
         self.observations, self._proportions = observations, image.shape[1] / image.shape[0]
-        self._set(resize(image, within(size_of(image), LONGEST_SIDE)))
+        self._set(resize(image, fit_within(size_of(image), LONGEST_SIDE)))
         self._counts: np.ndarray = np.full(self.image.shape[:2], min(observations, 255), np.uint8)
         self._before = self._standing = as_boxes([])
         self._unseen = np.zeros(0, np.int64)
@@ -96,7 +96,7 @@ class Background:
 
         It takes the image's size. `pace` is how many observations the frame stands for.
         """
-        image = resize(image, within(size_of(image), LONGEST_SIDE))
+        image = resize(image, fit_within(size_of(image), LONGEST_SIDE))
         if image.shape != self.image.shape:
             self._set(resize(self.image, size_of(image)))
             self._counts = resize(self._counts, size_of(image))

@@ -77,8 +77,8 @@ class OfflineDetector:
         policies = [
             (camera.id, [policies[:1] for policies in wanted.values()]) for camera, wanted in self._wanted.items()
         ]
-        vetoes = [each.key for _, each in self._stored.values()]
-        return self._folder and self._folder.absolute(), self._tier, self.wanted, policies, vetoes
+        corrections = [each.key for _, each in self._stored.values()]
+        return self._folder and self._folder.absolute(), self._tier, self.wanted, policies, corrections
 
     def start(self, recording: Recording | None) -> None:
         """From the stored background of the camera whose view the recording opens on, or else of the first."""
@@ -90,8 +90,8 @@ class OfflineDetector:
             if camera not in self._adapted:
                 with Run(self._folder) as run:
                     self._adapted[camera] = load_adapted(run, camera, self._wanted[camera], self._complain, self._load)
-            seen, vetoes = self._stored[camera]
-            self._server = Server(seen and Background.stored(seen.image), self._adapted[camera], vetoes)
+            seen, corrections = self._stored[camera]
+            self._server = Server(seen and Background.stored(seen.image), self._adapted[camera], corrections)
         if self._tier is Tier.CANDIDATE and not self._server.adapted:
             raise InputError("--tier candidate needs a --run in which a model has been trained")
 

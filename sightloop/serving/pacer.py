@@ -10,7 +10,7 @@ import numpy as np
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Detections, Frame
 from sightloop.models.bases.base import Base
-from sightloop.models.bases.cache import Remembered
+from sightloop.models.bases.cache import MemoryCache
 from sightloop.models.detector import Detector, NoLook
 from sightloop.serving.base_lock import Turns
 from sightloop.serving.following import Carried
@@ -122,7 +122,7 @@ class Dispatcher:
         return look.seconds * self._turns.cameras < _BUSY_SHARE * self._frame_seconds
 
     def _answer_in_full(self, frame: Frame) -> Answer:
-        base = Base(Remembered(self._published, 1), self._second_look)
+        base = Base(MemoryCache(self._published, 1), self._second_look)
         answer = self.server.answer(frame, self._tier, base)
         self.answering_tier = self._tier
         if answer.model == "base":  # Should the base fall behind, these boxes are carried until its next look.

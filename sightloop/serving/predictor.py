@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sightloop.core.corrections import Vetoes
+from sightloop.core.corrections import Corrections
 from sightloop.core.deployment import ClassPolicy, TierPolicy
 from sightloop.core.pictures import resize, size_of
 from sightloop.core.tiers import Tier
@@ -99,9 +99,9 @@ class Server:
     """To swap models, assign to `adapted`, from any thread. Each frame uses the old ones or the new."""
 
     def __init__(
-        self, background: Background | None, adapted: Mapping[Tier, Adapted], vetoes: Vetoes | None = None
+        self, background: Background | None, adapted: Mapping[Tier, Adapted], corrections: Corrections | None = None
     ) -> None:
-        self.adapted, self.vetoes = adapted, vetoes or Vetoes()
+        self.adapted, self.corrections = adapted, corrections or Corrections()
         self._background = background
         self._former: Background | None = None
         self._upkept_at = -np.inf
@@ -112,9 +112,9 @@ class Server:
     def answer(self, frame: Frame, tier: Tier, base: Base, put_off: Callable[[Job], Answer] | None = None) -> Answer:
         """`put_off` is handed any slow job, and gives an answer to be going on with."""
         if tier is Tier.BASE:
-            return Answer(self.vetoes.allow(frame, base.published.detect(frame)), "base")
+            return Answer(self.corrections.allow(frame, base.published.detect(frame)), "base")
         adapted, glimpse, latest, changed = self.adapted.get(tier), view.glimpse(frame.image), self._latest, 1.0
-        setting = adapted, self.vetoes, frame.take, frame.size, glimpse.shape
+        setting = adapted, self.corrections, frame.take, frame.size, glimpse.shape
         if latest and latest.setting == setting and 0 <= frame.time - latest.frame.time < _STILL_SECONDS:
             changed = view.changed(glimpse, latest.glimpse)
             if latest.answer and not changed:
@@ -128,7 +128,7 @@ class Server:
         background, small = self._background, _shrunk(frame, adapted)
         job = self._job(frame, small, tier, adapted, background)
         answer = put_off(job) if put_off and job.is_slow else job.do(base)
-        answer = replace(answer, found=self.vetoes.allow(frame, answer.found))
+        answer = replace(answer, found=self.corrections.allow(frame, answer.found))
 
         young = background.observations < _SETTLED
         if not frame.damaged and (young or due):

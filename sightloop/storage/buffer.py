@@ -8,7 +8,7 @@ import numpy as np
 
 from sightloop.core.batch import Batch
 from sightloop.core.codec import from_checked_bytes, to_checked_bytes
-from sightloop.core.corrections import Vetoes
+from sightloop.core.corrections import Corrections
 from sightloop.storage.controls import read_corrections
 from sightloop.storage.episodes import EpisodeStore
 from sightloop.storage.run import Camera, Run
@@ -31,7 +31,7 @@ class ReplayBuffer:
     def __init__(self, run: Run, camera: Camera) -> None:
         self._db, self._camera = run.db, camera.id
         self._episodes = EpisodeStore(run, camera)
-        self._vetoes = functools.partial(read_corrections, run, camera)
+        self._corrections = functools.partial(read_corrections, run, camera)
         self.damaged: set[int] = set()
 
     def add(self, batch: Batch, most_bytes: int, recorded_at: float | None = None) -> None:
@@ -69,14 +69,14 @@ class ReplayBuffer:
 
     def read(self, entries: list[Entry]) -> list[Batch]:
         """As the owner has corrected them. It leaves out what is damaged, or has been evicted meanwhile."""
-        batches, vetoes = [], self._vetoes()
+        batches, corrections = [], self._corrections()
         for entry in entries:
             row = self._db.execute("SELECT content FROM batches WHERE id = ?", (entry.id,)).fetchone()
             batch = from_checked_bytes(row[0], Batch) if row else None
             if row and not batch:
                 self.damaged.add(entry.id)
             elif batch:
-                batches.append(_corrected(batch, entry.id, vetoes) if vetoes else batch)
+                batches.append(_corrected(batch, entry.id, corrections) if corrections else batch)
         return batches
 
     def drop_damaged(self) -> int:
@@ -110,9 +110,9 @@ def forget_deleted(run: Run) -> bool:
     return not run.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
 
-def _corrected(batch: Batch, id: int, vetoes: Vetoes) -> Batch:
+def _corrected(batch: Batch, id: int, corrections: Corrections) -> Batch:
     examples = (
-        replace(each, regions=vetoes.correct(each.regions, each.size, each.jpeg, id)) for each in batch.examples
+        replace(each, regions=corrections.correct(each.regions, each.size, each.jpeg, id)) for each in batch.examples
     )
     return replace(batch, examples=tuple(examples))
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import msgspec
 
 from sightloop.core.codec import from_bytes
-from sightloop.core.corrections import Controls, Rejection, Vetoes
+from sightloop.core.corrections import Controls, Corrections, Rejection
 from sightloop.core.deployment import Deployment, version_name
 from sightloop.core.errors import InputError
 from sightloop.storage.history import History
@@ -49,6 +49,6 @@ def roll_back(run: Run, camera: Camera, version: int | None, stored: list[int]) 
     return deployments[version]
 
 
-def read_corrections(run: Run, camera: Camera) -> Vetoes:
+def read_corrections(run: Run, camera: Camera) -> Corrections:
     rows = run.db.execute("SELECT content FROM rejections WHERE camera = ?", (camera.id,))
-    return Vetoes(read_controls(run, camera), [from_bytes(content, Rejection) for (content,) in rows])
+    return Corrections(read_controls(run, camera), [from_bytes(content, Rejection) for (content,) in rows])

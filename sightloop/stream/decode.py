@@ -6,7 +6,7 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from sightloop.core.pictures import within
+from sightloop.core.pictures import fit_within
 from sightloop.core.types import Frame
 
 LONGEST_SIDE = 1920
@@ -71,7 +71,7 @@ class Decoder:
 
     def _frame(self, picture: av.VideoFrame) -> Frame:
         size = picture.width, picture.height
-        width, height = within((size[0] * float(self._stream.sample_aspect_ratio or 1), size[1]), LONGEST_SIDE)
+        width, height = fit_within((size[0] * float(self._stream.sample_aspect_ratio or 1), size[1]), LONGEST_SIDE)
         stored = self._reformatter.reformat(picture, width, height, "rgb24").to_ndarray()
         turns = round(picture.rotation / 90) % 4
         image = np.ascontiguousarray(np.rot90(stored, turns))

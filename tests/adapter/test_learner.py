@@ -6,8 +6,8 @@ import pytest
 
 from sightloop.adapter.learner import Learner
 from sightloop.adapter.mining.recorder import EpisodeRecorder
+from sightloop.adapter.recipe import Recipe
 from sightloop.adapter.rounds import Round
-from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.training import NoCandidate
 from sightloop.config import Settings
 from sightloop.owner.progress import learning_progress
@@ -27,12 +27,12 @@ def episodes():
 
 
 def learner_of(run, camera, episodes, report=lambda _: None):
-    def method(lesson, progress):
+    def method(job, progress):
         progress(0.5)
         raise NoCandidate("not trained: this is a test")
 
-    syllabus = Syllabus(run.base, run.classes, Settings(method="specialist"))
-    learner = Learner(run, fallible_base(SOURCE), syllabus, report=report, methods=lambda name: method)
+    recipe = Recipe(run.base, run.classes, Settings(method="specialist"))
+    learner = Learner(run, fallible_base(SOURCE), recipe, report=report, methods=lambda name: method)
     for episode in episodes:
         learner.add(camera, episode)
     return learner

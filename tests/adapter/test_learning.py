@@ -9,15 +9,15 @@ import pytest
 
 from sightloop.adapter.learner import Learner
 from sightloop.adapter.mining.recorder import EpisodeRecorder
+from sightloop.adapter.recipe import Recipe
 from sightloop.adapter.rounds import last_verdict, next_round, request_round
-from sightloop.adapter.syllabus import Syllabus
 from sightloop.adapter.trainer import Trainer
 from sightloop.adapter.training import load_method
 from sightloop.config import Settings
 from sightloop.core.precision import average_precision
 from sightloop.core.tiers import Tier
 from sightloop.models.bases.base import Base
-from sightloop.owner.gallery import exhibits
+from sightloop.owner.gallery import gallery_items
 from sightloop.owner.steering import correct, steer
 from sightloop.serving.background import stored_background
 from sightloop.serving.loading import load_adapted, wanted_policies
@@ -40,12 +40,12 @@ def learn(run, indices, method, source=CAMERA, base=None):
     camera = run.register("yard", None)
     base = base or fallible_base(source)
     # With no method, no round falls due before the one on all of this video.
-    labeller = Learner(run, base, Syllabus(run.base, run.classes, Settings()))
+    labeller = Learner(run, base, Recipe(run.base, run.classes, Settings()))
     for episode in EpisodeRecorder().record(map(source.frame, indices)):
         labeller.add(camera, episode)
         labeller.drain()
-    syllabus = Syllabus(run.base, run.classes, Settings(effort=0.35, method="specialist"))
-    learner = Learner(run, base, syllabus, methods=lambda name: method)
+    recipe = Recipe(run.base, run.classes, Settings(effort=0.35, method="specialist"))
+    learner = Learner(run, base, recipe, methods=lambda name: method)
     learner.finish(camera)
     learner.drain()
     return last_verdict(run, camera)
@@ -159,9 +159,9 @@ def test_a_class_that_never_appeared_in_training_is_still_found(street):
 
 
 def spoiled(change):
-    def method(lesson, progress):
-        weights = lesson.previous.weights
-        return replace(lesson.previous, weights={**weights, "head.weight": change(weights["head.weight"])})
+    def method(job, progress):
+        weights = job.previous.weights
+        return replace(job.previous, weights={**weights, "head.weight": change(weights["head.weight"])})
 
     return method
 
@@ -183,7 +183,7 @@ def test_a_serving_model_that_has_gone_bad_is_rolled_back(run):
 
 def test_a_waiting_round_of_a_method_that_was_dropped_is_skipped(run):
     request_round(run, run.camera("yard"), "finetune", 500)
-    trainer = Trainer(run, Syllabus(run.base, run.classes, Settings(method="specialist")), methods=pytest.fail)
+    trainer = Trainer(run, Recipe(run.base, run.classes, Settings(method="specialist")), methods=pytest.fail)
     assert "no longer asked for" in trainer.do(next_round(run), float)
     assert next_round(run) is None
 
@@ -226,12 +226,15 @@ def test_one_rejection_unteaches_a_fixture_that_the_base_is_sure_of(tmp_path):
         answers = serve(run, frames, base=fooled)
         assert reported(answers) > 0.9
         statue = next(
-            e for e in exhibits(run, camera, None, 99) if covers(found(e.sightings[0][1].box), CAMERA.statue.box())
+            e for e in gallery_items(run, camera, None, 99) if covers(found(e.sightings[0][1].box), CAMERA.statue.box())
         )
         correct(run, camera, statue.batch, statue.track, rejected=True)
-        vetoes = read_corrections(run, camera)
-        assert reported(replace(a, found=vetoes.allow(f, a.found)) for f, a in zip(frames, answers, strict=True)) < 0.1
-        Trainer(run, Syllabus(run.base, run.classes, Settings(effort=0.35))).do(next_round(run), float)
+        corrections = read_corrections(run, camera)
+        assert (
+            reported(replace(a, found=corrections.allow(f, a.found)) for f, a in zip(frames, answers, strict=True))
+            < 0.1
+        )
+        Trainer(run, Recipe(run.base, run.classes, Settings(effort=0.35))).do(next_round(run), float)
         answers = serve(run, frames, base=fooled)
     assert reported(answers) < 0.1
     assert ap50(CAMERA, LATER, [answer.found for answer in answers]) > 80

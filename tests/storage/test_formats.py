@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from sightloop.adapter.learner import Learner
-from sightloop.adapter.syllabus import Syllabus
+from sightloop.adapter.recipe import Recipe
 from sightloop.config import Settings
 from sightloop.core.pictures import decompress
 from sightloop.evaluation.clips import labelled_clip
@@ -62,9 +62,9 @@ def test_format_2_keeps_its_scores_and_goes_on_learning(taught):
         camera, buffer = run.camera(None), ReplayBuffer(run, run.camera(None))
         before, entries = camera_status(run, camera), buffer.entries()
         assert [(each.ap50, each.ap50_fast, each.ap50_low, each.ap50_high) for each in before.history] == scores
-        syllabus = Syllabus(run.base, run.classes, Settings(method="specialist", effort=0.01))
-        learner = Learner(run, load_base(run.base, run.classes), syllabus)
-        recorder = syllabus.recorder(stored_background(run, camera), buffer.keyframes)
+        recipe = Recipe(run.base, run.classes, Settings(method="specialist", effort=0.01))
+        learner = Learner(run, load_base(run.base, run.classes), recipe)
+        recorder = recipe.recorder(stored_background(run, camera), buffer.keyframes)
         for episode in recorder.record(map(SimulatedCamera().frame, range(9000, 9092))):
             learner.add(camera, episode)
         learner.drain()

@@ -20,7 +20,7 @@ _CONFIDENT = 0.5
 
 
 class HardPositives:
-    """It takes the place of `Rules`, and knows nothing of the background."""
+    """It takes the place of `LabelRules`, and knows nothing of the background."""
 
     def __init__(self, classes: int, threshold: float | SourceScores) -> None:
         """Given source scores, θ is the camera's score that ranks as their precise one does: section 4.6."""

@@ -13,7 +13,7 @@ from sightloop.serving.background import NOVEL, Foreground
 _LOWEST_THRESHOLD = 0.35
 
 
-class Rules:
+class LabelRules:
     """Holds what the rules have learned of the camera: how the base scores each class there, and its sizes."""
 
     def __init__(self, classes: int) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from sightloop.adapter.mining.motion import MotionDetector
 from sightloop.core.episode import MOST_BYTES, MOST_FRAMES, Episode, EpisodeFrame
-from sightloop.core.pictures import compress, resize, size_of, within
+from sightloop.core.pictures import compress, fit_within, resize, size_of
 from sightloop.core.types import Frame
 from sightloop.serving.background import Background
 from sightloop.serving.tracker import LONGEST_GAP
@@ -164,7 +164,7 @@ class EpisodeRecorder:
     def _store(self, frame: Frame) -> None:
         before = self._frames[-1] if self._frames else None
         is_between = before is not None and before.is_keyframe and frame.time - before.time < _SLOW_STEP
-        jpeg = compress(resize(frame.image, within(size_of(frame.image), _LONGEST_SIDE)))
+        jpeg = compress(resize(frame.image, fit_within(size_of(frame.image), _LONGEST_SIDE)))
         self._frames.append(EpisodeFrame(jpeg, frame.index, frame.time, self._every_frame or not is_between))
 
     def _is_complete(self) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sightloop.adapter.mining.hard_positives import HardPositives
-from sightloop.adapter.mining.label_rules import Rules
+from sightloop.adapter.mining.label_rules import LabelRules
 from sightloop.adapter.mining.tracklets import SURE, Sighting, Tracklet
 from sightloop.adapter.mining.trimming import trim_sides
 from sightloop.core.batch import Batch, Example
@@ -52,7 +52,7 @@ class Teacher:
     def __init__(
         self,
         base: Base,
-        rules: Rules | HardPositives,
+        rules: LabelRules | HardPositives,
         background: Background | None = None,
         beat: Callable[[], object] = lambda: None,
     ) -> None:

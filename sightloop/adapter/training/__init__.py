@@ -18,8 +18,8 @@ _METHODS = {
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """One round's work. The same lesson gives the same checkpoint on the same CPU."""
+class TrainingJob:
+    """One round's work. The same job gives the same checkpoint on the same CPU."""
 
     batches: Sequence[Batch]
     base: str
@@ -42,7 +42,7 @@ class NoCandidate(SightloopError):
 
 
 class Method(Protocol):
-    def __call__(self, lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
+    def __call__(self, job: TrainingJob, progress: Callable[[float], None]) -> Checkpoint:
         """Train. `progress` takes the share done, and must be called every few seconds."""
         ...
 

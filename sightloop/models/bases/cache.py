@@ -13,7 +13,7 @@ from sightloop.models.bases.base import Base, CheaperLooks
 from sightloop.models.detector import Detector
 
 
-class Remembered:
+class MemoryCache:
     """Keeps its answers on the last `frames` frames."""
 
     def __init__(self, detector: Detector, frames: int) -> None:
@@ -29,7 +29,7 @@ class Remembered:
         return self._answers[key]
 
 
-class Kept:
+class DiskCache:
     """Keeps its answers in a folder, each under the name that `key` gives its frame."""
 
     def __init__(self, detector: Detector, folder: Path, key: Callable[[Frame], str]) -> None:
@@ -53,9 +53,9 @@ def by_content(frame: Frame) -> str:
     return hashlib.sha256(frame.image.tobytes() + repr(frame.size).encode()).hexdigest()[:32]
 
 
-def kept_in(folder: Path, base: Base, key: Callable[[Frame], str] = by_index) -> Base:
-    def kept(detector: Detector, name: str) -> Kept:
-        return Kept(detector, folder / name, key)
+def with_disk_cache(folder: Path, base: Base, key: Callable[[Frame], str] = by_index) -> Base:
+    def kept(detector: Detector, name: str) -> DiskCache:
+        return DiskCache(detector, folder / name, key)
 
     cheaper = base.cheaper_looks
     return Base(

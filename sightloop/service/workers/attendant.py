@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 
 from sightloop.core.deployment import THRESHOLD
-from sightloop.core.pictures import compress, resize, size_of, within
+from sightloop.core.pictures import compress, fit_within, resize, size_of
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Checkpoint, Frame
 from sightloop.models.compute import Compute
@@ -67,9 +67,9 @@ class Attendant:
         if serving != self._serving:
             self._swap(run, tier)
             self._serving = serving
-        if (vetoes := read_corrections(run, camera)).key != dispatcher.server.vetoes.key:
-            dispatcher.server.vetoes = vetoes
-        self._episodes.erasures = vetoes.controls.erasures
+        if (corrections := read_corrections(run, camera)).key != dispatcher.server.corrections.key:
+            dispatcher.server.corrections = corrections
+        self._episodes.erasures = corrections.controls.erasures
         self._episodes.learning = not self._recorder.keeps_out(run) and not why_not_learning(run, camera)
         self._recorder.sample(run, dispatcher.last)
 
@@ -116,4 +116,4 @@ class Attendant:
 
 
 def _shown(frame: Frame) -> bytes:
-    return compress(resize(frame.image, within(size_of(frame.image), _SHOWN_SIDE)), quality=80)
+    return compress(resize(frame.image, fit_within(size_of(frame.image), _SHOWN_SIDE)), quality=80)

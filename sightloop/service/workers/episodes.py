@@ -6,7 +6,7 @@ import threading
 from contextlib import suppress
 
 from sightloop.adapter.mining.recorder import EpisodeRecorder
-from sightloop.adapter.syllabus import Syllabus
+from sightloop.adapter.recipe import Recipe
 from sightloop.config import Settings
 from sightloop.core.episode import Episode
 from sightloop.core.types import Frame
@@ -26,7 +26,7 @@ def open_recorder(run: Run, camera: Camera, settings: Settings) -> EpisodeRecord
     """It goes on from the camera's stored background, and from what the camera has yielded so far."""
     buffer = ReplayBuffer(run, camera)
     keyframes = buffer.keyframes + EpisodeStore(run, camera).waiting_keyframes()
-    return Syllabus(run.base, run.classes, settings).recorder(stored_background(run, camera), keyframes)
+    return Recipe(run.base, run.classes, settings).recorder(stored_background(run, camera), keyframes)
 
 
 class EpisodeWriter:

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from sightloop.adapter.learner import Learner, Task
+from sightloop.adapter.recipe import Recipe
 from sightloop.adapter.rounds import Round
-from sightloop.adapter.syllabus import Syllabus
 from sightloop.core.files import is_disk_full
 from sightloop.models.bases.base import Base
 from sightloop.models.compute import Compute
@@ -62,8 +62,8 @@ def open_learner(context: Context, run: Run, base: Base, compute: Compute, gpu: 
     def is_own(camera: Camera) -> bool:
         return plan.gpu_of(camera) == gpu
 
-    syllabus = Syllabus(run.base, run.classes, plan.settings, compute, context.beat)
-    return Learner(run, base, syllabus, plan.seed, ActivityReporter(context, run), is_own=is_own)
+    recipe = Recipe(run.base, run.classes, plan.settings, compute, context.beat)
+    return Learner(run, base, recipe, plan.seed, ActivityReporter(context, run), is_own=is_own)
 
 
 def learn(context: Context) -> None:

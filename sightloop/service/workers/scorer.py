@@ -11,7 +11,7 @@ from sightloop.core.types import Checkpoint
 from sightloop.evaluation.clips import clips, labelled_clip
 from sightloop.evaluation.curve import unscored
 from sightloop.evaluation.heldout import HeldOut
-from sightloop.evaluation.scoring import Marker, suggest
+from sightloop.evaluation.scoring import HistoryScorer, suggest
 from sightloop.models.bases.base import Base
 from sightloop.models.compute import Compute
 from sightloop.models.detector import Detector, NoLook
@@ -63,7 +63,7 @@ def _wait_for_first_model(context: Context, run: Run) -> None:
 
 def score(context: Context, asks_gpu_workers: bool) -> None:
     plan, files = context.plan, context.plan.heldout
-    run, markers = Run(plan.folder), dict[int, tuple[str, Marker]]()
+    run, scorers = Run(plan.folder), dict[int, tuple[str, HistoryScorer]]()
     given = HeldOut(files.clip, files.labels, run.classes, plan.settings.fps) if files else None
     models = _Models(context, run, asks_gpu_workers)
     context.let_cameras_go_first()
@@ -76,19 +76,19 @@ def score(context: Context, asks_gpu_workers: bool) -> None:
             if each.frames and each.suggested(each.frames - 1) is None:
                 suggest(each, models.base(camera), context.beat)
         is_given = files is not None and files.camera.id == camera.id
-        clip, vetoes = None if is_given else labelled_clip(run, camera), read_corrections(run, camera)
+        clip, corrections = None if is_given else labelled_clip(run, camera), read_corrections(run, camera)
         heldout = HeldOut(clip.video, clip.labels, run.classes) if clip else given if is_given else None
         # A whole curve is under the same vetoes, or it would show a gain that they made.
-        if not heldout or not unscored(run, camera, heldout.key + vetoes.key):
+        if not heldout or not unscored(run, camera, heldout.key + corrections.key):
             return False
-        setting = heldout.recording.fingerprint() + vetoes.key
-        if camera.id not in markers or markers[camera.id][0] != setting:
+        setting = heldout.recording.fingerprint() + corrections.key
+        if camera.id not in scorers or scorers[camera.id][0] != setting:
             folder = clip.folder if clip else context.sockets / "heldout"
-            markers[camera.id] = (
+            scorers[camera.id] = (
                 setting,
-                Marker(run, camera, clip, vetoes, folder, functools.partial(models.version, camera)),
+                HistoryScorer(run, camera, clip, corrections, folder, functools.partial(models.version, camera)),
             )
-        markers[camera.id][1].mark_next(heldout, models.base(camera), context.beat)
+        scorers[camera.id][1].score_next(heldout, models.base(camera), context.beat)
         return True
 
     failures = 0

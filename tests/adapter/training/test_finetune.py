@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from sightloop.adapter.syllabus import Syllabus
+from sightloop.adapter.recipe import Recipe
 from sightloop.adapter.training.finetune import student, training
 from sightloop.adapter.training.finetune.adversary import Adversary
 from sightloop.adapter.training.finetune.losses import Head
@@ -48,8 +48,10 @@ def stills(tmp_path_factory):
 
 
 def train(base, steps, previous=None, classes=("person",), example=EXAMPLE, **settings):
-    syllabus = Syllabus(base, classes, Settings(effort=steps / 400, **settings))
-    return training.train_finetune(syllabus.lesson([replace(batch(), examples=(example,))], previous, False, 0), float)
+    recipe = Recipe(base, classes, Settings(effort=steps / 400, **settings))
+    return training.train_finetune(
+        recipe.training_job([replace(batch(), examples=(example,))], previous, False, 0), float
+    )
 
 
 def spy(monkeypatch, kind, record):

@@ -6,7 +6,7 @@ import pytest
 import torch
 from scipy.linalg import expm, logm, orth
 
-from sightloop.adapter.training import Lesson, NoCandidate
+from sightloop.adapter.training import NoCandidate, TrainingJob
 from sightloop.adapter.training.manifold.autoencoder import Autoencoder, layer_sizes
 from sightloop.adapter.training.manifold.generic import write_generic
 from sightloop.adapter.training.manifold.subspace import geodesic_flow, intrinsic_dimension, principal_components
@@ -104,13 +104,13 @@ def test_perspective_doubts_a_wrong_size_and_needs_several_places():
 
 
 @pytest.fixture(scope="module")
-def lesson(tmp_path_factory):
+def job(tmp_path_factory):
     """From one simulated yard's labelled stills to another yard."""
     folder, camera = tmp_path_factory.mktemp("hog"), SimulatedCamera(0)
     stills = Stills(save_stills(folder, SimulatedCamera(1), range(0, 600, 30)), ["person"])
     write_generic(folder / "hog.safetensors", stills, ["person"], lambda share: None)
     batches = list(mine(map(camera.frame, range(0, 120, 4)), fallible_base(camera)))
-    return Lesson(batches, str(folder / "hog.safetensors"), ["person"], None, 0.25, 0, stills)
+    return TrainingJob(batches, str(folder / "hog.safetensors"), ["person"], None, 0.25, 0, stills)
 
 
 def scored(detector):
@@ -118,23 +118,21 @@ def scored(detector):
     return ap50(camera, indices, [detector.detect(camera.frame(index)) for index in indices])
 
 
-def test_the_generic_detector_finds_objects_smaller_than_its_window(lesson):
-    base = load_base(lesson.base, ["person"])
+def test_the_generic_detector_finds_objects_smaller_than_its_window(job):
+    base = load_base(job.base, ["person"])
     assert scored(base.published) > 40
     assert not base.second_look.detect(Frame(np.zeros((6, 6, 3), np.uint8), (6, 6)))
 
 
-def test_adapting_gains_with_neither_tracklets_nor_a_background(lesson, tmp_path):
+def test_adapting_gains_with_neither_tracklets_nor_a_background(job, tmp_path):
     bare = [
         replace(each, background=b"", examples=tuple(replace(example, regions=()) for example in each.examples))
-        for each in lesson.batches
+        for each in job.batches
     ]
-    write_checkpoint(tmp_path / "v1", train_manifold(replace(lesson, batches=bare), lambda share: None))
-    assert scored(load_detector(read_checkpoint(tmp_path / "v1"))) > scored(
-        load_base(lesson.base, ["person"]).published
-    )
+    write_checkpoint(tmp_path / "v1", train_manifold(replace(job, batches=bare), lambda share: None))
+    assert scored(load_detector(read_checkpoint(tmp_path / "v1"))) > scored(load_base(job.base, ["person"]).published)
 
 
-def test_video_without_objects_gives_no_candidate(lesson):
+def test_video_without_objects_gives_no_candidate(job):
     with pytest.raises(NoCandidate, match="too few objects"):
-        train_manifold(replace(lesson, batches=[batch()]), lambda share: None)
+        train_manifold(replace(job, batches=[batch()]), lambda share: None)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from sightloop.adapter.training import Lesson, NoCandidate
+from sightloop.adapter.training import NoCandidate, TrainingJob
 from sightloop.adapter.training.finetune import training
 from sightloop.adapter.training.finetune.proposals import ProposalStudent
 from sightloop.adapter.training.specialist import training as specialist
@@ -16,12 +16,12 @@ from testbed.fakes import ap50, true_batch
 from tests import tiny
 
 
-def lesson(device, steps, base="a/base"):
-    return Lesson([true_batch(range(0, 400, 10))], base, ["person"], None, steps / 400, 0, device=device)
+def job(device, steps, base="a/base"):
+    return TrainingJob([true_batch(range(0, 400, 10))], base, ["person"], None, steps / 400, 0, device=device)
 
 
 def test_a_specialist_learns_there_and_serves_there(gpu):
-    taught, camera, unseen = lesson(gpu, 120), SimulatedCamera(), range(5000, 5400, 40)
+    taught, camera, unseen = job(gpu, 120), SimulatedCamera(), range(5000, 5400, 40)
     detector = load_detector(specialist.train_specialist(taught, float), Compute(gpu))
     background = decompress(taught.batches[0].background)
     assert ap50(camera, unseen, [detector.detect(camera.frame(index), background) for index in unseen]) > 80
@@ -30,7 +30,7 @@ def test_a_specialist_learns_there_and_serves_there(gpu):
 def test_the_whole_base_is_fine_tuned_there(tiny_base, gpu, monkeypatch):
     monkeypatch.setattr(training, "_GPU_BATCH", 2)
     monkeypatch.setattr(training, "_reach", lambda *_: 1)
-    first, second = (training.train_finetune(lesson(gpu, steps, tiny_base), float) for steps in (1, 6))
+    first, second = (training.train_finetune(job(gpu, steps, tiny_base), float) for steps in (1, 6))
     name = next(name for name in first.weights if "backbone" in name)
     assert (first.weights[name] != second.weights[name]).any()
     assert all(np.isfinite(each).all() for each in second.weights.values())
@@ -51,8 +51,8 @@ def test_running_out_of_memory_splits_the_batch(tmp_path, monkeypatch, fits, par
     monkeypatch.setattr(training, "_GPU_BATCH", 4)
     monkeypatch.setattr(ProposalStudent, "learn", learn_if_it_fits)
     if parts:
-        training.train_finetune(lesson("cpu:0", 2, str(tmp_path / "tiny.pth")), float)
+        training.train_finetune(job("cpu:0", 2, str(tmp_path / "tiny.pth")), float)
         assert sizes == parts
     else:
         with pytest.raises(NoCandidate, match="too little free memory"):
-            training.train_finetune(lesson("cpu:0", 2, str(tmp_path / "tiny.pth")), float)
+            training.train_finetune(job("cpu:0", 2, str(tmp_path / "tiny.pth")), float)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from sightloop.adapter.syllabus import Syllabus
+from sightloop.adapter.recipe import Recipe
 from sightloop.adapter.training import load_method
 from sightloop.adapter.training.finetune import training
 from sightloop.config import Settings
@@ -35,8 +35,8 @@ def fake_cuda(monkeypatch):
 
 
 def train_and_serve(method, base="a/base", **settings):
-    syllabus = Syllabus(base, ["person"], Settings(effort=2 / 400, **settings), Compute(DEVICE))
-    checkpoint = load_method(method)(syllabus.lesson([true_batch(range(0, 40, 10))], None, False, 0), float)
+    recipe = Recipe(base, ["person"], Settings(effort=2 / 400, **settings), Compute(DEVICE))
+    checkpoint = load_method(method)(recipe.training_job([true_batch(range(0, 40, 10))], None, False, 0), float)
     assert all(np.isfinite(each).all() for each in checkpoint.weights.values())
     assert np.isfinite(load_detector(checkpoint, Compute(DEVICE)).detect(FRAME).boxes).all()
 

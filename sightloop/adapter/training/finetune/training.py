@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import torch
 
-from sightloop.adapter.training import Lesson
+from sightloop.adapter.training import TrainingJob
 from sightloop.adapter.training.finetune.adversary import Adversary
 from sightloop.adapter.training.finetune.pictures import NUDGE, Picture, draw
 from sightloop.adapter.training.finetune.proposals import ProposalStudent
@@ -38,30 +38,30 @@ _MOST_ENLARGEMENT = 2
 """Beyond this, a larger input shows no more and only costs more."""
 
 
-def train_finetune(lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
-    with training_round(lesson.device):
-        return _train(lesson, progress)
+def train_finetune(job: TrainingJob, progress: Callable[[float], None]) -> Checkpoint:
+    with training_round(job.device):
+        return _train(job, progress)
 
 
-def _train(lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
-    torch.manual_seed(lesson.seed)
-    examples = [example for batch in lesson.batches for example in batch.examples]
-    student, zoom = _student(lesson, examples[-1].size)
+def _train(job: TrainingJob, progress: Callable[[float], None]) -> Checkpoint:
+    torch.manual_seed(job.seed)
+    examples = [example for batch in job.batches for example in batch.examples]
+    student, zoom = _student(job, examples[-1].size)
     trained = {name: each for name, each in student.network.named_parameters() if each.requires_grad}
     published = {name: each.detach().to("cpu", copy=True) for name, each in trained.items()}
-    earlier = lesson.previous.weights if lesson.previous else {}
+    earlier = job.previous.weights if job.previous else {}
     load_weights(student.network, earlier)
 
-    device = lesson.device
+    device = job.device
     batch, pixels = (_CPU_BATCH, _CPU_PIXELS) if device == "cpu" else (_GPU_BATCH, _GPU_PIXELS)
     steps = min(pixels / (batch * student.canvas[0] * student.canvas[1]), _MOST_STEPS)
-    steps = max(round(steps * lesson.effort), 1)
-    pools: list[Sequence[Example] | Stills] = [lesson.source, examples] if lesson.source else [examples]
-    reach = _reach(examples, len(lesson.classes)) if lesson.mined and not lesson.source else 1
+    steps = max(round(steps * job.effort), 1)
+    pools: list[Sequence[Example] | Stills] = [job.source, examples] if job.source else [examples]
+    reach = _reach(examples, len(job.classes)) if job.mined and not job.source else 1
     # Queries are tied to places, so what they must learn anew they must be shown where nobody has walked yet.
     roam = 0.3 if isinstance(student, QueryStudent) and reach > 0.5 else NUDGE
-    pictures = _pictures(pools, student.canvas, roam, batch, lesson.seed, device)
-    stepper = _Stepper(student, lesson.adversary, batch, device)
+    pictures = _pictures(pools, student.canvas, roam, batch, job.seed, device)
+    stepper = _Stepper(student, job.adversary, batch, device)
     for step in range(steps):
         batches = [next(pictures) for _ in pools]
         with training_step(device):
@@ -70,7 +70,7 @@ def _train(lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
 
     moved = {name: each.detach().cpu() for name, each in trained.items() if each.grad is not None}
     weights = {name: published[name].lerp(each, reach).contiguous().numpy() for name, each in moved.items()}
-    settings = {"base": lesson.base, "classes": list(lesson.classes), "zoom": zoom}
+    settings = {"base": job.base, "classes": list(job.classes), "zoom": zoom}
     return Checkpoint("finetune", {**earlier, **weights}, settings)
 
 
@@ -81,13 +81,13 @@ def _reach(examples: Sequence[Example], classes: int) -> float:
     return float(np.clip((100 - np.nanmin([*ap50, 100])) / _LARGE_ERROR, 0.1, 1))
 
 
-def _student(lesson: Lesson, frame: Size) -> tuple[Student, float]:
-    base = open_base(lesson.base)
+def _student(job: TrainingJob, frame: Size) -> tuple[Student, float]:
+    base = open_base(job.base)
     assert not isinstance(base, YuNet | HogBase)
     zoom = min(round(_MOST_ENLARGEMENT * min(frame) / min(base.input_size(frame)), 2), 1.0)
     if isinstance(base, HuggingFace):
-        return QueryStudent(base, lesson.classes, frame, zoom, lesson.device), zoom
-    return ProposalStudent(base, lesson.classes, frame, zoom, lesson.device), zoom
+        return QueryStudent(base, job.classes, frame, zoom, job.device), zoom
+    return ProposalStudent(base, job.classes, frame, zoom, job.device), zoom
 
 
 def _pictures(

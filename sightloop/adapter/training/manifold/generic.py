@@ -12,7 +12,7 @@ from sklearn.svm import LinearSVC
 from sightloop.adapter.training.stills import Stills
 from sightloop.core.boxes import areas, as_boxes, intersections, iou, rescale, xywh
 from sightloop.core.errors import InputError
-from sightloop.core.pictures import resize, size_of, within
+from sightloop.core.pictures import fit_within, resize, size_of
 from sightloop.models.bases.hog import BLOCK, Window
 from sightloop.models.bases.sliding_window import Classifier, Layer, to_checkpoint
 from sightloop.storage.checkpoints import write_checkpoint
@@ -65,7 +65,7 @@ def train_generic(stills: Stills, class_id: int, progress: Callable[[float], Non
         patches += [window.cut(grey, box) for box in objects[areas(objects) >= 16][: _MOST_OBJECTS - len(patches)]]
         crowds = as_boxes(r.box for r in stills.regions(at) if r.class_id == class_id and not r.label)
         fractions = (rescale(each, size_of(grey), (1, 1)) for each in (objects, crowds))
-        pictures.append(_Picture(resize(grey, within(size_of(grey), _MINED_SIDE)), *fractions))
+        pictures.append(_Picture(resize(grey, fit_within(size_of(grey), _MINED_SIDE)), *fractions))
     patches += [patch[:, ::-1] for patch in patches]
     positives = window.describe(patches + [_roughen(patch, random) for patch in patches])
 

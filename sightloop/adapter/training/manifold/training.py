@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import torch
 
-from sightloop.adapter.training import Lesson, NoCandidate
+from sightloop.adapter.training import NoCandidate, TrainingJob
 from sightloop.adapter.training.manifold.autoencoder import Autoencoder, layer_sizes
 from sightloop.adapter.training.manifold.generic import Source, fit_svm, train_generic
 from sightloop.adapter.training.manifold.subspace import geodesic_flow, intrinsic_dimension, principal_components
@@ -41,20 +41,20 @@ _LAYERS_READ = 2
 _sources: WeakKeyDictionary[Stills, dict[int, Source]] = WeakKeyDictionary()
 
 
-def train_manifold(lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
-    assert lesson.source
-    torch.manual_seed(lesson.seed)
-    random, classifiers = np.random.default_rng(lesson.seed), []
-    jpegs = [example.jpeg for batch in lesson.batches for example in batch.examples]
+def train_manifold(job: TrainingJob, progress: Callable[[float], None]) -> Checkpoint:
+    assert job.source
+    torch.manual_seed(job.seed)
+    random, classifiers = np.random.default_rng(job.seed), []
+    jpegs = [example.jpeg for batch in job.batches for example in batch.examples]
     jpegs = [jpegs[at] for at in random.permutation(len(jpegs))[:_MOST_FRAMES]]
-    sources = _sources.setdefault(lesson.source, {})
-    for class_id, generic in enumerate(HogBase(Path(lesson.base)).classifiers(lesson.classes)):
+    sources = _sources.setdefault(job.source, {})
+    for class_id, generic in enumerate(HogBase(Path(job.base)).classifiers(job.classes)):
 
         def advance(share: float = 0, done: int = class_id) -> None:
-            progress((done + share) / len(lesson.classes))
+            progress((done + share) / len(job.classes))
 
         if class_id not in sources:
-            sources[class_id] = train_generic(lesson.source, class_id, lambda _: advance())
+            sources[class_id] = train_generic(job.source, class_id, lambda _: advance())
         if sources[class_id].classifier.window != generic.window:
             raise NoCandidate("not trained: the source images are not those that the base was made from")
         video = []
@@ -62,19 +62,19 @@ def train_manifold(lesson: Lesson, progress: Callable[[float], None]) -> Checkpo
             advance()
             grey = cv2.cvtColor(decompress(jpeg), cv2.COLOR_RGB2GRAY)
             video.append(generic.propose(grey, finest_scale(grey), most=300))
-        classifiers.append(_adapt(generic, sources[class_id], video, lesson, random, advance))
+        classifiers.append(_adapt(generic, sources[class_id], video, job, random, advance))
     if not all(np.isfinite(each.scene[0]).all() for each in classifiers if each.scene):
         raise NoCandidate("not trained: the autoencoder diverged")
     if not any(each.scene for each in classifiers):
         raise NoCandidate("not trained: the generic detector finds too few objects")
-    return to_checkpoint("manifold", classifiers, lesson.classes)
+    return to_checkpoint("manifold", classifiers, job.classes)
 
 
 def _adapt(
     generic: Classifier,
     source: Source,
     video: Sequence[Windows],
-    lesson: Lesson,
+    job: TrainingJob,
     random: np.random.Generator,
     progress: Callable[[float], None],
 ) -> Classifier:
@@ -82,17 +82,17 @@ def _adapt(
     if len(sampled) < _FEWEST_PATCHES:
         return generic
     known = source.features[random.permutation(len(source.features))[:_MOST_PATCHES]]
-    if lesson.manifold == "geodesic":
+    if job.manifold == "geodesic":
         bases = [principal_components(each).components_ for each in (known, sampled)]
         dimensions = min(_FLOW_DIMENSIONS, *map(len, bases))
         flow = geodesic_flow(bases[0][:dimensions].T, bases[1][:dimensions].T).astype(np.float32)
         weights, bias = fit_svm(source.features @ flow, source.positive)
         return replace(generic, scene=(flow @ weights, bias))
 
-    encoder = _learn_features(np.concatenate([known, sampled]), max(round(_BATCHES * lesson.effort), 1), progress)
-    adapted = replace(generic, encoder=encoder[:_LAYERS_READ] if lesson.manifold == "extended" else encoder)
+    encoder = _learn_features(np.concatenate([known, sampled]), max(round(_BATCHES * job.effort), 1), progress)
+    adapted = replace(generic, encoder=encoder[:_LAYERS_READ] if job.manifold == "extended" else encoder)
     codes, labels, weights = adapted.encode(source.features), source.positive, np.ones(len(source.positive))
-    if lesson.manifold == "extended":
+    if job.manifold == "extended":
         sure = np.concatenate([merge(each.boxes, each.margins).above(0.5).boxes for each in video])
         adapted = replace(adapted, perspective=Perspective.fitting(sure), generic_share=0.5)
         for features, label in zip(_told_apart(adapted, video, random), (True, False), strict=True):

@@ -9,13 +9,13 @@ from contextlib import closing
 import numpy as np
 import torch
 
-from sightloop.adapter.training import Lesson
+from sightloop.adapter.training import TrainingJob
 from sightloop.adapter.training.gpu_sharing import training_round, training_step
 from sightloop.adapter.training.specialist.crops import CropSampler
 from sightloop.adapter.training.specialist.muon import Muon
 from sightloop.adapter.training.specialist.targets import Targets, detection_loss, make_targets
 from sightloop.core.boxes import areas, as_boxes, rescale
-from sightloop.core.pictures import decompress, size_of, within
+from sightloop.core.pictures import decompress, fit_within, size_of
 from sightloop.core.types import Checkpoint, Size
 from sightloop.models.mixed_precision import autocast, quick_dtype
 from sightloop.models.runtimes.cuda_graph import CudaGraph
@@ -34,26 +34,26 @@ _OBJECT_SIDE, _SMALL_OBJECT_SIDE = 32, 28
 _LONGEST_SIDE = 960
 
 
-def train_specialist(lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
-    with training_round(lesson.device):
-        return _train(lesson, progress)
+def train_specialist(job: TrainingJob, progress: Callable[[float], None]) -> Checkpoint:
+    with training_round(job.device):
+        return _train(job, progress)
 
 
-def _train(lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
-    torch.manual_seed(lesson.seed)
-    classes, device = len(lesson.classes), lesson.device
+def _train(job: TrainingJob, progress: Callable[[float], None]) -> Checkpoint:
+    torch.manual_seed(job.seed)
+    classes, device = len(job.classes), job.device
     network = SpecialistNetwork(classes)
-    if lesson.previous:
-        load_weights(network, lesson.previous.weights, whole=True)
+    if job.previous:
+        load_weights(network, job.previous.weights, whole=True)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    size = _input_size(lesson)
-    sampler = CropSampler(lesson.batches, size, np.random.default_rng(lesson.seed))
+    size = _input_size(job)
+    sampler = CropSampler(job.batches, size, np.random.default_rng(job.seed))
 
-    steps = max(round(_STEPS * lesson.effort), 1)
+    steps = max(round(_STEPS * job.effort), 1)
     optimisers = _optimisers(network, device)
     rates = [(group["lr"], group["lr"].clone()) for optimiser in optimisers for group in optimiser.param_groups]
     train_steps = _steps_on_cpu if device == "cpu" else _steps_on_gpu
-    with closing(train_steps(network, optimisers, sampler, lesson)) as stepper:
+    with closing(train_steps(network, optimisers, sampler, job)) as stepper:
         for step in range(steps):
             for rate, full_rate in rates:
                 rate.copy_(full_rate * min((step + 1) / 20, 1, 1.4 * (1 - step / steps)))
@@ -68,12 +68,12 @@ def _train(lesson: Lesson, progress: Callable[[float], None]) -> Checkpoint:
 
 
 def _steps_on_cpu(
-    network: SpecialistNetwork, optimisers: Sequence[torch.optim.Optimizer], sampler: CropSampler, lesson: Lesson
+    network: SpecialistNetwork, optimisers: Sequence[torch.optim.Optimizer], sampler: CropSampler, job: TrainingJob
 ) -> Generator[None]:
     """Takes one training step each time that it is advanced."""
 
     def shard(own_network: SpecialistNetwork, own_sampler: CropSampler) -> tuple[torch.Tensor, ...]:
-        return _gradients(own_network, "cpu", *_draw(own_sampler, _CROPS // _CPU_SHARDS, len(lesson.classes)))
+        return _gradients(own_network, "cpu", *_draw(own_sampler, _CROPS // _CPU_SHARDS, len(job.classes)))
 
     # The copies share the weights, but each has its own running statistics.
     copies = [copy.deepcopy(network, {id(each): each for each in network.parameters()}) for _ in range(_CPU_SHARDS - 1)]
@@ -91,20 +91,20 @@ def _steps_on_cpu(
 
 
 def _steps_on_gpu(
-    network: SpecialistNetwork, optimisers: Sequence[torch.optim.Optimizer], sampler: CropSampler, lesson: Lesson
+    network: SpecialistNetwork, optimisers: Sequence[torch.optim.Optimizer], sampler: CropSampler, job: TrainingJob
 ) -> Generator[None]:
     """The same. The GPU works on one batch while the next is drawn."""
 
     def learn(*batch: torch.Tensor) -> Sequence[torch.Tensor]:
-        _update(network, optimisers, _gradients(network, lesson.device, *batch))
+        _update(network, optimisers, _gradients(network, job.device, *batch))
         return ()
 
     take_step: Callable[..., object] = learn
     for step in itertools.count():
-        batch = _draw(sampler, _CROPS, len(lesson.classes))
-        with training_step(lesson.device):
-            batch = [part.to(lesson.device) for part in batch]
-            if step == _EAGER_STEPS and gpu_at(lesson.device).is_cuda:
+        batch = _draw(sampler, _CROPS, len(job.classes))
+        with training_step(job.device):
+            batch = [part.to(job.device) for part in batch]
+            if step == _EAGER_STEPS and gpu_at(job.device).is_cuda:
                 take_step = CudaGraph(learn, batch)
             take_step(*batch)
         yield
@@ -154,19 +154,21 @@ def _optimisers(network: SpecialistNetwork, device: str) -> list[torch.optim.Opt
     ]
 
 
-def _input_size(lesson: Lesson) -> Size:
-    width, height = size_of(decompress(lesson.batches[-1].background))
+def _input_size(job: TrainingJob) -> Size:
+    width, height = size_of(decompress(job.batches[-1].background))
     boxes = [
         rescale(as_boxes(region.box for region in example.objects()), example.size, (width, height))
-        for batch in lesson.batches
+        for batch in job.batches
         for example in batch.examples
     ]
     small, median = np.percentile(np.sqrt(areas(np.concatenate(boxes))), [25, 50]).tolist()
     scale = min(max(_OBJECT_SIDE / median, _SMALL_OBJECT_SIDE / max(small, 1)), 2)
-    width, height = (max(round(side / 16), 4) * 16 for side in within((width * scale, height * scale), _LONGEST_SIDE))
-    if lesson.previous:
+    width, height = (
+        max(round(side / 16), 4) * 16 for side in fit_within((width * scale, height * scale), _LONGEST_SIDE)
+    )
+    if job.previous:
         # Each new size costs a conversion, so a near one is kept.
-        old_width, old_height = lesson.previous.settings["size"]
+        old_width, old_height = job.previous.settings["size"]
         if 0.85 < width / old_width < 1.18 and 0.85 < height / old_height < 1.18:
             return old_width, old_height
     return width, height

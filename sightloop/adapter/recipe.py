@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from sightloop.adapter.mining.hard_positives import HardPositives
-from sightloop.adapter.mining.label_rules import Rules
+from sightloop.adapter.mining.label_rules import LabelRules
 from sightloop.adapter.mining.recorder import EpisodeRecorder
 from sightloop.adapter.rounds import LONG_ROUND
-from sightloop.adapter.training import Lesson
+from sightloop.adapter.training import TrainingJob
 from sightloop.adapter.training.soft_labels import relabel
 from sightloop.adapter.training.stills import SourceScores, Stills
 from sightloop.config import Settings
@@ -20,7 +20,7 @@ from sightloop.serving.background import Background
 
 
 @dataclass
-class Syllabus:
+class Recipe:
     base: str
     classes: Sequence[str]
     settings: Settings
@@ -31,19 +31,19 @@ class Syllabus:
     def recorder(self, background: Background | None, keyframes: int) -> EpisodeRecorder:
         return EpisodeRecorder(background, keyframes, every_frame=self.settings.labels != "mined")
 
-    def rules(self) -> Rules | HardPositives:
+    def rules(self) -> LabelRules | HardPositives:
         if self.settings.labels == "mined":
-            return Rules(len(self.classes))
+            return LabelRules(len(self.classes))
         threshold = self.settings.threshold
         return HardPositives(len(self.classes), self._source_scores if threshold == "auto" else threshold)
 
-    def lesson(self, batches: Sequence[Batch], previous: Checkpoint | None, last: bool, seed: int) -> Lesson:
+    def training_job(self, batches: Sequence[Batch], previous: Checkpoint | None, last: bool, seed: int) -> TrainingJob:
         """`last` says that no more video is coming, so it is worth training for longer."""
         settings = self.settings
         batches = relabel(batches, settings, self._source_scores.scores if settings.soft_labels == "remap" else ())
         effort = settings.effort * (LONG_ROUND if last else 1)
         manner = self._source, settings.adversary, settings.labels == "mined", settings.manifold
-        return Lesson(batches, self.base, self.classes, previous, effort, seed, *manner, self.compute.device)
+        return TrainingJob(batches, self.base, self.classes, previous, effort, seed, *manner, self.compute.device)
 
     @functools.cached_property
     def _source(self) -> Stills | None:
