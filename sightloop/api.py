@@ -27,8 +27,8 @@ from sightloop.models.bases.own import OwnDetector, OwnFunction
 from sightloop.models.devices import Devices
 from sightloop.owner.status import CameraStatus, camera_status
 from sightloop.service.launch import launch
-from sightloop.service.looks import answer_next_look
-from sightloop.service.messages import LookAt
+from sightloop.service.messages import DetectRequest
+from sightloop.service.remote_detector import answer_next_look
 from sightloop.service.request import Request
 from sightloop.service.supervisor import Supervisor
 from sightloop.serving.offline import OfflineDetector
@@ -153,7 +153,7 @@ def _serve(request: Request, base: object, duration: float | None, check: Callab
         _log.warning(text)
 
     with ExitStack() as stack:
-        address, inbox = stack.enter_context(_inbox(LookAt, 2))
+        address, inbox = stack.enter_context(_inbox(DetectRequest, 2))
         run, plan = stack.enter_context(launch(replace(request, own_base=address * callable(base)), _log.debug))
         _announce(plan.devices)
         looking = (

@@ -25,7 +25,7 @@ class Recipe:
     classes: Sequence[str]
     settings: Settings
     compute: Compute = CPU
-    beat: Callable[[], object] = lambda: None
+    heartbeat: Callable[[], object] = lambda: None
     """Called often while the base looks at source images."""
 
     def recorder(self, background: Background | None, keyframes: int) -> EpisodeRecorder:
@@ -52,4 +52,4 @@ class Recipe:
     @functools.cached_property
     def _source_scores(self) -> SourceScores:
         assert self._source
-        return self._source.score(load_base(self.base, self.classes, self.compute).published, self.beat)
+        return self._source.score(load_base(self.base, self.classes, self.compute).published, self.heartbeat)

@@ -35,7 +35,7 @@ def run_comparison(
 ) -> int:
     """Returns the exit status."""
     paths = [path for name in videos for path in find_recordings(name)]
-    recordings = [Recording(path, take, settings.fps) for take, path in enumerate(paths)]
+    recordings = [Recording(path, segment, settings.fps) for segment, path in enumerate(paths)]
     base, classes = choose_model(settings, None)
     devices = choose_devices(settings.device, most_gpus=1)
     experiments = _experiments(settings, split_names(schemes), base, classes, bool(devices.gpus))

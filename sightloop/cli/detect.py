@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 from rich.progress import Progress
 
-from sightloop.cli.measure import Choice, progress_bar, served
+from sightloop.cli.measure import PredictorOptions, progress_bar, served
 from sightloop.cli.terminal import complain, results
 from sightloop.core.codec import digest
 from sightloop.core.errors import InputError
@@ -33,7 +33,7 @@ class Task:
         return [path for path in (self.output, self.tracks, self.annotated) if path]
 
 
-def detect_videos(name: str, choice: Choice, task: Task, as_json: bool) -> int:
+def detect_videos(name: str, choice: PredictorOptions, task: Task, as_json: bool) -> int:
     """Returns the exit status."""
     source, counts = existing_path(name), Counter[str]()
     recording = None if source.is_dir() else Recording(source)

@@ -154,10 +154,10 @@ def detect(
 ) -> None:
     """Detect on a video. It learns nothing, and leaves the run as it is."""
     from sightloop.cli.detect import Task, detect_videos
-    from sightloop.cli.measure import Choice
+    from sightloop.cli.measure import PredictorOptions
 
     task = Task(every, threshold, output, tracks, annotated)
-    raise typer.Exit(detect_videos(video, Choice(run, tier, classes, base, camera, device), task, as_json))
+    raise typer.Exit(detect_videos(video, PredictorOptions(run, tier, classes, base, camera, device), task, as_json))
 
 
 @app.command("eval")
@@ -175,9 +175,9 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Measure AP on a labelled clip."""
-    from sightloop.cli.measure import Choice, evaluate_clip
+    from sightloop.cli.measure import PredictorOptions, evaluate_clip
 
-    evaluate_clip(clip, labels, Choice(run, tier, classes, base, camera, device), as_json)
+    evaluate_clip(clip, labels, PredictorOptions(run, tier, classes, base, camera, device), as_json)
 
 
 @app.command()

@@ -17,7 +17,7 @@ from sightloop.stream.recording import Recording, existing_path
 
 
 @dataclass(frozen=True)
-class Choice:
+class PredictorOptions:
     """Which detector the options ask for."""
 
     run: Path | None
@@ -33,7 +33,7 @@ class Choice:
         return OfflineDetector(self.run, settings, self.tier, self.camera, complain, threads, announce=announce)
 
 
-def evaluate_clip(clip: str, labels: str, choice: Choice, as_json: bool) -> None:
+def evaluate_clip(clip: str, labels: str, choice: PredictorOptions, as_json: bool) -> None:
     recording, labels_path, detector = Recording(existing_path(clip)), existing_path(labels), choice.open()
     detector.start(recording)
     heldout = HeldOut(recording.path, labels_path, detector.wanted)

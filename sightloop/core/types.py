@@ -20,9 +20,9 @@ class Frame:
     index: int = 0
     """Position in its recording or connection, from 0."""
     time: float = 0.0
-    """Seconds. It never goes back within a take."""
-    take: int = 0
-    """Differs for each recording or connection. Tracks never cross from one take to the next."""
+    """Seconds. It never goes back within a segment."""
+    segment: int = 0
+    """Differs for each recording or connection. Tracks never cross from one segment to the next."""
     damaged: bool = False
     """Decoded from a stream that is known to have lost data, so unfit to learn from."""
 

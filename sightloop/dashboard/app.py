@@ -95,7 +95,7 @@ def _camera_routes(service: Service) -> APIRouter:
     def live(id: int, base: bool = False) -> Any:
         """With no live picture, the stored background."""
         with service.camera(id) as (run, camera):
-            snapshot = service.peek(camera, base)
+            snapshot = service.ask_snapshot(camera, base)
             if snapshot and snapshot.served:
                 return _json(snapshot)
             background = stored_background(run, camera)

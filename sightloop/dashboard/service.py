@@ -17,7 +17,7 @@ class Service:
     mode: str
     """`watching`, `replaying`, `teaching` or `stopped`."""
     state: Callable[[], State | None]
-    peek: Callable[[Camera, bool], Snapshot | None]
+    ask_snapshot: Callable[[Camera, bool], Snapshot | None]
     given: int | None = None
     """The camera whose held-out clip was given as files."""
     near: frozenset[int] = frozenset()

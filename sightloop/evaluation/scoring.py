@@ -28,11 +28,11 @@ from sightloop.storage.versions import ModelStore
 from sightloop.stream.recording import Recording
 
 
-def suggest(clip: Clip, base: Base, beat: Callable[[str], object]) -> None:
+def suggest(clip: Clip, base: Base, heartbeat: Callable[[str], object]) -> None:
     """From the base and not from an adapted model, so that accepting them can't flatter the gain."""
     base = with_disk_cache(clip.folder, base)
     for frame in Recording(clip.video):
-        beat("suggesting labels")
+        heartbeat("suggesting labels")
         clip.suggest(frame.index, fuse(base.published.detect(frame), base.second_look.detect(frame)).above(THRESHOLD))
 
 
@@ -51,7 +51,7 @@ class HistoryScorer:
         self._corrections = corrections
         self._answers: Callable[[TierPolicy], dict[int, Detections]] = functools.lru_cache(256)(lambda policy: {})
 
-    def score_next(self, heldout: HeldOut, base: Base, beat: Callable[[str], object]) -> None:
+    def score_next(self, heldout: HeldOut, base: Base, heartbeat: Callable[[str], object]) -> None:
         """What answers frames now comes first, then the base, and then the rest from the newest back."""
         run, camera, key = self._run, self._camera, heldout.key + self._corrections.key
         history, serving_tier, waiting = History(run, camera), read_tier(run, camera), unscored(run, camera, key)
@@ -62,7 +62,7 @@ class HistoryScorer:
             return swap == newest and tier is serving_tier, position == 0, tier is serving_tier, position
 
         def go_on(doing: str) -> None:
-            beat(doing)
+            heartbeat(doing)
             # Little is lost by breaking off, since the base's answers are kept.
             if history.serving() != newest.deployment:
                 raise _Overtaken
@@ -87,15 +87,15 @@ class HistoryScorer:
             points[position] = replace(points[position], ap50_fast=score.ap50)
         write_atomically(self._run.folder / "ap.png", draw_curve(points, self._camera.name, self._run.seconds))
 
-    def _score(self, policy: TierPolicy, heldout: HeldOut, base: Base, beat: Callable[[str], object]) -> Score:
+    def _score(self, policy: TierPolicy, heldout: HeldOut, base: Base, heartbeat: Callable[[str], object]) -> Score:
         run, camera, clip, answers = self._run, self._camera, self._clip, self._answers(policy)
         if not answers:
-            adapted = load_adapted(run, camera, {Tier.BEST: [policy]}, beat, self._load)
+            adapted = load_adapted(run, camera, {Tier.BEST: [policy]}, heartbeat, self._load)
             background = Background.stored(clip.background()) if clip else stored_background(run, camera)
             server, base = Server(background, adapted, self._corrections), with_disk_cache(self._folder, base)
             found = {}
             for frame in heldout.recording if clip else heldout.frames():
-                beat(f"scoring {version_name(policy.version)} on the held-out clip")
+                heartbeat(f"scoring {version_name(policy.version)} on the held-out clip")
                 found[frame.index] = server.answer(frame, Tier.BEST, base).found
             answers.update(found)
         return heldout.score_answers(answers)

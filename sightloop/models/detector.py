@@ -16,16 +16,16 @@ class Detector(Protocol):
 
 
 def detect_all(
-    detector: Detector, frames: Sequence[Frame], beat: Callable[[], object], streams: int = 1
+    detector: Detector, frames: Sequence[Frame], heartbeat: Callable[[], object], streams: int = 1
 ) -> list[Detections]:
-    """`streams` frames at a time, which keeps the cores busier than sharing them within one. `beat` follows each."""
+    """Runs `streams` frames at a time, which keeps the cores busier than sharing them within one frame."""
     answers = []
     with ThreadPoolExecutor(streams) as executor:
         for found in executor.map(detector.detect, frames, buffersize=2 * streams):
             answers.append(found)
-            beat()
+            heartbeat()
     return answers
 
 
-class NoLook(Exception):
+class DetectorTimeout(Exception):
     """The base didn't answer in time: it is starting, or has died."""

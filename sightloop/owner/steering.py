@@ -38,7 +38,7 @@ def correct(run: Run, camera: Camera, batch: int, track: int, rejected: bool) ->
         repeat_rounds(run, camera)
 
 
-def follow(run: Run, camera: Camera, **controls: Any) -> None:
+def copy_controls(run: Run, camera: Camera, **controls: Any) -> None:
     """Take up what the owner has decided in another run."""
     own = read_controls(run, camera)
     if all(getattr(own, name) == value for name, value in controls.items()):

@@ -20,7 +20,7 @@ Look = Literal["published", "second_look", "quick_look"] | tuple[int, int]
 """One of the base's, or a camera's id and the number of one of its versions."""
 
 
-class LookAt(Struct):
+class DetectRequest(Struct):
     """To the process that holds the base, which replies with detections."""
 
     look: Look
@@ -30,49 +30,49 @@ class LookAt(Struct):
     background: np.ndarray | None = None
 
 
-class Peek(Struct):
+class SnapshotRequest(Struct):
     """To a camera's process, which replies with a `Snapshot`."""
 
     with_base: bool
 
 
-class Shot(Struct):
+class AnnotatedFrame(Struct):
     jpeg: bytes
     result: Result
 
 
 class Snapshot(Struct):
-    served: Shot | None
-    base: Shot | None
+    served: AnnotatedFrame | None
+    base: AnnotatedFrame | None
     """The base's latest look, on the frame that it saw."""
 
 
-class Beat(Struct, tag=True):
+class Heartbeat(Struct, tag=True):
     """From a worker's own loop, so that a hang silences it."""
 
     worker: str
     doing: str = ""
 
 
-class Pulse(Struct, tag=True):
+class KeepAlive(Struct, tag=True):
     """From a thread that does nothing else, so that only the freezing of the whole process silences it."""
 
     worker: str
 
 
-class Linked(Struct, tag=True):
+class LinkState(Struct, tag=True):
     camera: int
     state: str
     refused: bool = False
 
 
-class Read(Struct, tag=True):
+class ReadProgress(Struct, tag=True):
     """How much of a replay's recordings has been decoded, from 0 to 1."""
 
     share: float
 
 
-class Answered(Struct, tag=True):
+class FrameCounts(Struct, tag=True):
     """Frames since the last such message."""
 
     camera: int
@@ -110,7 +110,7 @@ class AskState(Struct, tag=True):
     """The supervisor replies with its `State`."""
 
 
-Report = Beat | Pulse | Linked | Read | Answered | Complaint | Failed | Finished | AskState
+Report = Heartbeat | KeepAlive | LinkState | ReadProgress | FrameCounts | Complaint | Failed | Finished | AskState
 
 
 class CameraState(Struct):

@@ -37,13 +37,13 @@ class Worker:
     name: str
     work: str
     """`module:function` within the package, so that only the child imports it."""
-    patience: float
+    hang_seconds: float
     """Seconds without a heartbeat after which it counts as hung."""
     arguments: tuple[object, ...] = ()
     state: WorkerState = field(default_factory=WorkerState)
     failures: int = 0
     heard_at: float = 0.0
-    pulsed_at: float = 0.0
+    alive_at: float = 0.0
     _started_at: float = 0.0
     _due_at: float = 0.0
     _cpu_seconds: float = -1.0
@@ -74,14 +74,14 @@ class Worker:
         finally:
             sys.modules["__main__"], sys.argv = hidden
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        self._started_at = self.heard_at = self.pulsed_at = time.monotonic()
+        self._started_at = self.heard_at = self.alive_at = time.monotonic()
 
     def check(self, forgive: bool) -> str | None:
         """If it has died or hung: stop it, schedule its restart, and say which. `forgive` forgets old failures."""
         now = time.monotonic()
         if self._process is None:
             return None
-        if self._process.is_alive() and now - self.heard_at < self.patience and not self._is_frozen(now):
+        if self._process.is_alive() and now - self.heard_at < self.hang_seconds and not self._is_frozen(now):
             if forgive and now - self._started_at > _HEALTHY_SECONDS:
                 self.failures, self.state.failing = 0, False
             return None
@@ -111,10 +111,10 @@ class Worker:
                 handle.kill()
 
     def _is_frozen(self, now: float) -> bool:
-        """A pulse can also be held up by a long call that keeps Python's lock, but that takes processor time."""
-        if self._handle and now - self.pulsed_at > _FROZEN_SECONDS / 2:
+        """A keep-alive can also be held up by a long call that keeps Python's lock, but that takes processor time."""
+        if self._handle and now - self.alive_at > _FROZEN_SECONDS / 2:
             with suppress(psutil.NoSuchProcess):
                 before, self._cpu_seconds = self._cpu_seconds, sum(self._handle.cpu_times()[:2])
                 if self._cpu_seconds != before or self._handle.status() in ("running", "disk-sleep"):
-                    self.pulsed_at = now - _FROZEN_SECONDS / 2
-        return now - self.pulsed_at > _FROZEN_SECONDS
+                    self.alive_at = now - _FROZEN_SECONDS / 2
+        return now - self.alive_at > _FROZEN_SECONDS

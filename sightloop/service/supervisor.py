@@ -15,7 +15,7 @@ from sightloop.evaluation.curve import unscored
 from sightloop.service import messages as m
 from sightloop.service.plan import Plan
 from sightloop.service.processes import Worker
-from sightloop.service.team import ONLOOKERS, camera_worker, learner_count, scorer, team_for
+from sightloop.service.roster import AUXILIARY_WORKERS, camera_worker, learner_count, scorer, workers_for
 from sightloop.service.workers.context import endpoint
 from sightloop.storage.activity import clear_activity, read_tier, record_tier
 from sightloop.storage.buffer import expire
@@ -31,7 +31,7 @@ _EXPIRY_SECONDS = 600.0
 class Supervisor:
     def __init__(self, run: Run, plan: Plan, complain: Callable[[str], None], more: Sequence[Worker] = ()) -> None:
         self.run, self.plan, self._complain = run, plan, complain
-        self._workers = {worker.name: worker for worker in [*team_for(plan), *more]}
+        self._workers = {worker.name: worker for worker in [*workers_for(plan), *more]}
         cameras = {feed.camera.id: m.CameraState() for feed in plan.feeds}
         self.state = m.State(cameras, {name: worker.state for name, worker in self._workers.items()})
         self.exit_status = 0
@@ -54,7 +54,7 @@ class Supervisor:
             try:
                 while not self._is_done():
                     if duration is not None and self.elapsed >= duration:
-                        self._keep_only(*ONLOOKERS)
+                        self._keep_only(*AUXILIARY_WORKERS)
                     self._tend(Path(folder))
                     self._listen(inbox)
                     with suppress(sqlite3.OperationalError), self._unblocked():
@@ -112,8 +112,8 @@ class Supervisor:
 
     def _is_done(self) -> bool:
         if self._sources_ended:
-            self._keep_only(*ONLOOKERS)
-        if set(self._workers) - set(ONLOOKERS) or not self.plan.feeds:
+            self._keep_only(*AUXILIARY_WORKERS)
+        if set(self._workers) - set(AUXILIARY_WORKERS) or not self.plan.feeds:
             return False
         given = self.plan.heldout and self.plan.heldout.camera.id
         scored = [
@@ -126,7 +126,7 @@ class Supervisor:
         for name in stopping:
             self._workers.pop(name).stop()
             del self.state.workers[name]
-        if stopping - set(ONLOOKERS):
+        if stopping - set(AUXILIARY_WORKERS):
             with suppress(sqlite3.OperationalError):
                 clear_activity(self.run)
             if self.plan.devices.gpus and "scorer" in self._workers:
@@ -150,29 +150,29 @@ class Supervisor:
         for feed in self.plan.feeds:
             if camera_worker(feed.camera) == worker.name:
                 title, self.state.cameras[feed.camera.id].link = f"the process of {feed.camera.name}", "restarting"
-        news = f"{title} {what}" + (f", {worker.failures} times in a row" if worker.state.failing else "")
-        news += f" (see {log})" if log.exists() else ""
+        message = f"{title} {what}" + (f", {worker.failures} times in a row" if worker.state.failing else "")
+        message += f" (see {log})" if log.exists() else ""
         # While cameras are watched there is always a reason to try again. Finite work has to end.
-        finite = not self.plan.live or self._sources_ended or set(self._workers) <= set(ONLOOKERS)
+        finite = not self.plan.live or self._sources_ended or set(self._workers) <= set(AUXILIARY_WORKERS)
         if finite and worker.failures >= _MOST_FAILURES and worker.name != "dashboard":
-            raise SightloopError(news)
-        self._complain(f"{news}; restarting it")
+            raise SightloopError(message)
+        self._complain(f"{message}; restarting it")
 
     def _hear(self, report: m.Report) -> None:
         match report:
-            case m.Beat() if worker := self._workers.get(report.worker):
+            case m.Heartbeat() if worker := self._workers.get(report.worker):
                 worker.heard_at, worker.state.doing = time.monotonic(), report.doing
-            case m.Pulse() if worker := self._workers.get(report.worker):
-                worker.pulsed_at = time.monotonic()
-            case m.Linked():
+            case m.KeepAlive() if worker := self._workers.get(report.worker):
+                worker.alive_at = time.monotonic()
+            case m.LinkState():
                 state = self.state.cameras[report.camera]
                 state.link, state.refused = report.state, report.refused
                 if all(each.refused and not each.frames for each in self.state.cameras.values()):
                     sources = ", ".join(str(feed.camera.source) for feed in self.plan.feeds)
                     raise InputError(f"wrong user name or password for {sources}")
-            case m.Read():
+            case m.ReadProgress():
                 self.state.share_read = report.share
-            case m.Answered():
+            case m.FrameCounts():
                 state = self.state.cameras[report.camera]
                 state.served |= {model: state.served.get(model, 0) + count for model, count in report.served.items()}
                 state.dropped, state.age, state.serving = state.dropped + report.dropped, report.age, report.serving

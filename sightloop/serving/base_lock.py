@@ -10,7 +10,7 @@ _LONGEST_REST = 0.5
 """Even a lone camera rests between looks, which leaves that core to learning."""
 
 
-class Turns:
+class BaseLock:
     """One camera at a time has a frame looked at, so no frame grows old in a queue."""
 
     def __init__(self, lock: Path, cameras: int) -> None:

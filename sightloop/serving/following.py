@@ -9,7 +9,7 @@ from sightloop.core.types import Detections, Frame
 from sightloop.serving.tracker import LONGEST_GAP, Tracker
 
 
-class Carried:
+class BoxFollower:
     """Moves the boxes of the last look along their tracks."""
 
     def __init__(self) -> None:
@@ -18,12 +18,12 @@ class Carried:
         self._time = 0.0
 
     def covers(self, frame: Frame) -> bool:
-        return (frame.take, frame.size) == self._stream and frame.time - self._time <= LONGEST_GAP
+        return (frame.segment, frame.size) == self._stream and frame.time - self._time <= LONGEST_GAP
 
     def correct(self, frame: Frame, found: Detections) -> None:
-        if (frame.take, frame.size) != self._stream:
+        if (frame.segment, frame.size) != self._stream:
             self._tracker.reset()
-            self._stream = frame.take, frame.size
+            self._stream = frame.segment, frame.size
         self._time = frame.time
         self._tracker.update(found.above(0.1), frame.time)
 

@@ -11,9 +11,9 @@ from sightloop.core.tiers import Tier
 from sightloop.core.types import Detections, Frame
 from sightloop.models.bases.base import Base
 from sightloop.models.bases.cache import MemoryCache
-from sightloop.models.detector import Detector, NoLook
-from sightloop.serving.base_lock import Turns
-from sightloop.serving.following import Carried
+from sightloop.models.detector import Detector, DetectorTimeout
+from sightloop.serving.base_lock import BaseLock
+from sightloop.serving.following import BoxFollower
 from sightloop.serving.predictor import Answer, Job, Server
 
 UNANSWERED = Answer(Detections.of(), "none")
@@ -64,10 +64,10 @@ class Dispatcher:
         server: Server,
         tier: Tier,
         executor: Executor,
-        turns: Turns,
+        lock: BaseLock,
         timing_share: float = CPU_TIMING_SHARE,
     ) -> None:
-        self.server, self._tier, self._executor, self._turns = server, tier, executor, turns
+        self.server, self._tier, self._executor, self._lock = server, tier, executor, lock
         self._published, self._second_look = _Timed(base.published, timing_share), base.second_look
         self._quick = self._published if tier is Tier.BASE else _Timed(base.quick_look, timing_share)
         self._paced_tier = Tier.FAST if tier is Tier.BEST else tier
@@ -79,17 +79,17 @@ class Dispatcher:
         """The latest, for that comparison."""
         self.last: Frame | None = None
         self._frame_seconds = 1.0
-        self._carried, self._looked = Carried(), UNANSWERED
+        self._follower, self._looked = BoxFollower(), UNANSWERED
         self._pending: _Pending | None = None
 
     def answer(self, frame: Frame) -> Answer:
-        if self.last and self.last.take == frame.take and frame.index > self.last.index:
+        if self.last and self.last.segment == frame.segment and frame.index > self.last.index:
             step = (frame.time - self.last.time) / (frame.index - self.last.index)
             self._frame_seconds += 0.2 * (max(step, 1e-3) - self._frame_seconds)
         self.last = frame
         self.collect(frame.time)
         if not self._pending and self._keeps_pace(self._published):
-            with suppress(NoLook):
+            with suppress(DetectorTimeout):
                 return self._answer_in_full(frame)
 
         slow: Job | None = None
@@ -97,29 +97,29 @@ class Dispatcher:
         def put_off(job: Job) -> Answer:
             nonlocal slow
             slow = job
-            return replace(self._looked, found=self._carried.detect(frame))
+            return replace(self._looked, found=self._follower.detect(frame))
 
         self.answering_tier = self._paced_tier
-        answer = self.server.answer(frame, self._paced_tier, Base(self._carried, self._carried), put_off)
+        answer = self.server.answer(frame, self._paced_tier, Base(self._follower, self._follower), put_off)
         # The published look is tried only if the quick one shows that it might keep pace.
         look = self._published if self._keeps_pace(self._quick) and self._published.is_stale else self._quick
         to_show_or_time = frame.time < self.compared_until or (self._tier is Tier.BEST and look.is_stale)
         needed = slow or answer.model in ("base", "fused")
-        if (needed or to_show_or_time) and not self._pending and self._turns.claim(frame.time):
+        if (needed or to_show_or_time) and not self._pending and self._lock.claim(frame.time):
             self._pending = _Pending(frame, self._executor.submit(self._look, frame, look, slow, to_show_or_time))
-        return UNANSWERED if (slow or answer.model == "base") and not self._carried.covers(frame) else answer
+        return UNANSWERED if (slow or answer.model == "base") and not self._follower.covers(frame) else answer
 
     def collect(self, now: float) -> None:
         """Take up the base's result, if it has one. Call it even while no frames come."""
         if (pending := self._pending) and pending.look.done():
             self._pending = None
-            self._turns.finish(now, now - pending.frame.time)
-            with suppress(NoLook):
+            self._lock.finish(now, now - pending.frame.time)
+            with suppress(DetectorTimeout):
                 self._looked = pending.look.result()
-                self._carried.correct(pending.frame, self._looked.found)
+                self._follower.correct(pending.frame, self._looked.found)
 
     def _keeps_pace(self, look: _Timed) -> bool:
-        return look.seconds * self._turns.cameras < _BUSY_SHARE * self._frame_seconds
+        return look.seconds * self._lock.cameras < _BUSY_SHARE * self._frame_seconds
 
     def _answer_in_full(self, frame: Frame) -> Answer:
         base = Base(MemoryCache(self._published, 1), self._second_look)
@@ -127,7 +127,7 @@ class Dispatcher:
         self.answering_tier = self._tier
         if answer.model == "base":  # Should the base fall behind, these boxes are carried until its next look.
             self._looked = answer
-            self._carried.correct(frame, answer.found)
+            self._follower.correct(frame, answer.found)
         if frame.time < self.compared_until:
             self.base_look = frame, base.published.detect(frame)
         return answer

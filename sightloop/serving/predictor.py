@@ -114,7 +114,7 @@ class Server:
         if tier is Tier.BASE:
             return Answer(self.corrections.allow(frame, base.published.detect(frame)), "base")
         adapted, glimpse, latest, changed = self.adapted.get(tier), view.glimpse(frame.image), self._latest, 1.0
-        setting = adapted, self.corrections, frame.take, frame.size, glimpse.shape
+        setting = adapted, self.corrections, frame.segment, frame.size, glimpse.shape
         if latest and latest.setting == setting and 0 <= frame.time - latest.frame.time < _STILL_SECONDS:
             changed = view.changed(glimpse, latest.glimpse)
             if latest.answer and not changed:

@@ -26,8 +26,8 @@ class Tracks:
 
     def update(self, frame: Frame, found: Detections) -> tuple[list[int], list[Change]]:
         """Each detection's track, and what has started or ended."""
-        changes = self.end() if (frame.take, frame.size) != self._stream else []
-        self._stream = frame.take, frame.size
+        changes = self.end() if (frame.segment, frame.size) != self._stream else []
+        self._stream = frame.segment, frame.size
         ids = (self._tracker.update(found, frame.time) + self._first).tolist()
         for key in zip(ids, found.classes.tolist(), strict=True):
             self._sightings[key] += 1

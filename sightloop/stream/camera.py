@@ -37,10 +37,10 @@ class _Unusable(Exception):
 def read_camera(address: Address, report: Callable[[Link], None]) -> Iterator[Frame]:
     """Frames for ever, timed by their arrival. `report` is called with every packet and every failure."""
     failures = 0
-    # A restarted decoder must not reuse a take's number.
-    for take in itertools.count(time.time_ns()):
+    # A restarted decoder must not reuse a segment's number.
+    for segment in itertools.count(time.time_ns()):
         try:
-            for frame in _read_connection(address, take, report):
+            for frame in _read_connection(address, segment, report):
                 failures = 0
                 yield frame
             link = Link("down: the stream ended")
@@ -55,7 +55,7 @@ def read_camera(address: Address, report: Callable[[Link], None]) -> Iterator[Fr
             time.sleep(0.25)
 
 
-def _read_connection(address: Address, take: int, report: Callable[[Link], None]) -> Iterator[Frame]:
+def _read_connection(address: Address, segment: int, report: Callable[[Link], None]) -> Iterator[Frame]:
     options = {"rtsp_transport": "tcp", "allowed_media_types": "video", "analyzeduration": "1000000", **LIMITS}
     timeout = (OPEN_SECONDS, READ_SECONDS)
     with av.open(address.url, options=options, timeout=timeout) as container:
@@ -63,7 +63,7 @@ def _read_connection(address: Address, take: int, report: Callable[[Link], None]
             raise _Unusable("it sends no video that can be decoded")
         if is_too_large(container.streams.video[0]):
             raise _Unusable(f"its pictures are too large: {TOO_LARGE}")
-        decoder = Decoder(container.streams.video[0], take)
+        decoder = Decoder(container.streams.video[0], segment)
         # Unix time, but safe from the clock being set back.
         epoch = time.time() - time.monotonic()
         deadline = time.monotonic() + KEYFRAME_SECONDS

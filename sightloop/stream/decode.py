@@ -27,7 +27,7 @@ def is_too_large(stream: av.VideoStream) -> bool:
 
 class Decoder:
     def __init__(
-        self, stream: av.VideoStream, take: int, fps: float | None = None, wanted: Wanted | None = None
+        self, stream: av.VideoStream, segment: int, fps: float | None = None, wanted: Wanted | None = None
     ) -> None:
         """`fps` overrides the stream's timestamps."""
         stream.cctx.options.update(LIMITS)
@@ -36,7 +36,7 @@ class Decoder:
         self.damaged = 0
         self.size = (0, 0)
         """Of the latest picture, upright."""
-        self._stream, self._take, self._fps = stream, take, fps
+        self._stream, self._take, self._fps = stream, segment, fps
         self._step = 1 / float(fps or stream.guessed_rate or 25)
         self._time = 0.0
         self._stamp: float | None = None

@@ -58,8 +58,8 @@ def existing_path(name: str) -> Path:
 class Recording:
     """Iterating decodes every frame. Making one checks that the file is video."""
 
-    def __init__(self, path: Path, take: int = 0, fps: float | None = None) -> None:
-        self.path, self.take, self._fps = path, take, fps
+    def __init__(self, path: Path, segment: int = 0, fps: float | None = None) -> None:
+        self.path, self.segment, self._fps = path, segment, fps
         self.decoded = self.damaged = 0
         """Frames so far, and those of them that came from damaged data."""
         with self._open() as container:
@@ -97,7 +97,7 @@ class Recording:
     def frames(self, wanted: Wanted | None = None) -> Iterator[Frame]:
         with self._open() as container:
             stream = container.streams.video[0]
-            decoder = self._decoder = Decoder(stream, self.take, self._fps, wanted)
+            decoder = self._decoder = Decoder(stream, self.segment, self._fps, wanted)
             reached, torn = 0.0, False
             for packet in _packets(container):
                 if packet.pts is not None and packet.time_base:

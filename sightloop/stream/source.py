@@ -51,19 +51,19 @@ def read_live(
 def _in_turn(
     paths: Sequence[Path], fps: float | None, complain: Callable[[str], None], announce: Callable[[Recording], None]
 ) -> Iterator[Frame]:
-    for take, path in enumerate(paths, time.time_ns()):
+    for segment, path in enumerate(paths, time.time_ns()):
         try:
-            announce(recording := Recording(path, take, fps))
+            announce(recording := Recording(path, segment, fps))
             yield from recording
         except SightloopError as error:
             complain(str(error))
 
 
 def _paced(frames: Iterable[Frame], report: Callable[[Link], None]) -> Iterator[Frame]:
-    take, origin = None, 0.0
+    segment, origin = None, 0.0
     for frame in frames:
-        if frame.take != take:
-            take, origin = frame.take, time.time() - frame.time
+        if frame.segment != segment:
+            segment, origin = frame.segment, time.time() - frame.time
         report(Link("up"))
         time.sleep(max(origin + frame.time - time.time(), 0))
         yield replace(frame, time=origin + frame.time)

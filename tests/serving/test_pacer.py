@@ -9,8 +9,8 @@ import pytest
 from sightloop.core.deployment import ClassPolicy, TierPolicy
 from sightloop.core.tiers import Tier
 from sightloop.models.bases.base import Base
-from sightloop.models.detector import NoLook
-from sightloop.serving.base_lock import Turns
+from sightloop.models.detector import DetectorTimeout
+from sightloop.serving.base_lock import BaseLock
 from sightloop.serving.pacer import UNANSWERED, Dispatcher
 from sightloop.serving.predictor import Adapted, Server
 from sightloop.serving.view import thumbnail
@@ -41,7 +41,7 @@ class SlowExecutor:
             future, work, arguments = self.jobs.pop()
             try:
                 future.set_result(work(*arguments))
-            except NoLook as error:
+            except DetectorTimeout as error:
                 future.set_exception(error)
 
 
@@ -51,7 +51,11 @@ def dispatch(cameras, every, base=EXACT, adapted=(), frames=96):
     with tempfile.TemporaryDirectory() as locks:
         dispatchers = [
             Dispatcher(
-                Base(base, base), Server(None, dict(adapted)), Tier.BEST, executor, Turns(Path(locks, "turn"), cameras)
+                Base(base, base),
+                Server(None, dict(adapted)),
+                Tier.BEST,
+                executor,
+                BaseLock(Path(locks, "turn"), cameras),
             )
             for _ in range(cameras)
         ]
@@ -93,6 +97,6 @@ def test_cameras_share_the_base_in_turns():
 def test_a_base_that_has_died_costs_its_own_answers_and_nothing_else():
     class Dead:
         def detect(self, frame):
-            raise NoLook
+            raise DetectorTimeout
 
     assert dispatch(1, 3, Dead(), frames=12) == [[UNANSWERED] * 12]

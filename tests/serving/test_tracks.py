@@ -9,7 +9,9 @@ FRAME = SimulatedCamera().frame(0)
 
 def changes(looks):
     tracks = Tracks()
-    frames = ((replace(FRAME, time=at / 8, take=take), found(*boxes)) for at, (take, boxes) in enumerate(looks))
+    frames = (
+        (replace(FRAME, time=at / 8, segment=segment), found(*boxes)) for at, (segment, boxes) in enumerate(looks)
+    )
     return [(at, change) for at, pair in enumerate(frames) for change in tracks.update(*pair)[1]]
 
 
@@ -23,7 +25,7 @@ def test_a_track_starts_when_confirmed_bridges_a_miss_and_ends_once():
 
 
 def test_no_track_crosses_a_reconnection():
-    assert [change for _, change in changes([(take, [(0, 0, 10, 30)]) for take in (0, 0, 0, 1, 1, 1)])] == [
+    assert [change for _, change in changes([(segment, [(0, 0, 10, 30)]) for segment in (0, 0, 0, 1, 1, 1)])] == [
         Change(True, 1, 0),
         Change(False, 1, 0),
         Change(True, 2, 0),

@@ -42,7 +42,7 @@ def test_a_camera_that_dies_or_stalls_is_reconnected_as_a_new_take(monkeypatch, 
     with mjpeg_server(stall=stall) as address:
         frames = list(itertools.islice(camera.read_camera(address, links.append), 45))
     assert {frame.size for frame in frames} == {SIZE}
-    assert len({frame.take for frame in frames}) == 2
+    assert len({frame.segment for frame in frames}) == 2
     assert any(link.state.startswith("down") for link in links)
 
 

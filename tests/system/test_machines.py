@@ -115,9 +115,9 @@ def test_recordings_are_learned_once_though_a_node_dies(cluster, taught, tmp_pat
         opened.db.execute("DELETE FROM clips")
     for name, takes in ("long", 3), ("short", 1):
         (tmp_path / name).mkdir()
-        for take in range(takes):
-            indices = range(1000 * take, 1000 * take + (64 if name == "long" else 20))
-            write_clip(SimulatedCamera(), indices, tmp_path / name / f"{take}.mp4", tmp_path / "unused.json")
+        for segment in range(takes):
+            indices = range(1000 * segment, 1000 * segment + (64 if name == "long" else 20))
+            write_clip(SimulatedCamera(), indices, tmp_path / name / f"{segment}.mp4", tmp_path / "unused.json")
     cameras = [{"name": name, "source": str(tmp_path / name)} for name in ("long", "short")]
     (tmp_path / "c.yaml").write_text(json.dumps({"cameras": cameras, "effort": 0.01}))
     replay = "replay", "--config", tmp_path / "c.yaml", "--run", run, "--ray", address, "--json"

@@ -60,7 +60,7 @@ class Trial:
         return "{:.1f} alone, {:.1f} at best, against the base's {:.1f}".format(*np.mean(rows, axis=0))
 
 
-def with_base_answers(batches: Sequence[Batch], looks: CheaperLooks, beat: Callable[[], object]) -> list[Batch]:
+def with_base_answers(batches: Sequence[Batch], looks: CheaperLooks, heartbeat: Callable[[], object]) -> list[Batch]:
     """The teacher spares the base's published size where it can, so it may have to see a sample of keyframes now."""
     keyframes = [example for batch in batches for example in batch.examples if example.both_looks is not None]
     seen = [example for example in keyframes if example.base is not None]
@@ -72,7 +72,7 @@ def with_base_answers(batches: Sequence[Batch], looks: CheaperLooks, beat: Calla
         if example.base is None and (lacks_frames or (lacks_objects and example.objects())):
             sample.append(example)
     frames = [Frame(decompress(example.jpeg), example.size) for example in sample]
-    answers = dict(zip(sample, detect_all(looks.full, frames, beat, looks.streams), strict=True))
+    answers = dict(zip(sample, detect_all(looks.full, frames, heartbeat, looks.streams), strict=True))
     return [
         replace(batch, examples=tuple(replace(each, base=answers.get(each, each.base)) for each in batch.examples))
         for batch in batches
@@ -80,7 +80,7 @@ def with_base_answers(batches: Sequence[Batch], looks: CheaperLooks, beat: Calla
 
 
 def run_trial(
-    detector: Detector, views: np.ndarray, batches: Sequence[Batch], classes: int, beat: Callable[[], object]
+    detector: Detector, views: np.ndarray, batches: Sequence[Batch], classes: int, heartbeat: Callable[[], object]
 ) -> Trial:
     """Only on the views that the model knows, since it serves no other."""
     rows = defaultdict(list)
@@ -89,7 +89,7 @@ def run_trial(
         place = view.find_view(view.thumbnail(background), views)
         for example in batch.examples:
             if place is not None and example.base is not None and example.both_looks is not None:
-                beat()
+                heartbeat()
                 found = detector.detect(Frame(decompress(example.jpeg), example.size), background)
                 rows[place].append((example.regions, example.base, example.both_looks, found))
 

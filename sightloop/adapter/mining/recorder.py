@@ -55,9 +55,9 @@ class EpisodeRecorder:
         self._since_episode = np.inf
         """Seconds of video, over any number of recordings or connections."""
 
-    def wants(self, take: int, time: float) -> bool:
+    def wants(self, segment: int, time: float) -> bool:
         """False for a frame that `add` would pass over, which needn't then be converted to pixels."""
-        if self._every_frame or self._last is None or self._last.take != take:
+        if self._every_frame or self._last is None or self._last.segment != segment:
             return True
         # One episode may follow another without a gap.
         recording = bool(self._frames) or self._since_episode == 0
@@ -65,7 +65,7 @@ class EpisodeRecorder:
 
     def add(self, frame: Frame) -> list[Episode]:
         """Returns the episodes that this frame completes, usually none."""
-        if frame.damaged or not self.wants(frame.take, frame.time):
+        if frame.damaged or not self.wants(frame.segment, frame.time):
             return []
         episodes = []
         if not self._continues(frame):
@@ -115,7 +115,7 @@ class EpisodeRecorder:
 
     def _continues(self, frame: Frame) -> bool:
         last = self._last
-        if last is None or (frame.take, frame.size) != (last.take, last.size):
+        if last is None or (frame.segment, frame.size) != (last.segment, last.size):
             return False
         return 0 < frame.time - last.time <= LONGEST_GAP
 
@@ -125,7 +125,7 @@ class EpisodeRecorder:
         return self._background is not None and self._motion.has_moved_far(frame, self._background.image)
 
     def _advance_to(self, frame: Frame) -> None:
-        if self._last and self._last.take == frame.take:
+        if self._last and self._last.segment == frame.segment:
             elapsed = max(frame.time - self._last.time, 0)
             earned = min(self._credit + elapsed * KEYFRAMES_A_SECOND, _MOST_SAVED)
             self._credit = max(self._credit, earned)

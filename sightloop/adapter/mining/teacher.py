@@ -47,16 +47,16 @@ class _Looks:
 
 
 class Teacher:
-    """For one camera. `background` is the one that it left last time, and `beat` is called after each look."""
+    """For one camera. `background` is the one that it left last time, and `heartbeat` is called after each look."""
 
     def __init__(
         self,
         base: Base,
         rules: LabelRules | HardPositives,
         background: Background | None = None,
-        beat: Callable[[], object] = lambda: None,
+        heartbeat: Callable[[], object] = lambda: None,
     ) -> None:
-        self._base, self._rules, self._background, self._beat = base, rules, background, beat
+        self._base, self._rules, self._background, self._heartbeat = base, rules, background, heartbeat
 
     def label(self, episode: Episode) -> Batch:
         frames = list(_decode(episode))
@@ -90,19 +90,19 @@ class Teacher:
         cheaper = self._base.cheaper_looks
         if cheaper is None or isinstance(self._rules, HardPositives):
             streams = cheaper.streams if cheaper else 1
-            published = detect_all(self._base.published, frames, self._beat, streams)
-            others = detect_all(self._base.second_look, frames, self._beat, streams)
+            published = detect_all(self._base.published, frames, self._heartbeat, streams)
+            others = detect_all(self._base.second_look, frames, self._heartbeat, streams)
             return [_Looks(fuse(full, other), full=full) for full, other in zip(published, others, strict=True)]
 
         small = is_small(frames[0])
 
         def look_again(positions: Sequence[int]) -> dict[int, Detections]:
             detector, chosen = cheaper.medium if small else cheaper.full, [frames[at] for at in positions]
-            return dict(zip(positions, detect_all(detector, chosen, self._beat, cheaper.streams), strict=True))
+            return dict(zip(positions, detect_all(detector, chosen, self._heartbeat, cheaper.streams), strict=True))
 
         # These come first, so that a new camera's two looks load side by side: its live base starts with the quick one.
         second_looks = look_again(range(min(1, len(frames) - 1), len(frames), _ALWAYS_CHECKED))
-        quick = detect_all(cheaper.quick, frames, self._beat, cheaper.streams)
+        quick = detect_all(cheaper.quick, frames, self._heartbeat, cheaper.streams)
         foregrounds = [Foreground.of(frame.image, frame.size, background) for frame in frames]
         second_looks |= look_again(_most_doubtful(list(map(_doubt, quick, foregrounds, strict=True)), second_looks))
 

@@ -66,10 +66,10 @@ class Stills:
                     f"but upright it is {width}×{height}"
                 )
 
-    def score(self, base: Detector, beat: Callable[[], object]) -> SourceScores:
+    def score(self, base: Detector, heartbeat: Callable[[], object]) -> SourceScores:
         positions, found = np.random.default_rng(0).permutation(len(self))[:_MOST_SCORED].tolist(), []
         for position in positions:
-            beat()
+            heartbeat()
             found.append(base.detect(on_canvas(self.frame(position))))
         curves = average_precision(list(map(self.regions, positions)), found, len(self._classes)).curves
         return SourceScores([curve.scores for curve in curves], list(map(precise_threshold, curves)))

@@ -21,7 +21,7 @@ class MemoryCache:
         self._answers: dict[tuple[int, int], Detections] = {}
 
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
-        key = frame.take, frame.index
+        key = frame.segment, frame.index
         if key not in self._answers:
             self._answers[key] = self._detector.detect(frame)
             if len(self._answers) > self._frames:

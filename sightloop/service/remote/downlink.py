@@ -4,10 +4,10 @@ import msgspec
 
 from sightloop.config import Settings
 from sightloop.core.codec import digest
-from sightloop.owner.steering import follow
+from sightloop.owner.steering import copy_controls
+from sightloop.service.remote.bundle import pack
 from sightloop.service.remote.keys import read_keys
-from sightloop.service.remote.parcel import pack
-from sightloop.service.remote.protocol import MOST_UP, Call, Envelope, Reply, check_episode, terms_of
+from sightloop.service.remote.protocol import MOST_UP, Call, Envelope, Reply, check_episode, compatibility_key
 from sightloop.service.workers.context import Context
 from sightloop.storage.controls import why_not_learning
 from sightloop.storage.episodes import EpisodeStore
@@ -25,20 +25,20 @@ def receive(context: Context, address: str) -> None:
     keys = read_keys(settings.keys, teaching=True)
     sites = {key: name for name, key in keys.peers.items()}
     inbox = Inbox(f"tcp://{address}", Envelope, 4, Curve(keys.secret, list(sites), MOST_UP))
-    desk = Desk(Run(context.plan.folder), settings)
+    handler = SiteHandler(Run(context.plan.folder), settings)
     while True:
-        context.beat()
+        context.heartbeat()
         try:
             if envelope := inbox.receive(0.5):
-                inbox.reply(desk.answer(sites[inbox.peer], envelope))
+                inbox.reply(handler.answer(sites[inbox.peer], envelope))
         except (msgspec.DecodeError, ValueError, OSError) as error:
             # Taken, so that it isn't sent again and again.
             inbox.reply(Reply(f"it refused a message: {error}", taken=True))
 
 
-class Desk:
+class SiteHandler:
     def __init__(self, run: Run, settings: Settings) -> None:
-        self._run, self._settings, self._terms = run, settings, terms_of(run, settings)
+        self._run, self._settings, self._terms = run, settings, compatibility_key(run, settings)
         self._latest: dict[int, str] = {}
 
     def answer(self, site: str, envelope: Envelope) -> Reply:
@@ -53,7 +53,7 @@ class Desk:
             with run.transaction():
                 EpisodeStore(run, camera).add(episode, self._settings.episode_bytes)
             self._latest[camera.id] = mark
-        return Reply(taken=taken, parcel=pack(run, camera, call.known))
+        return Reply(taken=taken, bundle=pack(run, camera, call.known))
 
     def _camera(self, site: str, call: Call) -> Camera:
         """Named after its site, so that no site can reach another's."""
@@ -64,5 +64,5 @@ class Desk:
                 raise ValueError(f"a site may have at most {_MOST_CAMERAS} cameras")
             with run.transaction():
                 History(run, camera := run.register(name, None)).begin(run.seconds)
-        follow(run, camera, masks=own.masks, unwanted=own.unwanted, erasures=own.erasures)
+        copy_controls(run, camera, masks=own.masks, unwanted=own.unwanted, erasures=own.erasures)
         return camera

@@ -1,4 +1,4 @@
-"""Spreading a run's cameras over a Ray cluster. Ray places the members; this keeps one run up to date with them all."""
+"""Spreading a run's cameras over a Ray cluster. Ray places the nodes; this keeps one run up to date with them all."""
 
 import logging
 import os
@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sightloop.core.errors import SightloopError
-from sightloop.service.messages import Answered, CameraState, Complaint, Finished, Linked, Read
+from sightloop.service.messages import CameraState, Complaint, Finished, FrameCounts, LinkState, ReadProgress
 from sightloop.service.plan import Feed
-from sightloop.service.remote.member import Member, News, Orders
-from sightloop.service.remote.parcel import latest_swap, pack, unpack
+from sightloop.service.remote.bundle import latest_swap, pack, unpack
+from sightloop.service.remote.node import CameraUpdate, FleetNode, NodeReport
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.learner import ActivityReporter
 from sightloop.storage.activity import Activity
@@ -28,7 +28,7 @@ class _Group:
     feeds: tuple[Feed, ...]
     actor: Any = None
     asked: Any = None
-    """The reference to its next news."""
+    """The reference to its next report."""
     known: dict[int, int] = field(default_factory=dict)
     counted: dict[int, CameraState] = field(default_factory=dict)
     share_read: float = 0.0
@@ -47,13 +47,13 @@ def lead(context: Context) -> None:
         raise SightloopError(f"there is no Ray cluster at {needs.address}") from None
     size = needs.cameras if plan.live else 1
     groups = [_Group(plan.feeds[start : start + size]) for start in range(0, len(plan.feeds), size)]
-    fleet, waiting = _Fleet(context, ray.remote(num_cpus=needs.cpus, num_gpus=needs.gpus)(Member)), list(groups)
+    fleet, waiting = _Fleet(context, ray.remote(num_cpus=needs.cpus, num_gpus=needs.gpus)(FleetNode)), list(groups)
     report = ActivityReporter(context, Run(plan.folder))
     while waiting:
         for group in waiting:
             group.asked = group.asked or fleet.ask(group)
         unplaced = sum(not group.counted for group in waiting)
-        context.beat(
+        context.heartbeat(
             f"{unplaced} groups of cameras wait for {needs.cpus:g} CPUs and {needs.gpus:g} GPUs" * bool(unplaced)
         )
         report(Activity("remote"))
@@ -61,22 +61,22 @@ def lead(context: Context) -> None:
         ready = set(ray.wait([group.asked for group in waiting], num_returns=len(waiting), timeout=0)[0])
         for group in [group for group in waiting if group.asked in ready]:
             try:
-                news, group.asked = ray.get(group.asked), None
+                node_report, group.asked = ray.get(group.asked), None
             except ray.exceptions.RayError:
                 ray.kill(group.actor)
                 fleet.lose(group, "is gone")
                 continue
-            fleet.hear(group, news)
-            if news.exit_status is not None:
+            fleet.hear(group, node_report)
+            if node_report.exit_status is not None:
                 ray.kill(group.actor)
-                fleet.lose(group, "has failed") if news.failed and plan.live else waiting.remove(group)
-        context.report(Read(sum(group.share_read for group in groups) / len(groups)))
+                fleet.lose(group, "has failed") if node_report.failed and plan.live else waiting.remove(group)
+        context.report(ReadProgress(sum(group.share_read for group in groups) / len(groups)))
     context.report(Finished(context.name))
 
 
 class _Fleet:
-    def __init__(self, context: Context, member: Any) -> None:
-        self._context, self._member, self._run = context, member, Run(context.plan.folder)
+    def __init__(self, context: Context, node: Any) -> None:
+        self._context, self._node, self._run = context, node, Run(context.plan.folder)
         self._outputs = context.outbox("outputs", depth=2000)
 
     def ask(self, group: _Group) -> Any:
@@ -91,8 +91,8 @@ class _Fleet:
             part = replace(part, learner_threads=max(int(plan.settings.ray.cpus), 1))
             hog = (run.folder / HOG_FILE).read_bytes() if (run.folder / HOG_FILE).exists() else None
             part = replace(part, listener="wanted" * plan.has_outputs)
-            group.actor = self._member.remote(part, read_manifest(run.folder), hog, self._orders(group, True))
-        return group.actor.exchange.remote(self._orders(group, False))
+            group.actor = self._node.remote(part, read_manifest(run.folder), hog, self._updates(group, True))
+        return group.actor.exchange.remote(self._updates(group, False))
 
     def lose(self, group: _Group, what: str) -> None:
         names = ", ".join(feed.camera.name for feed in group.feeds)
@@ -102,42 +102,42 @@ class _Fleet:
             raise SightloopError(f"the nodes that had {names} failed {group.failures} times")
         self._context.report(Complaint(f"the node that had {names} {what}; resuming from what was last promoted"))
         for feed in group.feeds:
-            self._context.report(Linked(feed.camera.id, "moving to another node"))
+            self._context.report(LinkState(feed.camera.id, "moving to another node"))
 
-    def hear(self, group: _Group, news: News) -> None:
+    def hear(self, group: _Group, node_report: NodeReport) -> None:
         run, report = self._run, self._context.report
-        group.share_read = news.state.share_read
-        for result in news.results:
+        group.share_read = node_report.state.share_read
+        for result in node_report.results:
             self._outputs.send(result)
-        for text in news.complaints:
+        for text in node_report.complaints:
             report(Complaint(text))
-        if news.exit_status and not (news.failed and self._context.plan.live):
+        if node_report.exit_status and not (node_report.failed and self._context.plan.live):
             report(Complaint(f"{', '.join(feed.camera.name for feed in group.feeds)}: only partly done", 1))
         for camera in (feed.camera for feed in group.feeds):
             with run.transaction():
-                if parcel := news.parcels.get(camera.id):
-                    unpack(run, camera, parcel, self._context.plan.settings)
+                if bundle := node_report.bundles.get(camera.id):
+                    unpack(run, camera, bundle, self._context.plan.settings)
                     group.known[camera.id] = latest_swap(run, camera)
-                for fingerprint, next_frame in news.places.get(camera.id, {}).items():
+                for fingerprint, next_frame in node_report.places.get(camera.id, {}).items():
                     Bookmarks(run, camera).move(fingerprint, next_frame)
-                if camera.id in news.keyframes:
+                if camera.id in node_report.keyframes:
                     run.db.execute(
-                        "UPDATE cameras SET keyframes = ? WHERE id = ?", (news.keyframes[camera.id], camera.id)
+                        "UPDATE cameras SET keyframes = ? WHERE id = ?", (node_report.keyframes[camera.id], camera.id)
                     )
-            if now := news.state.cameras.get(camera.id):
+            if now := node_report.state.cameras.get(camera.id):
                 before, group.counted[camera.id] = group.counted.get(camera.id, CameraState()), now
                 served = Counter(now.served) - Counter(before.served)
-                report(Linked(camera.id, now.link, now.refused))
-                report(Answered(camera.id, served, now.dropped - before.dropped, now.age, now.serving, now.tier))
+                report(LinkState(camera.id, now.link, now.refused))
+                report(FrameCounts(camera.id, served, now.dropped - before.dropped, now.age, now.serving, now.tier))
 
-    def _orders(self, group: _Group, starting: bool) -> dict[int, Orders]:
-        """A swap here that the member didn't make is its owner's, or an earlier member's."""
-        run, orders = self._run, {}
+    def _updates(self, group: _Group, starting: bool) -> dict[int, CameraUpdate]:
+        """A swap here that the node didn't make is its owner's, or an earlier node's."""
+        run, updates = self._run, {}
         for camera in (feed.camera for feed in group.feeds):
-            if parcel := pack(run, camera, group.known.get(camera.id, 0)):
-                group.known[camera.id] = parcel.swap
+            if bundle := pack(run, camera, group.known.get(camera.id, 0)):
+                group.known[camera.id] = bundle.swap
             places = Bookmarks(run, camera).places() if starting else {}
-            orders[camera.id] = Orders(
-                read_controls(run, camera), parcel, held_out(run), places, ReplayBuffer(run, camera).keyframes
+            updates[camera.id] = CameraUpdate(
+                read_controls(run, camera), bundle, held_out(run), places, ReplayBuffer(run, camera).keyframes
             )
-        return orders
+        return updates

@@ -11,17 +11,17 @@ from sightloop.config import Settings
 from sightloop.core.corrections import Controls
 from sightloop.core.episode import MOST_FRAMES, Episode
 from sightloop.core.pictures import decompress
-from sightloop.service.remote.parcel import Parcel
+from sightloop.service.remote.bundle import ModelBundle
 from sightloop.storage.run import Run
 from sightloop.stream.decode import LONGEST_SIDE
 
-PROTOCOL = 2
+PROTOCOL = 3
 MOST_UP = 20_000_000
 MOST_DOWN = 1_000_000_000
 """Bytes in a message."""
 
 
-def terms_of(run: Run, settings: Settings) -> str:
+def compatibility_key(run: Run, settings: Settings) -> str:
     """What both ends must agree on. A base's folder may differ between machines, but not its name."""
     return f"protocol {PROTOCOL}, base {Path(run.base).name}, classes {','.join(run.classes)}, {settings.labelling}"
 
@@ -61,4 +61,4 @@ class Reply(Struct):
     refusal: str = ""
     taken: bool = False
     """Whether the episode was, or would have been. If not, the camera is paused at the teacher."""
-    parcel: Parcel | None = None
+    bundle: ModelBundle | None = None

@@ -9,9 +9,9 @@ import msgspec
 
 from sightloop.core.episode import Episode
 from sightloop.service.messages import Complaint, Finished, SourceEnded
+from sightloop.service.remote.bundle import unpack
 from sightloop.service.remote.keys import TEACHER, read_keys
-from sightloop.service.remote.parcel import unpack
-from sightloop.service.remote.protocol import MOST_DOWN, Call, Envelope, Reply, terms_of
+from sightloop.service.remote.protocol import MOST_DOWN, Call, Envelope, Reply, compatibility_key
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.learner import ActivityReporter
 from sightloop.storage.activity import Activity
@@ -85,19 +85,19 @@ class _Link:
         """True if the teacher takes this camera's episodes."""
         settings = self._context.plan.settings
         call = Call(camera.name, self._known.get(camera.id, 0), read_controls(run, camera), episode)
-        envelope = Envelope(terms_of(run, settings), msgspec.Raw(msgspec.msgpack.encode(call)))
+        envelope = Envelope(compatibility_key(run, settings), msgspec.Raw(msgspec.msgpack.encode(call)))
         reply: Reply | None = self._outbox.ask(envelope, Reply, _REPLY_SECONDS)
         trouble = reply.refusal if reply else "it can't be reached, or doesn't list this site's key"
-        if reply and reply.parcel:
+        if reply and reply.bundle:
             try:
                 with run.transaction():
-                    unpack(run, camera, reply.parcel, settings)
-                self._known[camera.id] = reply.parcel.swap
+                    unpack(run, camera, reply.bundle, settings)
+                self._known[camera.id] = reply.bundle.swap
             except DamagedCheckpoint as error:
                 trouble = str(error)
         if trouble != self.trouble:
-            self.trouble, news = trouble, f"isn't teaching: {trouble}. Detection goes on" if trouble else "is back"
-            self._context.report(Complaint(f"the teacher at {settings.teacher} {news}"))
+            self.trouble, message = trouble, f"isn't teaching: {trouble}. Detection goes on" if trouble else "is back"
+            self._context.report(Complaint(f"the teacher at {settings.teacher} {message}"))
         taken = bool(reply and reply.taken)
         self.unwanted = self.unwanted - {camera} if taken else self.unwanted | {camera}
         return taken

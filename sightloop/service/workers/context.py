@@ -7,12 +7,12 @@ from pathlib import Path
 
 import psutil
 
-from sightloop.service.messages import Beat, LookAt, Report, SourceEnded
+from sightloop.service.messages import DetectRequest, Heartbeat, Report, SourceEnded
 from sightloop.service.plan import Plan
 from sightloop.storage.run import Camera
 from sightloop.stream import transport
 
-BEAT_SECONDS = 0.5
+HEARTBEAT_SECONDS = 0.5
 
 
 def endpoint(sockets: Path, name: str) -> str:
@@ -24,7 +24,7 @@ class Context:
         self.name, self.plan, self.sockets = name, plan, sockets
         self._outboxes: list[transport.Outbox] = []
         self._supervisor = self.outbox("supervisor", depth=1000)
-        self._last_beat = 0.0
+        self._last_heartbeat = 0.0
 
     def inbox(self, kind: object, depth: int) -> transport.Inbox:
         return transport.Inbox(endpoint(self.sockets, self.name), kind, depth)
@@ -38,7 +38,7 @@ class Context:
         return self.inbox(SourceEnded, depth=4)
 
     def gpu_inbox(self, gpu: int) -> transport.Inbox:
-        return transport.Inbox(endpoint(self.sockets, f"looks-{gpu}"), LookAt, depth=2)
+        return transport.Inbox(endpoint(self.sockets, f"looks-{gpu}"), DetectRequest, depth=2)
 
     def gpu_outbox(self, camera: Camera) -> transport.Outbox:
         """To the process that owns that camera's GPU."""
@@ -54,12 +54,12 @@ class Context:
         """A live worker never waits, not even for a supervisor whose terminal is blocked."""
         self._supervisor.send(message, seconds=0 if self.plan.live else 5)
 
-    def beat(self, doing: str = "") -> bool:
+    def heartbeat(self, doing: str = "") -> bool:
         """Call often from the worker's own loop, so that a hang silences it. True if a heartbeat was due and sent."""
-        if time.monotonic() - self._last_beat < BEAT_SECONDS:
+        if time.monotonic() - self._last_heartbeat < HEARTBEAT_SECONDS:
             return False
-        self._last_beat = time.monotonic()
-        self._supervisor.send(Beat(self.name, doing))
+        self._last_heartbeat = time.monotonic()
+        self._supervisor.send(Heartbeat(self.name, doing))
         return True
 
     def let_cameras_go_first(self) -> None:

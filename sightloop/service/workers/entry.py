@@ -14,9 +14,9 @@ import cv2
 
 from sightloop.core.errors import SightloopError
 from sightloop.core.files import is_disk_full
-from sightloop.service.messages import Failed, Pulse
+from sightloop.service.messages import Failed, KeepAlive
 from sightloop.service.plan import Plan
-from sightloop.service.workers.context import BEAT_SECONDS, Context
+from sightloop.service.workers.context import HEARTBEAT_SECONDS, Context
 
 _LONGEST_LOG = 1_000_000
 
@@ -28,15 +28,15 @@ def run_worker(name: str, work: str, plan: Plan, sockets: Path, *arguments: obje
     os.umask(0o077)
     context = Context(name, plan, sockets)
     threading.excepthook = lambda failure: _crash(context, failure.exc_value)
-    threading.Thread(target=_pulse, args=(context,), daemon=True).start()
+    threading.Thread(target=_keep_alive, args=(context,), daemon=True).start()
     try:
         with suppress(OSError):
             Path("/proc/self/comm").write_text(name)
         cv2.setNumThreads(1)
         pkgutil.resolve_name(f"sightloop.{work}")(context, *arguments)
         while True:
-            context.beat()
-            time.sleep(BEAT_SECONDS)
+            context.heartbeat()
+            time.sleep(HEARTBEAT_SECONDS)
     except Exception as error:
         _crash(context, error)
 
@@ -62,12 +62,12 @@ def _crash(context: Context, error: BaseException | None) -> None:
     os._exit(1)
 
 
-def _pulse(context: Context) -> None:
+def _keep_alive(context: Context) -> None:
     """Until the supervisor has gone, however it went. Then the worker goes too."""
     parent = multiprocessing.parent_process()
     while parent and parent.is_alive():
-        context.report(Pulse(context.name))
-        parent.join(BEAT_SECONDS)
+        context.report(KeepAlive(context.name))
+        parent.join(HEARTBEAT_SECONDS)
     for folder in filter(None, (context.sockets, context.plan.scratch)):
         shutil.rmtree(folder, ignore_errors=True)
     os._exit(1)

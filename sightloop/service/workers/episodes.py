@@ -37,7 +37,7 @@ class EpisodeWriter:
         self.erasures = 0
         """How often the camera's pictures have been erased, as last heard."""
         self.held_out: set[int] = set()
-        """The takes that are never recorded."""
+        """The segments that are never recorded."""
         self._frames: queue.Queue[Frame] = queue.Queue(_MOST_QUEUED)
         self._unstored = 0
         self._thread = threading.Thread(target=self._record, daemon=True)
@@ -45,7 +45,7 @@ class EpisodeWriter:
 
     def offer(self, frame: Frame) -> None:
         """Never waits. A frame that finds the thread behind leaves a gap in its episode."""
-        if self.learning and frame.take not in self.held_out:
+        if self.learning and frame.segment not in self.held_out:
             with suppress(queue.Full):
                 self._frames.put_nowait(frame)
 

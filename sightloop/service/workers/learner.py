@@ -12,8 +12,8 @@ from sightloop.adapter.rounds import Round
 from sightloop.core.files import is_disk_full
 from sightloop.models.bases.base import Base
 from sightloop.models.compute import Compute
-from sightloop.service.looks import base_for
 from sightloop.service.messages import Finished
+from sightloop.service.remote_detector import base_for
 from sightloop.service.workers.context import Context
 from sightloop.storage.activity import Activity, record_activity
 from sightloop.storage.run import Camera, Run
@@ -21,7 +21,7 @@ from sightloop.stream.transport import Inbox
 
 _MOST_ATTEMPTS = 3
 _MOST_STREAMS = 6
-_NEWS_SECONDS = (1.0, 15.0)
+_REPORT_SECONDS = (1.0, 15.0)
 """Between two records of what the learner is doing: while that changes, and while it doesn't."""
 
 
@@ -31,12 +31,12 @@ class ActivityReporter:
     def __init__(self, context: Context, run: Run) -> None:
         self._context, self._run = context, run
         self._recorded: Activity | None = None
-        self._recorded_at = -_NEWS_SECONDS[1]
+        self._recorded_at = -_REPORT_SECONDS[1]
 
     def __call__(self, activity: Activity) -> None:
-        self._context.beat()
+        self._context.heartbeat()
         new_step = self._recorded is None or activity.step != self._recorded.step
-        if new_step or time.monotonic() - self._recorded_at >= _NEWS_SECONDS[activity == self._recorded]:
+        if new_step or time.monotonic() - self._recorded_at >= _REPORT_SECONDS[activity == self._recorded]:
             with suppress(sqlite3.OperationalError):  # A full disk shows elsewhere.
                 record_activity(self._run, replace(activity, live=self._context.plan.live))
             self._recorded, self._recorded_at = activity, time.monotonic()
@@ -62,7 +62,7 @@ def open_learner(context: Context, run: Run, base: Base, compute: Compute, gpu: 
     def is_own(camera: Camera) -> bool:
         return plan.gpu_of(camera) == gpu
 
-    recipe = Recipe(run.base, run.classes, plan.settings, compute, context.beat)
+    recipe = Recipe(run.base, run.classes, plan.settings, compute, context.heartbeat)
     return Learner(run, base, recipe, plan.seed, ActivityReporter(context, run), is_own=is_own)
 
 

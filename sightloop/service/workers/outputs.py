@@ -18,7 +18,7 @@ def send(context: Context) -> None:
         sinks = sinks_for(run, context.plan, lambda text: context.report(Complaint(text)))
     inbox = context.inbox(Result, depth=2000)
     while True:
-        context.beat()
+        context.heartbeat()
         result = inbox.receive(0.5)
         for sink in sinks:
             sink(result)

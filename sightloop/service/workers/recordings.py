@@ -3,7 +3,7 @@
 import time
 
 from sightloop.core.episode import Episode
-from sightloop.service.messages import Answered, Complaint, Finished, Read
+from sightloop.service.messages import Complaint, Finished, FrameCounts, ReadProgress
 from sightloop.service.plan import Feed
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.episodes import open_recorder
@@ -20,13 +20,13 @@ def read(context: Context, feed: Feed) -> None:
     assert isinstance(feed.source, list)
     replay = _Replay(context, feed, len(feed.source))
     replay.catch_up()
-    for take, path in enumerate(feed.source):
-        context.beat()
+    for segment, path in enumerate(feed.source):
+        context.heartbeat()
         try:
-            replay.learn_from(Recording(path, take, context.plan.settings.fps))
+            replay.learn_from(Recording(path, segment, context.plan.settings.fps))
         except (BadRecording, CutShort) as error:
             context.report(Complaint(str(error), 1))
-    context.report(Read(1))
+    context.report(ReadProgress(1))
     replay.finish()
     context.report(Finished(context.name))
 
@@ -50,9 +50,9 @@ class _Replay:
             return
 
         def wanted(index: int, time: float) -> bool:
-            if self._context.beat():
+            if self._context.heartbeat():
                 self._report(recording, index)
-            return index >= start and self._recorder.wants(recording.take, time)
+            return index >= start and self._recorder.wants(recording.segment, time)
 
         self._counted, problem = start, None
         try:
@@ -67,8 +67,8 @@ class _Replay:
         if problem:
             raise problem
         if recording.damaged:
-            news = f"{recording.path}: {recording.damaged} damaged frames were not learned from"
-            self._context.report(Complaint(news))
+            message = f"{recording.path}: {recording.damaged} damaged frames were not learned from"
+            self._context.report(Complaint(message))
 
     def catch_up(self) -> None:
         """Does all that waits, however long learning is paused, so that what is learned depends on the video alone."""
@@ -91,6 +91,6 @@ class _Replay:
 
     def _report(self, recording: Recording, frames: int) -> None:
         within = frames / max(recording.expected_frames, frames + 1) * bool(recording.expected_frames)
-        self._context.report(Answered(self._camera.id, {"base": max(frames - self._counted, 0)}))
-        self._context.report(Read((recording.take + within) / self._recordings))
+        self._context.report(FrameCounts(self._camera.id, {"base": max(frames - self._counted, 0)}))
+        self._context.report(ReadProgress((recording.segment + within) / self._recordings))
         self._counted = max(frames, self._counted)

@@ -14,9 +14,9 @@ from sightloop.evaluation.heldout import HeldOut
 from sightloop.evaluation.scoring import HistoryScorer, suggest
 from sightloop.models.bases.base import Base
 from sightloop.models.compute import Compute
-from sightloop.models.detector import Detector, NoLook
+from sightloop.models.detector import Detector, DetectorTimeout
 from sightloop.models.trained import CHEAP, load_detector
-from sightloop.service.looks import UNHURRIED, RemoteLook, base_for, remote_base
+from sightloop.service.remote_detector import UNHURRIED, RemoteDetector, base_for, remote_base
 from sightloop.service.workers.context import Context
 from sightloop.storage.activity import read_activity
 from sightloop.storage.controls import read_corrections
@@ -42,7 +42,7 @@ class _Models:
         if checkpoint.method in CHEAP:
             return load_detector(checkpoint, Compute(threads=self._threads))
         if self._asks:
-            return RemoteLook(self._outbox(camera), (camera.id, number), UNHURRIED)
+            return RemoteDetector(self._outbox(camera), (camera.id, number), UNHURRIED)
         return load_detector(checkpoint, self._compute)
 
     def unload(self) -> None:
@@ -57,7 +57,7 @@ def _wait_for_first_model(context: Context, run: Run) -> None:
         is_learning = activity is not None and activity.step not in ("waiting", "remote")
         if not is_learning and time.monotonic() - started > _LEARNER_START_SECONDS:
             return
-        context.beat()
+        context.heartbeat()
         time.sleep(0.5)
 
 
@@ -74,11 +74,11 @@ def score(context: Context, asks_gpu_workers: bool) -> None:
         """False if there was nothing to score."""
         for each in clips(run, camera)[:1]:
             if each.frames and each.suggested(each.frames - 1) is None:
-                suggest(each, models.base(camera), context.beat)
+                suggest(each, models.base(camera), context.heartbeat)
         is_given = files is not None and files.camera.id == camera.id
         clip, corrections = None if is_given else labelled_clip(run, camera), read_corrections(run, camera)
         heldout = HeldOut(clip.video, clip.labels, run.classes) if clip else given if is_given else None
-        # A whole curve is under the same vetoes, or it would show a gain that they made.
+        # A whole curve is under the same corrections, or it would show a gain that they made.
         if not heldout or not unscored(run, camera, heldout.key + corrections.key):
             return False
         setting = heldout.recording.fingerprint() + corrections.key
@@ -88,15 +88,15 @@ def score(context: Context, asks_gpu_workers: bool) -> None:
                 setting,
                 HistoryScorer(run, camera, clip, corrections, folder, functools.partial(models.version, camera)),
             )
-        scorers[camera.id][1].score_next(heldout, models.base(camera), context.beat)
+        scorers[camera.id][1].score_next(heldout, models.base(camera), context.heartbeat)
         return True
 
     failures = 0
     while True:
-        context.beat()
+        context.heartbeat()
         try:
             busy, failures = any([attend(camera) for camera in run.cameras()]), 0  # noqa: C419
-        except NoLook:  # The process that it asks is being restarted.
+        except DetectorTimeout:  # The process that it asks is being restarted.
             busy = False
         except (InputError, OSError, sqlite3.OperationalError) as error:
             # Its owner may have erased or changed a clip meanwhile, which the next pass will find settled.

@@ -59,7 +59,7 @@ def test_a_still_scene_is_recorded_briefly_and_rarely():
 
 
 def test_many_still_clips_are_recorded_as_rarely_as_one():
-    assert len(recorded(frame for take in range(50) for frame in film(2, lambda time: [], take=take))) == 1
+    assert len(recorded(frame for segment in range(50) for frame in film(2, lambda time: [], segment=segment))) == 1
 
 
 def test_noise_is_not_movement():

@@ -126,7 +126,7 @@ def test_walkers_that_the_base_never_finds_are_ignored_not_taught_as_background(
 
 
 def test_tracks_never_cross_a_reconnection():
-    frames = [replace(CAMERA.frame(index), take=index // 4) for index in range(60)]
+    frames = [replace(CAMERA.frame(index), segment=index // 4) for index in range(60)]
     unsure = Base(Fallible(CAMERA, 0, misses=0), Fallible(CAMERA, 1, misses=1))
     assert any(example.objects() for example in examples(unsure, 60))
     assert not any(example.objects() for batch in mine(frames, unsure) for example in batch.examples)

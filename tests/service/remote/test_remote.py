@@ -9,10 +9,10 @@ from sightloop.config import Settings
 from sightloop.core.corrections import Controls
 from sightloop.core.errors import InputError
 from sightloop.owner.steering import steer
-from sightloop.service.remote.downlink import Desk
+from sightloop.service.remote.bundle import pack, unpack
+from sightloop.service.remote.downlink import SiteHandler
 from sightloop.service.remote.keys import make_keys, read_keys
-from sightloop.service.remote.parcel import pack, unpack
-from sightloop.service.remote.protocol import Call, Envelope, terms_of
+from sightloop.service.remote.protocol import Call, Envelope, compatibility_key
 from sightloop.storage.checkpoints import DamagedCheckpoint
 from sightloop.storage.episodes import EpisodeStore
 from sightloop.storage.history import History
@@ -24,45 +24,48 @@ EPISODE = next(EpisodeRecorder().record(map(SimulatedCamera().frame, range(9))))
 
 
 @pytest.fixture
-def parcel(taught):
+def bundle(taught):
     with Run(taught) as run:
         return pack(run, run.camera(None), 0)
 
 
-def test_a_version_whose_number_is_taken_gets_another_and_comes_only_once(run, camera, parcel):
-    run.db.execute("INSERT INTO rounds VALUES (?, 9, 'specialist', 0, 0, 'v')", (parcel.deployment.version,))
+def test_a_version_whose_number_is_taken_gets_another_and_comes_only_once(run, camera, bundle):
+    run.db.execute("INSERT INTO rounds VALUES (?, 9, 'specialist', 0, 0, 'v')", (bundle.deployment.version,))
     for _ in range(2):
-        unpack(run, camera, parcel, Settings())
+        unpack(run, camera, bundle, Settings())
     (swap,) = History(run, camera).swaps()
-    assert ModelStore(run, camera).versions() == [swap.deployment.version] == [parcel.deployment.version + 1]
+    assert ModelStore(run, camera).versions() == [swap.deployment.version] == [bundle.deployment.version + 1]
     assert f"v{swap.deployment.version} 97.8 alone" in swap.reason
 
 
-def test_weights_that_were_damaged_on_the_way_are_refused(run, camera, parcel):
-    parcel.versions = {
-        version: (content[:-1] + b"x", checksum) for version, (content, checksum) in parcel.versions.items()
+def test_weights_that_were_damaged_on_the_way_are_refused(run, camera, bundle):
+    bundle.versions = {
+        version: (content[:-1] + b"x", checksum) for version, (content, checksum) in bundle.versions.items()
     }
     with pytest.raises(DamagedCheckpoint):
-        unpack(run, camera, parcel, Settings())
+        unpack(run, camera, bundle, Settings())
     assert not History(run, camera).swaps()
 
 
 def sent(run, episode, terms=None):
     call = msgspec.Raw(msgspec.msgpack.encode(Call("gate", 0, Controls(), episode)))
-    return Envelope(terms or terms_of(run, Settings()), call)
+    return Envelope(terms or compatibility_key(run, Settings()), call)
 
 
 def test_the_teacher_takes_an_episode_once_and_refuses_another_version(run):
-    desk, older = Desk(run, Settings()), terms_of(run, Settings()).replace("protocol 2", "protocol 1")
-    assert "protocol 1" in desk.answer("yard", sent(run, EPISODE, older)).refusal
+    handler, older = (
+        SiteHandler(run, Settings()),
+        compatibility_key(run, Settings()).replace("protocol 3", "protocol 1"),
+    )
+    assert "protocol 1" in handler.answer("yard", sent(run, EPISODE, older)).refusal
     assert not run.cameras()
-    assert all(desk.answer("yard", sent(run, EPISODE)).taken for _ in range(2))
+    assert all(handler.answer("yard", sent(run, EPISODE)).taken for _ in range(2))
     assert (EpisodeStore(run, run.camera("yard/gate")).counts().waiting, len(run.cameras())) == (1, 1)
 
 
 def test_a_paused_cameras_episodes_are_left_with_its_site(run):
     steer(run, camera := run.register("yard/gate", None), paused=True)
-    assert not Desk(run, Settings()).answer("yard", sent(run, EPISODE)).taken
+    assert not SiteHandler(run, Settings()).answer("yard", sent(run, EPISODE)).taken
     assert not EpisodeStore(run, camera).waiting()
 
 
@@ -72,7 +75,7 @@ def test_a_paused_cameras_episodes_are_left_with_its_site(run):
 )
 def test_an_impossible_episode_is_refused(run, change):
     with pytest.raises((ValueError, OSError)):
-        Desk(run, Settings()).answer("yard", sent(run, replace(EPISODE, **change)))
+        SiteHandler(run, Settings()).answer("yard", sent(run, replace(EPISODE, **change)))
     assert not EpisodeStore(run, run.camera(None)).waiting()
 
 

@@ -8,14 +8,14 @@ import numpy as np
 
 from sightloop.core.types import Checkpoint, Detections, Frame
 from sightloop.models.compute import Compute
-from sightloop.models.detector import Detector, NoLook
+from sightloop.models.detector import Detector, DetectorTimeout
 from sightloop.models.specialist.detector import Specialist
 
 _TRIAL_FRAMES = 25
 """One frame in so many goes to the slower of the two, in case that has changed."""
 
 
-class SpecialistOnEither(Specialist):
+class QuickerSpecialist(Specialist):
     def __init__(self, checkpoint: Checkpoint, compute: Compute, on_gpu: Detector) -> None:
         """`on_gpu` asks another process, and must give up soon."""
         super().__init__(checkpoint, compute)
@@ -27,7 +27,7 @@ class SpecialistOnEither(Specialist):
         is_trial = next(self._frames) % _TRIAL_FRAMES == 1
         if (self._gpu_seconds < self._cpu_seconds) != is_trial:
             start, before, self._gpu_seconds = time.perf_counter(), self._gpu_seconds, np.inf
-            with suppress(NoLook):
+            with suppress(DetectorTimeout):
                 found = self._on_gpu.detect(frame, background)
                 self._gpu_seconds = _smoothed(before, time.perf_counter() - start)
                 return found

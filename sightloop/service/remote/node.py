@@ -10,10 +10,10 @@ from pathlib import Path
 
 from sightloop.core.corrections import Controls
 from sightloop.models.devices import choose_devices
-from sightloop.owner.steering import follow
+from sightloop.owner.steering import copy_controls
 from sightloop.service.messages import State
 from sightloop.service.plan import Feed, Plan
-from sightloop.service.remote.parcel import Parcel, latest_swap, pack, unpack
+from sightloop.service.remote.bundle import ModelBundle, latest_swap, pack, unpack
 from sightloop.service.supervisor import Supervisor
 from sightloop.serving.results import Result
 from sightloop.storage.buffer import ReplayBuffer
@@ -28,24 +28,24 @@ Places = dict[str, int | None]
 
 
 @dataclass(frozen=True)
-class Orders:
+class CameraUpdate:
     """From the fleet's run, for one camera."""
 
     controls: Controls
-    parcel: Parcel | None
+    bundle: ModelBundle | None
     held_out: set[str]
     places: Places = field(default_factory=dict)
     keyframes: int = 0
 
 
 @dataclass
-class News:
+class NodeReport:
     """Cameras are known by their ids in the fleet's run."""
 
     state: State
     complaints: list[str]
     results: list[Result]
-    parcels: dict[int, Parcel] = field(default_factory=dict)
+    bundles: dict[int, ModelBundle] = field(default_factory=dict)
     places: dict[int, Places] = field(default_factory=dict)
     keyframes: dict[int, int] = field(default_factory=dict)
     exit_status: int | None = None
@@ -53,13 +53,13 @@ class News:
     failed: bool = False
 
 
-class Member:
-    def __init__(self, plan: Plan, manifest: Manifest, hog: bytes | None, orders: dict[int, Orders]) -> None:
+class FleetNode:
+    def __init__(self, plan: Plan, manifest: Manifest, hog: bytes | None, updates: dict[int, CameraUpdate]) -> None:
         self._scratch = Path(tempfile.mkdtemp(prefix="sightloop-"))
         folder, listener = self._scratch / "run", f"ipc://{self._scratch}/results"
         with own_run(folder, manifest.base, manifest.classes, manifest.labelling) as run, run.transaction():
             for feed in plan.feeds:
-                camera, own = feed.camera, orders[feed.camera.id]
+                camera, own = feed.camera, updates[feed.camera.id]
                 run.db.execute(
                     "INSERT INTO cameras VALUES (?, ?, NULL, ?, NULL)", (camera.id, camera.name, own.keyframes)
                 )
@@ -73,46 +73,46 @@ class Member:
         self._complaints: deque[str] = deque(maxlen=100)
         self._state, self._exit_status = State({}, {}), list[int]()
         self._failed = False
-        self._obey(orders)
+        self._apply(updates)
         threading.Thread(target=self._supervise, daemon=True).start()
 
-    def exchange(self, orders: dict[int, Orders]) -> News:
+    def exchange(self, updates: dict[int, CameraUpdate]) -> NodeReport:
         ended = self._exit_status[:1]
-        news = News(self._state, [self._complaints.popleft() for _ in range(len(self._complaints))], [])
+        node_report = NodeReport(self._state, [self._complaints.popleft() for _ in range(len(self._complaints))], [])
         while result := self._results.receive(0):
-            news.results.append(result)
-        self._obey(orders)
+            node_report.results.append(result)
+        self._apply(updates)
         with Run(self._plan.folder) as run:
             for feed in self._plan.feeds:
-                self._gather(run, feed, news, bool(ended) and not self._failed)
+                self._gather(run, feed, node_report, bool(ended) and not self._failed)
         if ended:
-            news.exit_status, news.failed = ended[0], self._failed
+            node_report.exit_status, node_report.failed = ended[0], self._failed
             shutil.rmtree(self._scratch)
-        return news
+        return node_report
 
-    def _obey(self, orders: dict[int, Orders]) -> None:
+    def _apply(self, updates: dict[int, CameraUpdate]) -> None:
         with Run(self._plan.folder) as run:
             for camera in run.cameras():
-                own = orders[camera.id]
-                follow(run, camera, **vars(own.controls))
+                own = updates[camera.id]
+                copy_controls(run, camera, **vars(own.controls))
                 with run.transaction():
                     run.db.executemany("REPLACE INTO takes VALUES (?, 1)", [(each,) for each in own.held_out])
-                    if own.parcel:
-                        unpack(run, camera, own.parcel, self._plan.settings, obey_pin=False)
+                    if own.bundle:
+                        unpack(run, camera, own.bundle, self._plan.settings, obey_pin=False)
                         self._known[camera.id] = latest_swap(run, camera)
 
-    def _gather(self, run: Run, feed: Feed, news: News, finished: bool) -> None:
+    def _gather(self, run: Run, feed: Feed, node_report: NodeReport, finished: bool) -> None:
         """Places go with the version that has learned up to them, so a successor neither skips nor repeats any."""
         camera, learned = feed.camera, None
-        if parcel := pack(run, camera, self._known.get(camera.id, 0)):
-            news.parcels[camera.id], self._known[camera.id] = parcel, parcel.swap
+        if bundle := pack(run, camera, self._known.get(camera.id, 0)):
+            node_report.bundles[camera.id], self._known[camera.id] = bundle, bundle.swap
             store = ModelStore(run, camera)
-            learned = max((store.load(each).settings["trained_until"] for each in parcel.versions), default=None)
+            learned = max((store.load(each).settings["trained_until"] for each in bundle.versions), default=None)
         if finished or learned:
-            news.places[camera.id] = Bookmarks(run, camera).places(None if finished else learned)
+            node_report.places[camera.id] = Bookmarks(run, camera).places(None if finished else learned)
             buffer = ReplayBuffer(run, camera)
             positions = [entry.position for entry in buffer.entries() if entry.id <= (learned or 0)]
-            news.keyframes[camera.id] = buffer.keyframes if finished or not positions else positions[-1]
+            node_report.keyframes[camera.id] = buffer.keyframes if finished or not positions else positions[-1]
 
     def _supervise(self) -> None:
         try:

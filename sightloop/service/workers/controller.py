@@ -10,12 +10,12 @@ from sightloop.core.pictures import compress, fit_within, resize, size_of
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Checkpoint, Frame
 from sightloop.models.compute import Compute
-from sightloop.models.detector import Detector, NoLook
+from sightloop.models.detector import Detector, DetectorTimeout
 from sightloop.models.trained import CHEAP, load_detector
 from sightloop.owner.clips import Recorder
-from sightloop.service.either import SpecialistOnEither
-from sightloop.service.looks import FOR_CPU, FOR_GPU, FOR_SPECIALIST, RemoteLook
-from sightloop.service.messages import Complaint, Peek, Shot, Snapshot
+from sightloop.service.messages import AnnotatedFrame, Complaint, Snapshot, SnapshotRequest
+from sightloop.service.quicker_specialist import QuickerSpecialist
+from sightloop.service.remote_detector import FOR_CPU, FOR_GPU, FOR_SPECIALIST, RemoteDetector
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.episodes import EpisodeWriter
 from sightloop.serving.loading import load_adapted, wanted_policies
@@ -32,7 +32,7 @@ _SHOWN_SIDE = 960
 _FOR_LOADING = 15.0, 15.0
 
 
-class Attendant:
+class CameraController:
     def __init__(self, context: Context, camera: Camera, dispatcher: Dispatcher, episodes: EpisodeWriter) -> None:
         self._episodes = episodes
         self._context, self._camera, self._dispatcher = context, camera, dispatcher
@@ -48,18 +48,18 @@ class Attendant:
         """Returns once what should serve is loaded."""
         threading.Thread(target=self._attend, daemon=True).start()
         while not self._ready.wait(0.5):
-            self._context.beat("loading")
+            self._context.heartbeat("loading")
 
     def _attend(self) -> None:
-        run, inbox = Run(self._context.plan.folder), self._context.inbox(Peek, depth=8)
+        run, inbox = Run(self._context.plan.folder), self._context.inbox(SnapshotRequest, depth=8)
         while True:
             # A full disk must not stop detection.
             with suppress(sqlite3.OperationalError, OSError):
                 self._do_chores(run)
             self._ready.set()
             until = time.monotonic() + _CHORE_SECONDS
-            while (left := until - time.monotonic()) > 0 and (peek := inbox.receive(left)):
-                inbox.reply(self._snapshot(peek, run.classes))
+            while (left := until - time.monotonic()) > 0 and (request := inbox.receive(left)):
+                inbox.reply(self._snapshot(request, run.classes))
 
     def _do_chores(self, run: Run) -> None:
         dispatcher, camera, tier = self._dispatcher, self._camera, self._context.plan.tier
@@ -87,10 +87,10 @@ class Attendant:
     def _load(self, version: int, checkpoint: Checkpoint) -> Detector:
         look, has_gpu = (self._camera.id, version), bool(self._context.plan.devices.gpus)
         if checkpoint.method not in CHEAP:
-            return RemoteLook(self._for_slow_versions, look, FOR_GPU if has_gpu else FOR_CPU)
+            return RemoteDetector(self._for_slow_versions, look, FOR_GPU if has_gpu else FOR_CPU)
         if has_gpu:
-            on_gpu = RemoteLook(self._for_specialists, look, FOR_SPECIALIST, needs_background=True)
-            return SpecialistOnEither(checkpoint, Compute(threads=1), on_gpu)
+            on_gpu = RemoteDetector(self._for_specialists, look, FOR_SPECIALIST, needs_background=True)
+            return QuickerSpecialist(checkpoint, Compute(threads=1), on_gpu)
         return load_detector(checkpoint, Compute(threads=1))
 
     def _warm_up(self, adapted: Adapted, frame: Frame) -> None:
@@ -98,21 +98,21 @@ class Attendant:
         if adapted.method in CHEAP:
             adapted.detector.detect(frame)
         if self._context.plan.devices.gpus:
-            with suppress(NoLook):
-                RemoteLook(self._for_loading, (self._camera.id, adapted.policy.version), _FOR_LOADING).detect(frame)
-                RemoteLook(self._for_loading, "second_look", _FOR_LOADING).detect(frame)
+            with suppress(DetectorTimeout):
+                RemoteDetector(self._for_loading, (self._camera.id, adapted.policy.version), _FOR_LOADING).detect(frame)
+                RemoteDetector(self._for_loading, "second_look", _FOR_LOADING).detect(frame)
 
-    def _snapshot(self, peek: Peek, classes: list[str]) -> Snapshot:
+    def _snapshot(self, request: SnapshotRequest, classes: list[str]) -> Snapshot:
         if not self.latest:
             return Snapshot(None, None)
         (frame, result), base = self.latest, None
-        if peek.with_base:
+        if request.with_base:
             self._dispatcher.compared_until = frame.time + 2
             if look := self._dispatcher.base_look:
                 found = listed(look[1].above(THRESHOLD), classes)
                 about = look[0].index, look[0].time, "base", 0, look[0].size
-                base = Shot(_shown(look[0]), Result(result.camera, *about, found, []))
-        return Snapshot(Shot(_shown(frame), result), base)
+                base = AnnotatedFrame(_shown(look[0]), Result(result.camera, *about, found, []))
+        return Snapshot(AnnotatedFrame(_shown(frame), result), base)
 
 
 def _shown(frame: Frame) -> bytes:

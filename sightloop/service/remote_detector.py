@@ -10,50 +10,50 @@ import numpy as np
 from sightloop.core.types import Detections, Frame
 from sightloop.models.bases.base import Base, CheaperLooks, load_base
 from sightloop.models.compute import Compute
-from sightloop.models.detector import Detector, NoLook
+from sightloop.models.detector import Detector, DetectorTimeout
 from sightloop.models.trained import load_detector
-from sightloop.service.messages import Look, LookAt
+from sightloop.service.messages import DetectRequest, Look
 from sightloop.service.plan import Plan
 from sightloop.storage.checkpoints import DamagedCheckpoint
 from sightloop.storage.run import OWN, Run
 from sightloop.storage.versions import ModelStore
 from sightloop.stream.transport import Inbox, Outbox
 
-Patience = tuple[float, float]
+TimeoutRange = tuple[float, float]
 """The least and the most seconds to wait for a reply. Between them, it follows how long replies take."""
-FOR_CPU: Patience = 2.0, 120.0
-FOR_GPU: Patience = 0.5, 120.0
-FOR_SPECIALIST: Patience = 0.03, 0.03
+FOR_CPU: TimeoutRange = 2.0, 120.0
+FOR_GPU: TimeoutRange = 0.5, 120.0
+FOR_SPECIALIST: TimeoutRange = 0.03, 0.03
 """The camera's own CPU can answer instead."""
-UNHURRIED: Patience = 120.0, 120.0
+UNHURRIED: TimeoutRange = 120.0, 120.0
 _FIRST_SECONDS = 5.0
 
 
-class RemoteLook:
-    def __init__(self, outbox: Outbox, look: Look, patience: Patience, needs_background: bool = False) -> None:
+class RemoteDetector:
+    def __init__(self, outbox: Outbox, look: Look, timeouts: TimeoutRange, needs_background: bool = False) -> None:
         self._needs_background = needs_background
-        self._outbox, self._look, self._patience = outbox, look, patience
-        self._seconds = float(np.clip(_FIRST_SECONDS, *patience))
+        self._outbox, self._look, self._timeouts = outbox, look, timeouts
+        self._seconds = float(np.clip(_FIRST_SECONDS, *timeouts))
 
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
         start = time.monotonic()
-        asked = LookAt(self._look, frame, start + self._seconds, background if self._needs_background else None)
+        asked = DetectRequest(self._look, frame, start + self._seconds, background if self._needs_background else None)
         found = self._outbox.ask(asked, Detections, self._seconds)
         wanted = 2 * self._seconds if found is None else 4 * (time.monotonic() - start)
-        self._seconds = float(np.clip(wanted, *self._patience))
+        self._seconds = float(np.clip(wanted, *self._timeouts))
         if found is None:
-            raise NoLook
+            raise DetectorTimeout
         return found
 
 
-def remote_base(outbox: Outbox, patience: Patience) -> Base:
-    return Base(RemoteLook(outbox, "published", patience), RemoteLook(outbox, "second_look", patience))
+def remote_base(outbox: Outbox, timeouts: TimeoutRange) -> Base:
+    return Base(RemoteDetector(outbox, "published", timeouts), RemoteDetector(outbox, "second_look", timeouts))
 
 
-def live_base(outbox: Outbox, patience: Patience) -> Base:
+def live_base(outbox: Outbox, timeouts: TimeoutRange) -> Base:
     """For a camera's process, which serves with the quick look when the published one is too slow."""
-    base = remote_base(outbox, patience)
-    quick = RemoteLook(outbox, "quick_look", patience)
+    base = remote_base(outbox, timeouts)
+    quick = RemoteDetector(outbox, "quick_look", timeouts)
     return replace(base, cheaper_looks=CheaperLooks(quick, base.published, base.published))
 
 
@@ -82,7 +82,7 @@ def detector_finder(plan: Plan, base: Base, compute: Compute) -> Callable[[Look]
     return detector_for
 
 
-def answer_look(asked: LookAt, detector_for: Callable[[Look], Detector | None]) -> Detections | None:
+def answer_look(asked: DetectRequest, detector_for: Callable[[Look], Detector | None]) -> Detections | None:
     """None if nobody waits for it any more, or the version is damaged."""
     if time.monotonic() < asked.deadline and (detector := detector_for(asked.look)):
         return detector.detect(asked.frame, asked.background)
@@ -91,6 +91,6 @@ def answer_look(asked: LookAt, detector_for: Callable[[Look], Detector | None]) 
 
 def answer_next_look(inbox: Inbox, detector_for: Callable[[Look], Detector | None]) -> None:
     """Waits briefly for one request."""
-    asked: LookAt | None = inbox.receive(0.2)
+    asked: DetectRequest | None = inbox.receive(0.2)
     if asked and (found := answer_look(asked, detector_for)) is not None:
         inbox.reply(found)

@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from sightloop.models.detector import NoLook
+from sightloop.models.detector import DetectorTimeout
 from sightloop.models.specialist.detector import Specialist
-from sightloop.service import either
+from sightloop.service import quicker_specialist
 
 
 @pytest.fixture
@@ -14,14 +14,14 @@ def answers(monkeypatch):
 
     def take(seconds, name):
         if seconds is None:
-            raise NoLook
+            raise DetectorTimeout
         clock.now += seconds
         return name
 
-    monkeypatch.setattr(either, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    monkeypatch.setattr(quicker_specialist, "time", SimpleNamespace(perf_counter=lambda: clock.now))
     monkeypatch.setattr(Specialist, "__init__", lambda *_: None)
     monkeypatch.setattr(Specialist, "detect", lambda *_: take(0.002, "cpu"))
-    specialist = either.SpecialistOnEither(
+    specialist = quicker_specialist.QuickerSpecialist(
         None, None, SimpleNamespace(detect=lambda *_: take(clock.gpu_seconds, "gpu"))
     )
 

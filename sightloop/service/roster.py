@@ -4,7 +4,7 @@ from sightloop.service.plan import Plan
 from sightloop.service.processes import Worker
 from sightloop.storage.run import Camera
 
-ONLOOKERS = ("scorer", "dashboard", "outputs")
+AUXILIARY_WORKERS = ("scorer", "dashboard", "outputs")
 """These take no part in detecting or learning, and stay while the last scores come in."""
 _CONVERTING = 300
 """Those that run large models are silent while one is converted."""
@@ -32,7 +32,7 @@ def learner_count(plan: Plan) -> int:
     return 1 if plan.settings.teacher or plan.settings.ray else max(len(plan.devices.gpus), 1)
 
 
-def team_for(plan: Plan) -> list[Worker]:
+def workers_for(plan: Plan) -> list[Worker]:
     workers = [_worker("outputs", "workers.outputs:send", 30)] * plan.has_outputs
     if plan.teaches_at:
         workers.append(_worker("downlink", "remote.downlink:receive", 120, plan.teaches_at))
@@ -70,5 +70,5 @@ def _replay_workers(plan: Plan) -> list[Worker]:
     return [_worker(camera_worker(feed.camera), "workers.recordings:read", _CONVERTING, feed) for feed in plan.feeds]
 
 
-def _worker(name: str, work: str, patience: float = _CONVERTING, *arguments: object) -> Worker:
-    return Worker(name, f"service.{work}", patience, arguments)
+def _worker(name: str, work: str, hang_seconds: float = _CONVERTING, *arguments: object) -> Worker:
+    return Worker(name, f"service.{work}", hang_seconds, arguments)

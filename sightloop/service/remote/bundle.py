@@ -17,7 +17,7 @@ from sightloop.storage.run import Camera, Run
 from sightloop.storage.versions import ModelStore
 
 
-class Parcel(Struct):
+class ModelBundle(Struct):
     swap: int
     """The sender's entry in its history."""
     deployment: Deployment
@@ -34,7 +34,7 @@ def latest_swap(run: Run, camera: Camera) -> int:
     return latest if count > 1 else 0
 
 
-def pack(run: Run, camera: Camera, known: int) -> Parcel | None:
+def pack(run: Run, camera: Camera, known: int) -> ModelBundle | None:
     """None if the receiver has the latest swap, or if a version of it is missing here."""
     if latest_swap(run, camera) in (0, known):
         return None
@@ -46,14 +46,14 @@ def pack(run: Run, camera: Camera, known: int) -> Parcel | None:
     (background,) = run.db.execute("SELECT background FROM cameras WHERE id = ?", (camera.id,)).fetchone()
     estimate = run.db.execute("SELECT base, best FROM estimates WHERE round = ?", (swap.deployment.version,)).fetchone()
     versions = {version: (content, hashlib.sha256(content).hexdigest()) for version, content in files.items()}
-    return Parcel(swap.id, swap.deployment, swap.reason, versions, background, estimate)
+    return ModelBundle(swap.id, swap.deployment, swap.reason, versions, background, estimate)
 
 
-def unpack(run: Run, camera: Camera, parcel: Parcel, settings: Settings, obey_pin: bool = True) -> None:
+def unpack(run: Run, camera: Camera, bundle: ModelBundle, settings: Settings, obey_pin: bool = True) -> None:
     """Versions keep their numbers where those are free. Call within a transaction."""
     store, history, numbers = ModelStore(run, camera), History(run, camera), {0: 0}
     with tempfile.TemporaryDirectory(prefix="sightloop-") as scratch:
-        for version, (content, checksum) in sorted(parcel.versions.items()):
+        for version, (content, checksum) in sorted(bundle.versions.items()):
             if hashlib.sha256(content).hexdigest() != checksum:
                 raise DamagedCheckpoint(f"v{version} of {camera.name} was damaged on its way")
             (path := Path(scratch, "version")).write_bytes(content)
@@ -68,16 +68,16 @@ def unpack(run: Run, camera: Camera, parcel: Parcel, settings: Settings, obey_pi
         deployment = Deployment(
             *(
                 replace(policy, version=numbers[policy.version])
-                for policy in (parcel.deployment.best, parcel.deployment.fast)
+                for policy in (bundle.deployment.best, bundle.deployment.fast)
             )
         )
-        reason = re.sub(r"\bv(\d+)", lambda match: f"v{numbers.get(int(match[1]), match[1])}", parcel.reason)
+        reason = re.sub(r"\bv(\d+)", lambda match: f"v{numbers.get(int(match[1]), match[1])}", bundle.reason)
         run.db.execute("UPDATE rounds SET verdict = ? WHERE camera = ? AND verdict = ''", (reason, camera.id))
         run.db.execute(
-            "UPDATE cameras SET background = coalesce(?, background) WHERE id = ?", (parcel.background, camera.id)
+            "UPDATE cameras SET background = coalesce(?, background) WHERE id = ?", (bundle.background, camera.id)
         )
-        if parcel.estimate and deployment.version:
-            row = deployment.version, camera.id, run.seconds, *parcel.estimate  # type: ignore[assignment]
+        if bundle.estimate and deployment.version:
+            row = deployment.version, camera.id, run.seconds, *bundle.estimate  # type: ignore[assignment]
             run.db.execute("INSERT OR IGNORE INTO estimates VALUES (?, ?, ?, ?, ?)", row)
         if deployment != history.serving() and not (obey_pin and read_controls(run, camera).pinned):
             history.record(run.seconds, deployment, reason)
