@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from sightloop.core.errors import InputError
 from sightloop.core.files import write_atomically
-from sightloop.storage.schema import FORMAT, migration_from
+from sightloop.storage.schema import FORMAT, OLDEST_FORMAT, migration_from
 
 HOG = "hog"
 """As a base: the detector that is trained from source images, and kept in the run as `HOG_FILE`."""
@@ -51,6 +51,8 @@ def read_manifest(folder: Path) -> Manifest | None:
         found = msgspec.json.decode(path.read_bytes(), type=_Format).format
         if found > FORMAT:
             raise InputError(f"the run {folder} has format {found}, newer than this sightloop reads; upgrade it")
+        if found < OLDEST_FORMAT:
+            raise InputError(f"the run {folder} has format {found}, which no release wrote; use a new run folder")
         return msgspec.json.decode(path.read_bytes(), type=Manifest)
     except msgspec.DecodeError as error:
         raise InputError(f"{path} is damaged: {error}") from None

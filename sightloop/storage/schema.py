@@ -1,7 +1,7 @@
 """The tables of a run's records. Each format's script takes those of the format before it to its own."""
 
 MIGRATIONS = {
-    1: """
+    2: """
 CREATE TABLE IF NOT EXISTS clock (id INTEGER PRIMARY KEY CHECK (id = 0), seconds REAL NOT NULL);
 CREATE TABLE IF NOT EXISTS cameras (
     id INTEGER PRIMARY KEY, name TEXT UNIQUE NOT NULL, source TEXT,
@@ -20,8 +20,6 @@ CREATE TABLE IF NOT EXISTS history (
     reason TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS scores (
     history INTEGER PRIMARY KEY, heldout TEXT NOT NULL, ap50 REAL, ap50_fast REAL);
-""",
-    2: """
 CREATE TABLE IF NOT EXISTS controls (camera INTEGER PRIMARY KEY, content TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS rejections (
     camera INTEGER, batch INTEGER, track INTEGER, content BLOB NOT NULL, PRIMARY KEY (camera, batch, track));
@@ -55,7 +53,7 @@ INSERT OR IGNORE INTO tier_scores
 }
 """A script may be run twice, since a kill can come between it and the change of `run.json`."""
 
-FORMAT = max(MIGRATIONS)
+OLDEST_FORMAT, FORMAT = min(MIGRATIONS), max(MIGRATIONS)
 
 
 def migration_from(format: int) -> str:

@@ -40,7 +40,7 @@ def everything(run):
     return status, [store.load(version).settings for version in store.versions()]
 
 
-@pytest.mark.parametrize("format", range(1, FORMAT + 1))
+@pytest.mark.parametrize("format", range(2, FORMAT + 1))
 def test_a_run_of_each_format_reads_unchanged_and_whole_after_it_is_resumed(tmp_path, format):
     folder = shutil.copytree(FORMATS / str(format), tmp_path / "run")
     with Run(folder) as run:

@@ -18,9 +18,10 @@ def test_a_second_learner_is_refused(run):
         pass
 
 
-def test_a_newer_format_is_refused(run):
-    (run.folder / "run.json").write_text(json.dumps({"format": FORMAT + 1}))
-    with pytest.raises(InputError, match="newer"):
+@pytest.mark.parametrize(("format", "words"), [(FORMAT + 1, "newer"), (1, "no release")])
+def test_a_format_that_cannot_be_read_is_refused(run, format, words):
+    (run.folder / "run.json").write_text(json.dumps({"format": format}))
+    with pytest.raises(InputError, match=words):
         Run(run.folder)
 
 
