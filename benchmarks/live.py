@@ -15,9 +15,9 @@ import numpy as np
 import psutil
 
 from benchmarks.scene import parser
-from sightloop.adapter.rounds import repeat_rounds
 from sightloop.owner.steering import steer
 from sightloop.storage.history import History
+from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Run
 from sightloop.stream.recording import Recording
 from testbed.processes import COMMAND, running
@@ -34,7 +34,7 @@ def phases(run, seconds):
     yield from ["learning paused"] * 2 * seconds
     for camera in run.cameras():
         steer(run, camera, paused=False)
-        repeat_rounds(run, camera)
+        RoundLog(run, camera).repeat()
     yield from ["labelling and training"] * 2 * seconds
     for step in range(seconds // 2):
         camera = run.cameras()[step % len(run.cameras())]

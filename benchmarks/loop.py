@@ -14,9 +14,9 @@ import torch
 
 from sightloop.adapter.learner import Learner
 from sightloop.adapter.recipe import Recipe
-from sightloop.adapter.rounds import Round, last_verdict
 from sightloop.config import DEFAULT_BASE, Settings
 from sightloop.models.compute import Compute
+from sightloop.storage.rounds import Round, RoundLog
 from sightloop.storage.run import own_run
 
 
@@ -45,7 +45,7 @@ def _verdicts(run, learner):
     while task := learner.next_task():
         learner.step()
         if isinstance(task, Round):
-            yield last_verdict(run, task.camera)
+            yield RoundLog(run, task.camera).last_verdict()
 
 
 def in_parallel(folder, jobs):

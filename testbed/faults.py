@@ -20,10 +20,11 @@ import numpy as np
 import psutil
 import zmq
 
-from sightloop.adapter.rounds import repeat_rounds
-from sightloop.evaluation.clips import clips
+from sightloop.owner.steering import steer
 from sightloop.storage.buffer import ReplayBuffer
+from sightloop.storage.clips import clips
 from sightloop.storage.history import History
+from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Run
 from sightloop.storage.versions import ModelStore
 from sightloop.stream.simulated import FPS
@@ -47,8 +48,8 @@ def whole(folder):
 
 def keep_training(folder):
     with Run(folder) as run, contextlib.suppress(sqlite3.OperationalError):
-        run.db.execute("PRAGMA busy_timeout = 100")
-        repeat_rounds(run, run.cameras()[0])
+        run.limit_waiting(0.1)
+        RoundLog(run, run.cameras()[0]).repeat()
 
 
 def answering(site, since, names=None):
@@ -217,7 +218,7 @@ def consumers(folder, count, seed):
         publish, mqtt = f"tcp://127.0.0.1:{free_port()}", {"host": "127.0.0.1", "port": broker.getsockname()[1]}
         site = stack.enter_context(Site(folder, 1, publish=publish, mqtt=mqtt))
         with Run(site.run) as run:
-            run.db.execute("""REPLACE INTO controls VALUES (1, '{"paused": true}')""")
+            steer(run, run.camera(None), paused=True)
         site.start()
         wait_for(lambda: answering(site, 0) and "up" in site.get("api/run"))
         time.sleep(count)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from sightloop.adapter.mining.recorder import FIRST_KEYFRAMES
 from sightloop.adapter.mining.teacher import Teacher
 from sightloop.adapter.recipe import Recipe
-from sightloop.adapter.rounds import LONG_ROUND, Round, finish_round, had_long_round, next_round, request_round
+from sightloop.adapter.rounds import LONG_ROUND, next_round, request_round
 from sightloop.adapter.trainer import Trainer
 from sightloop.adapter.training import Method, load_method
 from sightloop.core.episode import Episode
@@ -17,6 +17,7 @@ from sightloop.storage.activity import Activity
 from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.controls import read_controls, why_not_learning
 from sightloop.storage.episodes import EpisodeStore, WaitingEpisode
+from sightloop.storage.rounds import Round, RoundLog
 from sightloop.storage.run import Camera, Run
 
 Task = Round | WaitingEpisode
@@ -89,7 +90,7 @@ class Learner:
     def give_up(self, task: Task, why: str) -> None:
         with self._run.transaction():
             if isinstance(task, Round):
-                finish_round(self._run, task, f"v{task.number} failed: {why}")
+                RoundLog(self._run, task.camera).finish(task, f"v{task.number} failed: {why}")
             else:
                 EpisodeStore(self._run, task.camera).drop(task)
 
@@ -101,7 +102,10 @@ class Learner:
     def use_spare_time(self) -> None:
         """A live camera's video never ends, so it gets its long round once its first keyframes are labelled."""
         for camera in self._cameras():
-            if ReplayBuffer(self._run, camera).keyframes >= FIRST_KEYFRAMES and not had_long_round(self._run, camera):
+            if (
+                ReplayBuffer(self._run, camera).keyframes >= FIRST_KEYFRAMES
+                and not RoundLog(self._run, camera).had_long_round()
+            ):
                 self.finish(camera)
 
     def _cameras(self) -> list[Camera]:

@@ -10,7 +10,6 @@ import numpy as np
 from sightloop.adapter.gate import decision
 from sightloop.adapter.gate.trial import LEAST_OBJECTS, TRIAL_OBJECTS, run_trial, with_base_answers
 from sightloop.adapter.recipe import Recipe
-from sightloop.adapter.rounds import Round, finish_round
 from sightloop.adapter.training import Method, NoCandidate, load_method
 from sightloop.core.batch import Batch
 from sightloop.core.pictures import decompress
@@ -22,6 +21,7 @@ from sightloop.storage.buffer import Entry, ReplayBuffer
 from sightloop.storage.checkpoints import DamagedCheckpoint
 from sightloop.storage.controls import read_controls
 from sightloop.storage.history import History
+from sightloop.storage.rounds import Round, RoundLog
 from sightloop.storage.run import Run
 from sightloop.storage.versions import ModelStore
 
@@ -83,7 +83,9 @@ class Trainer:
                 verdict += f". Damaged batches dropped from the buffer: {damaged}"
             if deployment != serving:
                 history.record(self.run.seconds, deployment, verdict)
-            finish_round(self.run, round, verdict, decision.estimate(deployment, tested_versions))
+            RoundLog(self.run, round.camera).finish(round, verdict)
+            if estimate := decision.estimate(deployment, tested_versions):
+                RoundLog(self.run, round.camera).record_estimate(round.number, *estimate)
         store.prune([swap.deployment for swap in history.swaps()], self.recipe.settings)
         return verdict
 

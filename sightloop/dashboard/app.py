@@ -24,6 +24,7 @@ from sightloop.owner.steering import steer
 from sightloop.serving.background import stored_background
 from sightloop.storage.controls import read_controls
 from sightloop.storage.history import History
+from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Run
 
 _MOST_VERSIONS = 200
@@ -74,10 +75,7 @@ def _camera_routes(service: Service) -> APIRouter:
     @routes.get("/cameras/{id}")
     def detail(id: int) -> Any:
         with service.camera(id) as (run, camera):
-            rows = run.db.execute(
-                "SELECT seconds, round, base, best FROM estimates WHERE camera = ? ORDER BY round", (id,)
-            )
-            estimates = [dict(zip(("seconds", "version", "base", "best"), row, strict=True)) for row in rows]
+            estimates = RoundLog(run, camera).estimates(_MOST_VERSIONS)
             versions, controls = (
                 [each for at, each in enumerate(versions_of(run, camera)) if at < _MOST_VERSIONS or each.served],
                 read_controls(run, camera),

@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from sightloop.core.boxes import areas, as_boxes, rescale
 from sightloop.core.types import Region
 from sightloop.dashboard.service import Service
-from sightloop.evaluation.clips import Clip, clips, waiting_clip
 from sightloop.owner.clips import can_record, record_clip
+from sightloop.storage.clips import Clip, clips, waiting_clip
 from sightloop.storage.run import Camera, Run
 
 

@@ -26,6 +26,8 @@ class Service:
     @contextmanager
     def camera(self, id: int) -> Iterator[tuple[Run, Camera]]:
         with Run(self.folder) as run:
-            if not (camera := next((each for each in run.cameras() if each.id == id), None)):
-                raise HTTPException(404, "there is no such camera")
+            try:
+                camera = run.camera_with_id(id)
+            except LookupError, OverflowError:
+                raise HTTPException(404, "there is no such camera") from None
             yield run, camera

@@ -11,7 +11,6 @@ from sightloop.core.deployment import THRESHOLD, TierPolicy, version_name
 from sightloop.core.files import write_atomically
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Detections
-from sightloop.evaluation.clips import Clip
 from sightloop.evaluation.curve import draw_curve, read_curve, unscored
 from sightloop.evaluation.heldout import HeldOut, Score
 from sightloop.models.bases.base import Base
@@ -21,6 +20,7 @@ from sightloop.serving.background import Background, stored_background
 from sightloop.serving.loading import Loader, load_adapted
 from sightloop.serving.predictor import Server
 from sightloop.storage.activity import read_tier
+from sightloop.storage.clips import Clip
 from sightloop.storage.history import History, Swap
 from sightloop.storage.run import Camera, Run
 from sightloop.storage.scores import TierScore, record_score

@@ -4,7 +4,8 @@ import time
 
 from sightloop.core.errors import InputError
 from sightloop.core.types import Frame
-from sightloop.evaluation.clips import Sampler, ask_for_clip, store_clip, waiting_clip
+from sightloop.evaluation.clips import Sampler, store_clip
+from sightloop.storage.clips import ask_for_clip, waiting_clip
 from sightloop.storage.recordings import keep_out
 from sightloop.storage.run import Camera, Run
 from sightloop.stream.recording import Recording

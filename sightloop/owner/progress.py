@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sightloop.adapter.mining.recorder import FIRST_KEYFRAMES, KEYFRAMES_A_SECOND
-from sightloop.adapter.rounds import has_waiting_round, next_round_at
+from sightloop.adapter.rounds import next_round_at
 from sightloop.core.clock import clock
 from sightloop.storage.activity import Activity, read_activity
 from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.controls import why_not_learning
 from sightloop.storage.episodes import EpisodeStore
+from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Camera, Run
 
 _NEW_KEYFRAMES_A_SECOND = 3.0
@@ -48,7 +49,7 @@ def _estimate(run: Run, camera: Camera, activity: Activity) -> tuple[State, str,
         return "training", f"training, {activity.share:.0%} done; {{}}", activity.seconds_left
 
     seconds = activity.round_seconds + (activity.seconds_left if in_round else 0)
-    if has_waiting_round(run, camera):
+    if RoundLog(run, camera).has_waiting_round():
         return "queued", "waiting for its turn to train; {}", seconds
     labelled, waiting = ReplayBuffer(run, camera).keyframes, EpisodeStore(run, camera).waiting_keyframes()
     to_label = max(next_round_at(run, camera) - labelled, 0)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from sightloop.adapter.rounds import last_verdict
 from sightloop.core.deployment import Deployment
 from sightloop.core.tiers import Tier
 from sightloop.evaluation.curve import Point, read_curve
@@ -12,6 +11,7 @@ from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.controls import read_controls, why_not_learning
 from sightloop.storage.episodes import EpisodeCounts, EpisodeStore
 from sightloop.storage.history import History
+from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Camera, Run
 
 
@@ -60,18 +60,13 @@ class Version:
 def versions_of(run: Run, camera: Camera) -> list[Version]:
     """Newest first. Rounds that waited together made one version, and rounds that trained nothing made none."""
     stored = set(run.versions(camera))
-    swaps, rows = (
-        History(run, camera).swaps(),
-        run.db.execute(
-            "SELECT max(id), method, verdict FROM rounds WHERE camera = ? "
-            "AND verdict != '' AND verdict NOT LIKE 'not trained%' "
-            "GROUP BY method, verdict ORDER BY 1 DESC",
-            (camera.id,),
-        ),
-    )
+    swaps, rounds = History(run, camera).swaps(), RoundLog(run, camera).finished()
     served = {swap.deployment.version for swap in swaps if swap.deployment.versions <= stored}
     serving = swaps[-1].deployment.versions if swaps else set()
-    return [Version(id, method, why, id in stored, id in served, id in serving) for id, method, why in rows]
+    return [
+        Version(r.number, r.method, r.verdict, r.number in stored, r.number in served, r.number in serving)
+        for r in rounds
+    ]
 
 
 def camera_status(run: Run, camera: Camera) -> CameraStatus:
@@ -85,7 +80,7 @@ def camera_status(run: Run, camera: Camera) -> CameraStatus:
         sum(entry.objects for entry in entries),
         sum(entry.bytes for entry in entries),
         History(run, camera).serving(),
-        last_verdict(run, camera),
+        RoundLog(run, camera).last_verdict(),
         curve,
         read_controls(run, camera).pinned,
         why_not_learning(run, camera),

@@ -3,12 +3,14 @@
 import shutil
 from typing import Any, Literal
 
-from sightloop.adapter.rounds import repeat_rounds
-from sightloop.core.deployment import version_name
-from sightloop.owner import gallery
+from sightloop.core.deployment import Deployment, version_name
+from sightloop.core.errors import InputError
+from sightloop.owner.gallery import rejection_of
 from sightloop.storage.buffer import ReplayBuffer, forget_deleted
-from sightloop.storage.controls import change_controls, read_controls, roll_back
+from sightloop.storage.clips import forget_clips
+from sightloop.storage.controls import add_rejection, change_controls, read_controls, remove_rejection
 from sightloop.storage.history import History
+from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Camera, Run
 from sightloop.storage.versions import ModelStore
 
@@ -34,8 +36,11 @@ def steer(
 
 def correct(run: Run, camera: Camera, batch: int, track: int, rejected: bool) -> None:
     with run.transaction():
-        (gallery.reject if rejected else gallery.unreject)(run, camera, batch, track)
-        repeat_rounds(run, camera)
+        if rejected:
+            add_rejection(run, camera, rejection_of(run, camera, batch, track))
+        else:
+            remove_rejection(run, camera, batch, track)
+        RoundLog(run, camera).repeat()
 
 
 def copy_controls(run: Run, camera: Camera, **controls: Any) -> None:
@@ -55,7 +60,23 @@ def erase_pictures(run: Run, camera: Camera, clips: bool) -> bool:
         ReplayBuffer(run, camera).erase()
         change_controls(run, camera, erasures=read_controls(run, camera).erasures + 1)
         if clips:
-            run.db.execute("DELETE FROM clips WHERE camera = ?", (camera.id,))
+            forget_clips(run, camera)
     if clips and (folder := run.folder_of("clips", camera)).exists():
         shutil.rmtree(folder)
     return forget_deleted(run)
+
+
+def roll_back(run: Run, camera: Camera, version: int | None, stored: list[int]) -> Deployment:
+    """Serve as when a version last did, 0 being the base; by default the one before. Call within a transaction."""
+    history = History(run, camera)
+    whole = [swap.deployment for swap in history.swaps() if swap.deployment.versions <= set(stored)]
+    deployments = {0: Deployment()} | {deployment.version: deployment for deployment in whole}
+    if version is None:
+        version = max((each for each in deployments if each < history.serving().version), default=None)
+        if version is None:
+            raise InputError("the base serves already, so there is nothing to roll back")
+    if version not in deployments:
+        raise InputError(f"v{version} never served or is no longer stored; there are: {sorted(deployments)}")
+    if deployments[version] != history.serving():
+        history.record(run.seconds, deployments[version], f"you chose {version_name(version)}")
+    return deployments[version]

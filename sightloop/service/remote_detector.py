@@ -70,7 +70,7 @@ def detector_finder(plan: Plan, base: Base, compute: Compute) -> Callable[[Look]
     @functools.lru_cache(2 * len(plan.feeds) + 2)
     def version(camera_id: int, number: int) -> Detector:
         with Run(plan.folder) as run:
-            camera = next(each for each in run.cameras() if each.id == camera_id)
+            camera = run.camera_with_id(camera_id)
             return load_detector(ModelStore(run, camera).load(number), compute)
 
     def detector_for(look: Look) -> Detector | None:

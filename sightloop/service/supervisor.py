@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sightloop.core.errors import InputError, SightloopError
-from sightloop.evaluation.clips import labelled_clip
 from sightloop.evaluation.curve import unscored
 from sightloop.service import messages as m
 from sightloop.service.plan import Plan
@@ -19,6 +18,7 @@ from sightloop.service.roster import AUXILIARY_WORKERS, camera_worker, learner_c
 from sightloop.service.workers.context import endpoint
 from sightloop.storage.activity import clear_activity, read_tier, record_tier
 from sightloop.storage.buffer import expire
+from sightloop.storage.clips import labelled_clip
 from sightloop.storage.controls import why_not_learning
 from sightloop.storage.run import Run
 from sightloop.stream.transport import Inbox
@@ -48,7 +48,7 @@ class Supervisor:
     def supervise(self, duration: float | None, refresh: Callable[[], None]) -> None:
         """Returns when the sources have ended or the time is up, and the history is scored."""
         # A worker that hangs in the middle of a write must not stall the one who would restart it.
-        self.run.db.execute("PRAGMA busy_timeout = 200")
+        self.run.limit_waiting(0.2)
         with tempfile.TemporaryDirectory(prefix="sightloop-") as folder:
             inbox = Inbox(endpoint(Path(folder), "supervisor"), m.Report, depth=1000)
             try:

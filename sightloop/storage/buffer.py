@@ -58,6 +58,10 @@ class ReplayBuffer:
         """All that were ever labelled, evicted ones too."""
         return self._db.execute("SELECT keyframes FROM cameras WHERE id = ?", (self._camera,)).fetchone()[0]
 
+    def set_keyframes(self, count: int) -> None:
+        """For a camera whose episodes are labelled on another machine."""
+        self._db.execute("UPDATE cameras SET keyframes = ? WHERE id = ?", (count, self._camera))
+
     def entries(self) -> list[Entry]:
         """Oldest first."""
         rows = self._db.execute(

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 import msgspec
 
-from sightloop.core.codec import from_bytes
+from sightloop.core.codec import from_bytes, to_bytes
 from sightloop.core.corrections import Controls, Corrections, Rejection
-from sightloop.core.deployment import Deployment, version_name
 from sightloop.core.errors import InputError
-from sightloop.storage.history import History
 from sightloop.storage.run import Camera, Run
 
+_MOST_REJECTIONS = 1000
 LEAST_FREE_BYTES = 200_000_000
 DISK_IS_FULL = f"the disk has under {LEAST_FREE_BYTES // 10**6} MB free"
 
@@ -33,22 +32,19 @@ def why_not_learning(run: Run, camera: Camera) -> str | None:
     return DISK_IS_FULL if shutil.disk_usage(run.folder).free < LEAST_FREE_BYTES else None
 
 
-def roll_back(run: Run, camera: Camera, version: int | None, stored: list[int]) -> Deployment:
-    """Serve as when a version last did, 0 being the base; by default the one before. Call within a transaction."""
-    history = History(run, camera)
-    whole = [swap.deployment for swap in history.swaps() if swap.deployment.versions <= set(stored)]
-    deployments = {0: Deployment()} | {deployment.version: deployment for deployment in whole}
-    if version is None:
-        version = max((each for each in deployments if each < history.serving().version), default=None)
-        if version is None:
-            raise InputError("the base serves already, so there is nothing to roll back")
-    if version not in deployments:
-        raise InputError(f"v{version} never served or is no longer stored; there are: {sorted(deployments)}")
-    if deployments[version] != history.serving():
-        history.record(run.seconds, deployments[version], f"you chose {version_name(version)}")
-    return deployments[version]
-
-
 def read_corrections(run: Run, camera: Camera) -> Corrections:
     rows = run.db.execute("SELECT content FROM rejections WHERE camera = ?", (camera.id,))
     return Corrections(read_controls(run, camera), [from_bytes(content, Rejection) for (content,) in rows])
+
+
+def add_rejection(run: Run, camera: Camera, rejection: Rejection) -> None:
+    """Call within a transaction."""
+    (count,) = run.db.execute("SELECT count(*) FROM rejections WHERE camera = ?", (camera.id,)).fetchone()
+    if count >= _MOST_REJECTIONS:
+        raise InputError(f"a camera keeps at most {_MOST_REJECTIONS} corrections; mask the area instead")
+    row = camera.id, rejection.batch, rejection.track, to_bytes(rejection)
+    run.db.execute("REPLACE INTO rejections VALUES (?, ?, ?, ?)", row)
+
+
+def remove_rejection(run: Run, camera: Camera, batch: int, track: int) -> None:
+    run.db.execute("DELETE FROM rejections WHERE camera = ? AND batch = ? AND track = ?", (camera.id, batch, track))

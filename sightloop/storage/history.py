@@ -32,6 +32,12 @@ class History:
         ).fetchone()
         return msgspec.json.decode(row[0], type=Deployment) if row else Deployment()
 
+    def latest_change(self) -> int:
+        """The latest entry's id, or 0 while the base has always served."""
+        query = "SELECT id FROM history WHERE camera = ? ORDER BY id DESC LIMIT 2"
+        rows = self._db.execute(query, (self._camera,)).fetchall()
+        return rows[0][0] if len(rows) > 1 else 0
+
     def begin(self, seconds: float) -> None:
         """With the base, unless it has begun."""
         if not self.swaps():

@@ -1,5 +1,7 @@
 """Recordings, known by their fingerprints: how far each has been learned, and which are held out for good."""
 
+from collections.abc import Iterable
+
 from sightloop.core.errors import InputError
 from sightloop.storage.run import Camera, Run
 
@@ -53,4 +55,8 @@ def keep_out(run: Run, fingerprint: str, name: object) -> None:
     learned = "SELECT fingerprint FROM takes WHERE NOT held_out UNION SELECT fingerprint FROM recordings"
     if run.db.execute(f"SELECT ? IN ({learned})", (fingerprint,)).fetchone()[0]:
         raise InputError(f"the run has already learned from {name}, so it can't be held out")
-    run.db.execute("REPLACE INTO takes VALUES (?, 1)", (fingerprint,))
+    mark_held_out(run, [fingerprint])
+
+
+def mark_held_out(run: Run, fingerprints: Iterable[str]) -> None:
+    run.db.executemany("REPLACE INTO takes VALUES (?, 1)", [(each,) for each in fingerprints])

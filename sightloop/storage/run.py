@@ -93,6 +93,10 @@ class Run:
         with self.db:
             yield
 
+    def limit_waiting(self, seconds: float) -> None:
+        """From now on, a write fails if another process keeps it waiting for longer."""
+        self.db.execute(f"PRAGMA busy_timeout = {round(1000 * seconds)}")
+
     @property
     def seconds(self) -> float:
         """How long the run has been running, over all its starts."""
@@ -122,6 +126,16 @@ class Run:
         if name not in cameras:
             raise InputError(f"the run has no camera '{name}'; it has: {', '.join(cameras)}")
         return cameras[name]
+
+    def camera_with_id(self, id: int) -> Camera:
+        row = self.db.execute("SELECT id, name, source FROM cameras WHERE id = ?", (id,)).fetchone()
+        if row is None:
+            raise LookupError(f"the run has no camera {id}")
+        return Camera(*row)
+
+    def copy_camera(self, camera: Camera) -> None:
+        """Adds another run's camera, with the id that it has there."""
+        self.db.execute("INSERT INTO cameras (id, name) VALUES (?, ?)", (camera.id, camera.name))
 
     def register(self, name: str, source: str | None) -> Camera:
         self.db.execute(

@@ -7,7 +7,6 @@ import pytest
 from sightloop.adapter.learner import Learner
 from sightloop.adapter.mining.recorder import EpisodeRecorder
 from sightloop.adapter.recipe import Recipe
-from sightloop.adapter.rounds import Round
 from sightloop.adapter.training import NoCandidate
 from sightloop.config import Settings
 from sightloop.owner.progress import learning_progress
@@ -15,6 +14,7 @@ from sightloop.owner.steering import erase_pictures, steer
 from sightloop.storage.activity import Activity, record_activity
 from sightloop.storage.buffer import ReplayBuffer, expire
 from sightloop.storage.episodes import EpisodeCounts, EpisodeStore
+from sightloop.storage.rounds import Round
 from sightloop.stream.simulated import SimulatedCamera
 from testbed.fakes import fallible_base
 

@@ -10,7 +10,7 @@ import pytest
 from sightloop.adapter.learner import Learner
 from sightloop.adapter.mining.recorder import EpisodeRecorder
 from sightloop.adapter.recipe import Recipe
-from sightloop.adapter.rounds import last_verdict, next_round, request_round
+from sightloop.adapter.rounds import next_round, request_round
 from sightloop.adapter.trainer import Trainer
 from sightloop.adapter.training import load_method
 from sightloop.config import Settings
@@ -25,6 +25,7 @@ from sightloop.serving.predictor import Server
 from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.controls import read_corrections
 from sightloop.storage.history import History
+from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Run, own_run
 from sightloop.storage.versions import ModelStore
 from sightloop.stream.simulated import SimulatedCamera
@@ -48,7 +49,7 @@ def learn(run, indices, method, source=CAMERA, base=None):
     learner = Learner(run, base, recipe, methods=lambda name: method)
     learner.finish(camera)
     learner.drain()
-    return last_verdict(run, camera)
+    return RoundLog(run, camera).last_verdict()
 
 
 @pytest.fixture(scope="module")

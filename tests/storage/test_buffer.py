@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sightloop.adapter.rounds import finish_round, next_round, request_round
+from sightloop.adapter.rounds import next_round, request_round
 from sightloop.adapter.trainer import split
 from sightloop.core.types import Checkpoint
 from sightloop.storage.buffer import ReplayBuffer
+from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Run, own_run
 from sightloop.storage.versions import ModelStore
 from testbed.fakes import batch
@@ -70,7 +71,7 @@ def test_rounds_fall_due_by_count_sooner_until_one_trains_and_a_last_one_only_on
             due.append(keyframes)
             if trains:
                 ModelStore(run, camera).save(round.number, Checkpoint("specialist", {}, {}))
-            finish_round(run, round, "done")
+            RoundLog(run, round.camera).finish(round, "done")
     assert due == expected
 
 

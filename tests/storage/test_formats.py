@@ -11,12 +11,12 @@ from sightloop.adapter.learner import Learner
 from sightloop.adapter.recipe import Recipe
 from sightloop.config import Settings
 from sightloop.core.pictures import decompress
-from sightloop.evaluation.clips import labelled_clip
 from sightloop.models.bases.base import load_base
 from sightloop.models.trained import load_detector
 from sightloop.owner.status import camera_status
 from sightloop.serving.background import stored_background
 from sightloop.storage.buffer import ReplayBuffer
+from sightloop.storage.clips import labelled_clip
 from sightloop.storage.controls import read_corrections
 from sightloop.storage.episodes import EpisodeCounts, EpisodeStore
 from sightloop.storage.run import Run, own_run

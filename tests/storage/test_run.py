@@ -1,7 +1,9 @@
 import json
+from pathlib import Path
 
 import pytest
 
+import sightloop
 from sightloop.core.errors import InputError
 from sightloop.core.files import atomic_file
 from sightloop.storage.run import Run, own_run
@@ -38,3 +40,11 @@ def test_an_interrupted_write_keeps_the_old_content(tmp_path):
         file.write(b"new")
         raise KeyboardInterrupt
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]
+
+
+def test_only_storage_speaks_sql():
+    package = Path(sightloop.__file__).parent
+    speakers = {
+        path.relative_to(package).parts[0] for path in package.rglob("*.py") if "db.execute" in path.read_text()
+    }
+    assert speakers == {"storage"}

@@ -10,13 +10,14 @@ from typing import Any
 from sightloop.core.errors import SightloopError
 from sightloop.service.messages import CameraState, Complaint, Finished, FrameCounts, LinkState, ReadProgress
 from sightloop.service.plan import Feed
-from sightloop.service.remote.bundle import latest_swap, pack, unpack
+from sightloop.service.remote.bundle import pack, unpack
 from sightloop.service.remote.node import CameraUpdate, FleetNode, NodeReport
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.learner import ActivityReporter
 from sightloop.storage.activity import Activity
 from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.controls import read_controls
+from sightloop.storage.history import History
 from sightloop.storage.recordings import Bookmarks, held_out
 from sightloop.storage.run import HOG_FILE, Run, read_manifest
 
@@ -117,13 +118,11 @@ class _Fleet:
             with run.transaction():
                 if bundle := node_report.bundles.get(camera.id):
                     unpack(run, camera, bundle, self._context.plan.settings)
-                    group.known[camera.id] = latest_swap(run, camera)
+                    group.known[camera.id] = History(run, camera).latest_change()
                 for fingerprint, next_frame in node_report.places.get(camera.id, {}).items():
                     Bookmarks(run, camera).move(fingerprint, next_frame)
                 if camera.id in node_report.keyframes:
-                    run.db.execute(
-                        "UPDATE cameras SET keyframes = ? WHERE id = ?", (node_report.keyframes[camera.id], camera.id)
-                    )
+                    ReplayBuffer(run, camera).set_keyframes(node_report.keyframes[camera.id])
             if now := node_report.state.cameras.get(camera.id):
                 before, group.counted[camera.id] = group.counted.get(camera.id, CameraState()), now
                 served = Counter(now.served) - Counter(before.served)

@@ -13,12 +13,12 @@ from sightloop.models.devices import choose_devices
 from sightloop.owner.steering import copy_controls
 from sightloop.service.messages import State
 from sightloop.service.plan import Feed, Plan
-from sightloop.service.remote.bundle import ModelBundle, latest_swap, pack, unpack
+from sightloop.service.remote.bundle import ModelBundle, pack, unpack
 from sightloop.service.supervisor import Supervisor
 from sightloop.serving.results import Result
 from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.history import History
-from sightloop.storage.recordings import Bookmarks
+from sightloop.storage.recordings import Bookmarks, mark_held_out
 from sightloop.storage.run import HOG_FILE, Manifest, Run, own_run
 from sightloop.storage.versions import ModelStore
 from sightloop.stream.transport import Inbox
@@ -60,9 +60,8 @@ class FleetNode:
         with own_run(folder, manifest.base, manifest.classes, manifest.labelling) as run, run.transaction():
             for feed in plan.feeds:
                 camera, own = feed.camera, updates[feed.camera.id]
-                run.db.execute(
-                    "INSERT INTO cameras VALUES (?, ?, NULL, ?, NULL)", (camera.id, camera.name, own.keyframes)
-                )
+                run.copy_camera(camera)
+                ReplayBuffer(run, camera).set_keyframes(own.keyframes)
                 History(run, camera).begin(0)
                 for fingerprint, next_frame in own.places.items():
                     Bookmarks(run, camera).move(fingerprint, next_frame)
@@ -96,10 +95,10 @@ class FleetNode:
                 own = updates[camera.id]
                 copy_controls(run, camera, **vars(own.controls))
                 with run.transaction():
-                    run.db.executemany("REPLACE INTO takes VALUES (?, 1)", [(each,) for each in own.held_out])
+                    mark_held_out(run, own.held_out)
                     if own.bundle:
                         unpack(run, camera, own.bundle, self._plan.settings, obey_pin=False)
-                        self._known[camera.id] = latest_swap(run, camera)
+                        self._known[camera.id] = History(run, camera).latest_change()
 
     def _gather(self, run: Run, feed: Feed, node_report: NodeReport, finished: bool) -> None:
         """Places go with the version that has learned up to them, so a successor neither skips nor repeats any."""

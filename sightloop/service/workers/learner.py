@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from sightloop.adapter.learner import Learner, Task
 from sightloop.adapter.recipe import Recipe
-from sightloop.adapter.rounds import Round
 from sightloop.core.files import is_disk_full
 from sightloop.models.bases.base import Base
 from sightloop.models.compute import Compute
@@ -16,6 +15,7 @@ from sightloop.service.messages import Finished
 from sightloop.service.remote_detector import base_for
 from sightloop.service.workers.context import Context
 from sightloop.storage.activity import Activity, record_activity
+from sightloop.storage.rounds import Round
 from sightloop.storage.run import Camera, Run
 from sightloop.stream.transport import Inbox
 

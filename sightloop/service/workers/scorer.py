@@ -4,11 +4,9 @@ import functools
 import sqlite3
 import time
 
-from sightloop.adapter.rounds import last_verdict
 from sightloop.core.errors import InputError
 from sightloop.core.files import is_disk_full
 from sightloop.core.types import Checkpoint
-from sightloop.evaluation.clips import clips, labelled_clip
 from sightloop.evaluation.curve import unscored
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.evaluation.scoring import HistoryScorer, suggest
@@ -19,7 +17,9 @@ from sightloop.models.trained import CHEAP, load_detector
 from sightloop.service.remote_detector import UNHURRIED, RemoteDetector, base_for, remote_base
 from sightloop.service.workers.context import Context
 from sightloop.storage.activity import read_activity
+from sightloop.storage.clips import clips, labelled_clip
 from sightloop.storage.controls import read_corrections
+from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Camera, Run
 
 _LEARNER_START_SECONDS = 15.0
@@ -52,7 +52,7 @@ class _Models:
 def _wait_for_first_model(context: Context, run: Run) -> None:
     """Scoring the base takes minutes of a CPU, which a new run needs for learning. An idle learner ends the wait."""
     started = time.monotonic()
-    while not any(run.versions(camera) and last_verdict(run, camera) for camera in run.cameras()):
+    while not any(run.versions(camera) and RoundLog(run, camera).last_verdict() for camera in run.cameras()):
         activity = read_activity(run)
         is_learning = activity is not None and activity.step not in ("waiting", "remote")
         if not is_learning and time.monotonic() - started > _LEARNER_START_SECONDS:
