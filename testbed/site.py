@@ -11,7 +11,12 @@ from pathlib import Path
 
 import psutil
 
+from sightloop.core.tiers import Tier
+from sightloop.core.verdict import Outcome, TrialScores, Verdict
+from sightloop.storage.history import History
+from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Run
+from sightloop.storage.scores import TierScore, record_score
 from sightloop.stream.simulated import FPS, SIZE, SimulatedCamera
 from testbed.processes import COMMAND, free_port, running
 from testbed.rtsp import Camera, rtsp_server
@@ -38,6 +43,22 @@ def clone(learned, folder, count):
                 run.db.execute(
                     f"INSERT INTO {table} (camera, {columns}) SELECT {id}, {columns} FROM {table} WHERE camera = 1"
                 )
+    return folder
+
+
+def aged_run(folder, rounds):
+    """The learned run after that many more rounds, each with a swap, an estimate and scores."""
+    with Run(shutil.copytree(LEARNED, folder), changing=True) as run, run.transaction():
+        camera = run.camera(None)
+        history, log = History(run, camera), RoundLog(run, camera)
+        for number in range(10, 10 + rounds):
+            run.record_seconds(4096 * number)
+            verdict = Verdict(Outcome.PROMOTED, number, trials=(TrialScores(number, (90, 95, 80)),))
+            log.finish(log.add_imported(number, "specialist"), verdict)
+            log.record_estimate(number, 80, 95)
+            history.record(history.serving(), verdict)
+            for tier in Tier.BEST, Tier.FAST:
+                record_score(run, history.latest_change(), tier, "labels", TierScore(90, 85, 95))
     return folder
 
 

@@ -11,6 +11,7 @@ from sightloop.adapter.rounds import LONG_ROUND, next_round, request_round
 from sightloop.adapter.trainer import Trainer
 from sightloop.adapter.training import Method, load_method
 from sightloop.core.episode import Episode
+from sightloop.core.verdict import Outcome, Verdict
 from sightloop.models.bases.base import Base
 from sightloop.serving.background import stored_background
 from sightloop.storage.activity import Activity
@@ -90,7 +91,7 @@ class Learner:
     def give_up(self, task: Task, why: str) -> None:
         with self._run.transaction():
             if isinstance(task, Round):
-                RoundLog(self._run, task.camera).finish(task, f"v{task.number} failed: {why}")
+                RoundLog(self._run, task.camera).finish(task, Verdict(Outcome.FAILED, task.number, why))
             else:
                 EpisodeStore(self._run, task.camera).drop(task)
 

@@ -1,9 +1,9 @@
 """One round: split the buffer, train a candidate, store it, and let the gate decide."""
 
-import functools
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from copy import replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from sightloop.adapter.training import Method, NoCandidate, load_method
 from sightloop.core.batch import Batch
 from sightloop.core.pictures import decompress
 from sightloop.core.types import Checkpoint
+from sightloop.core.verdict import Outcome, Verdict
 from sightloop.models.bases.base import CheaperLooks
 from sightloop.models.trained import CHEAP, load_detector
 from sightloop.serving import view
@@ -40,8 +41,8 @@ class Trainer:
     looks: CheaperLooks | None = None
     """Of the base, if the teacher uses them."""
 
-    def do(self, round: Round, progress: Callable[[float], None]) -> str:
-        """Returns the verdict. A kill before the end leaves the round to be done again."""
+    def do(self, round: Round, progress: Callable[[float], None]) -> Verdict:
+        """A kill before the end leaves the round to be done again."""
         history, store = History(self.run, round.camera), ModelStore(self.run, round.camera)
         store.discard(round.number)
         buffer, serving, latest = ReplayBuffer(self.run, round.camera), history.serving(), store.latest_of_each()
@@ -51,43 +52,50 @@ class Trainer:
             return sum(batch.keyframe_objects for batch in buffer.read([entry]))
 
         training, trial = split(buffer.entries(), trained_until, keyframe_objects)
-        unseen = buffer.read(trial)
-
-        @functools.cache
-        def trial_batches() -> list[Batch]:
-            return with_base_answers(unseen, self.looks, lambda: progress(1)) if self.looks else unseen
-
-        def contend(version: int) -> decision.TestedVersion:
-            checkpoint, classes = store.load(version), len(self.run.classes)
-            detector = load_detector(checkpoint, replace(self.recipe.compute, streams=1))
-            tried = run_trial(detector, checkpoint.views, trial_batches(), classes, lambda: progress(1))
-            return decision.TestedVersion(version, checkpoint.method in CHEAP, checkpoint.views, classes, tried)
-
-        candidate, excuse, incumbents = None, "", []
+        unseen, candidates = buffer.read(trial), []
+        fallback = Verdict(Outcome.REFUSED, round.number, "its weights are not finite")
         try:
-            store.save(round.number, self._train(round, buffer, training, unseen, latest.get(round.method), progress))
-            candidate = contend(round.number)
+            trained = self._train(round, buffer, training, unseen, latest.get(round.method), progress)
+            if all(np.isfinite(weights).all() for weights in trained.weights.values()):
+                store.save(round.number, trained)
+                candidates = [round.number]
         except NoCandidate as error:
-            excuse = str(error)
-        for version in sorted(serving.versions):
-            with suppress(DamagedCheckpoint):
-                incumbents.append(contend(version))
-        deployment = decision.decide(candidate, serving, incumbents)
-        tested_versions = [*filter(None, [candidate]), *incumbents]
-        verdict = decision.explain(round.number, serving, deployment, tested_versions) or excuse
+            fallback = Verdict(Outcome.NOT_TRAINED, reason=str(error))
+
+        scored = self._score(store, [*candidates, *sorted(serving.versions)], unseen, lambda: progress(1))
+        candidate = next((each for each in scored if each.version == round.number), None)
+        deployment = decision.decide(candidate, serving, scored)
+        verdict = decision.explain(round.number, serving, deployment, scored) or fallback
 
         with self.run.transaction():
-            if deployment != serving and (read_controls(self.run, round.camera).pinned or history.serving() != serving):
-                verdict, deployment = f"your choice stands. The gate would have had: {verdict}", serving
-            if damaged := buffer.drop_damaged():
-                verdict += f". Damaged batches dropped from the buffer: {damaged}"
+            owner_has_chosen = read_controls(self.run, round.camera).pinned or history.serving() != serving
+            if deployment != serving and owner_has_chosen:
+                verdict, deployment = replace(verdict, overruled=True), serving
+            verdict = replace(verdict, damaged_batches=buffer.drop_damaged())
             if deployment != serving:
-                history.record(self.run.seconds, deployment, verdict)
+                history.record(deployment, verdict)
             RoundLog(self.run, round.camera).finish(round, verdict)
-            if estimate := decision.estimate(deployment, tested_versions):
+            if estimate := decision.estimate(deployment, scored):
                 RoundLog(self.run, round.camera).record_estimate(round.number, *estimate)
         store.prune([swap.deployment for swap in history.swaps()], self.recipe.settings)
         return verdict
+
+    def _score(
+        self, store: ModelStore, versions: list[int], unseen: list[Batch], heartbeat: Callable[[], None]
+    ) -> list[decision.ScoredVersion]:
+        """Runs each version that is whole on batches that none was trained on."""
+        if versions and self.looks:
+            unseen = with_base_answers(unseen, self.looks, heartbeat)
+        scored, classes = [], len(self.run.classes)
+        for version in versions:
+            with suppress(DamagedCheckpoint):
+                checkpoint = store.load(version)
+                detector = load_detector(checkpoint, replace(self.recipe.compute, streams=1))
+                trial = run_trial(detector, checkpoint.views, unseen, classes, heartbeat)
+                scored.append(
+                    decision.ScoredVersion(version, checkpoint.method in CHEAP, checkpoint.views, classes, trial)
+                )
+        return scored
 
     def _train(
         self,
@@ -99,7 +107,7 @@ class Trainer:
         progress: Callable[[float], None],
     ) -> Checkpoint:
         if round.method not in (self.recipe.settings.method or [round.method]):
-            raise NoCandidate(f"not trained: {round.method} is no longer asked for")
+            raise NoCandidate(f"{round.method} is no longer asked for")
         random = np.random.default_rng([self.seed, round.number])
         judgeable = sum(batch.keyframe_objects for batch in unseen) >= LEAST_OBJECTS
         batches = buffer.read(sample_entries(training, random)) if judgeable else []
@@ -107,10 +115,8 @@ class Trainer:
             batches = with_base_answers(batches, self.looks, lambda: progress(0))
         job = self.recipe.training_job(batches, previous, round.last, int(random.integers(2**31)))
         if not len(views := _views(job.batches)):
-            raise NoCandidate("not trained: too few objects have been seen")
+            raise NoCandidate("too few objects have been seen")
         trained = self.methods(round.method)(job, progress)
-        if not all(np.isfinite(weights).all() for weights in trained.weights.values()):
-            raise NoCandidate(f"v{round.number} refused: its weights are not finite")
         return replace(trained, views=views, settings={**trained.settings, "trained_until": training[-1].id})
 
 

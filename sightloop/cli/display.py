@@ -9,7 +9,7 @@ from sightloop.core.clock import clock
 from sightloop.core.deployment import version_name
 from sightloop.core.tiers import Tier
 from sightloop.owner.progress import learning_progress
-from sightloop.owner.status import CameraStatus, camera_status
+from sightloop.owner.status import SHOWN_SWAPS, CameraStatus, camera_status
 from sightloop.service.messages import CameraState
 from sightloop.service.supervisor import Supervisor
 
@@ -17,10 +17,8 @@ from sightloop.service.supervisor import Supervisor
 def live_view(supervisor: Supervisor, duration: float | None) -> RenderableType:
     parts: list[RenderableType] = [Text(f"{_how_far(supervisor, duration)}. Ctrl-C stops.")]
     for feed in supervisor.plan.feeds:
-        status, pace = (
-            camera_status(supervisor.run, feed.camera),
-            _pace(supervisor, supervisor.state.cameras[feed.camera.id]),
-        )
+        status = camera_status(supervisor.run, feed.camera, SHOWN_SWAPS)
+        pace = _pace(supervisor, supervisor.state.cameras[feed.camera.id])
         if len(supervisor.plan.feeds) > 2 and not is_scored(status):
             parts.append(Text.assemble((status.name, "bold"), f"  {pace}; {status.learning.summary}"))
         else:
@@ -46,11 +44,8 @@ class Log:
         if due:
             self._due += min(max(self._due / 10, 15), 600)
         for feed in supervisor.plan.feeds:
-            name, state, status = (
-                feed.camera.name,
-                supervisor.state.cameras[feed.camera.id],
-                camera_status(supervisor.run, feed.camera),
-            )
+            name, state = feed.camera.name, supervisor.state.cameras[feed.camera.id]
+            status = camera_status(supervisor.run, feed.camera, SHOWN_SWAPS)
             if supervisor.plan.live and state.link != "starting":
                 self._say((name, "link"), f"{name}: {state.link}")
             if status.verdict:
@@ -66,7 +61,8 @@ class Log:
         """The base's is the same in both tiers, and is said once."""
         if score is None:
             return
-        point, topic = status.history[position], (status.name, position, tier if position else None)
+        point = status.history[position]
+        topic = status.name, point.seconds, point.version, tier if position else None
         version = version_name(point.version_fast if tier is Tier.FAST else point.version, "base")
         if self._scores.get(topic) != score:
             self._scores[topic] = score

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+import msgspec
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -13,17 +14,18 @@ from sightloop.core.clock import clock
 from sightloop.core.deployment import TierPolicy, version_name
 from sightloop.core.tiers import Tier
 from sightloop.evaluation.curve import Point
-from sightloop.owner.status import CameraStatus, camera_status, versions_of
+from sightloop.owner.status import SHOWN_SWAPS, CameraStatus, camera_status, versions_of
 from sightloop.storage.run import Camera, Run
+from sightloop.storage.schema import NO_LIMIT
 
 _BAR = 30
 
 
 def print_status(run: Run, main: Camera | None, as_json: bool, **more: Any) -> None:
     """`main` is the camera whose history the JSON gives at its top level; by default the first."""
-    cameras = {camera.id: camera_status(run, camera) for camera in run.cameras()}
+    cameras = {camera.id: camera_status(run, camera, NO_LIMIT if as_json else SHOWN_SWAPS) for camera in run.cameras()}
     if as_json:
-        listed = {id: asdict(status) for id, status in cameras.items()}
+        listed = {id: msgspec.to_builtins(status) for id, status in cameras.items()}
         history = listed.get(main.id if main else min(listed, default=0), {}).get("history", [])
         about = {"base": run.base, "classes": run.classes, "seconds": round(run.seconds, 1)}
         print(json.dumps({**about, "history": history, "cameras": list(listed.values()), **more}))

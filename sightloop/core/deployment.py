@@ -1,6 +1,6 @@
 """What serves a camera: for each tier, view and class, a version with its threshold."""
 
-from dataclasses import dataclass
+from msgspec import Struct, field
 
 from sightloop.core.tiers import Tier
 
@@ -12,27 +12,25 @@ def version_name(number: int, base: str = "the base") -> str:
     return f"v{number}" if number else base
 
 
-@dataclass(frozen=True)
-class ClassPolicy:
+class ClassPolicy(Struct, frozen=True):
     """How one class is served in one view. With no arguments, by the base as published."""
 
     share: float = 0.0
-    """The version's weight. The base has the rest."""
+    """The version's weight in the fusion. The base has the rest."""
     threshold: float = THRESHOLD
     """The score that parts objects from false alarms there. Scores are stretched to bring it to `THRESHOLD`."""
 
 
-@dataclass(frozen=True)
-class TierPolicy:
+class TierPolicy(Struct, frozen=True):
     """What serves one tier. With no arguments, the base alone."""
 
     version: int = 0
-    terms: tuple[tuple[ClassPolicy, ...], ...] = ()
-    """For each of the version's views, one a class."""
+    views: tuple[tuple[ClassPolicy, ...], ...] = field(default=(), name="terms")
+    """For each of the version's views, a policy for each class."""
 
     @property
     def shares(self) -> list[float]:
-        return [term.share for terms in self.terms for term in terms]
+        return [policy.share for policies in self.views for policy in policies]
 
     @property
     def used(self) -> bool:
@@ -40,8 +38,7 @@ class TierPolicy:
         return any(self.shares)
 
 
-@dataclass(frozen=True)
-class Deployment:
+class Deployment(Struct, frozen=True):
     best: TierPolicy = TierPolicy()
     fast: TierPolicy = TierPolicy()
 

@@ -19,15 +19,13 @@ from sightloop.dashboard.guard import Guard
 from sightloop.dashboard.labelling import labelling_routes
 from sightloop.dashboard.monitoring import monitoring_routes
 from sightloop.dashboard.service import Service
-from sightloop.owner.status import camera_status, versions_of
+from sightloop.owner.status import SHOWN_SWAPS, camera_status, versions_of
 from sightloop.owner.steering import steer
 from sightloop.serving.background import stored_background
 from sightloop.storage.controls import read_controls
 from sightloop.storage.history import History
 from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Run
-
-_MOST_VERSIONS = 200
 
 
 class Steering(BaseModel):
@@ -75,19 +73,13 @@ def _camera_routes(service: Service) -> APIRouter:
     @routes.get("/cameras/{id}")
     def detail(id: int) -> Any:
         with service.camera(id) as (run, camera):
-            estimates = RoundLog(run, camera).estimates(_MOST_VERSIONS)
-            versions, controls = (
-                [each for at, each in enumerate(versions_of(run, camera)) if at < _MOST_VERSIONS or each.served],
-                read_controls(run, camera),
-            )
-            return _json(
-                {
-                    "status": camera_status(run, camera),
-                    "estimates": estimates,
-                    "versions": versions,
-                    "controls": controls,
-                }
-            )
+            about = {
+                "status": camera_status(run, camera, SHOWN_SWAPS),
+                "estimates": RoundLog(run, camera).estimates(SHOWN_SWAPS),
+                "versions": versions_of(run, camera, SHOWN_SWAPS),
+                "controls": read_controls(run, camera),
+            }
+        return _json(about)
 
     @routes.get("/cameras/{id}/live")
     def live(id: int, base: bool = False) -> Any:

@@ -67,7 +67,7 @@ def _metrics(run: Run, state: State) -> bytes:
     episodes = Counter("sightloop_episodes", "By what became of them", ["camera", "outcome"], registry=registry)
     restarts = Counter("sightloop_restarts", "After a death or a hang", ["worker"], registry=registry)
     for camera in run.cameras():
-        status, live = camera_status(run, camera), state.cameras.get(camera.id)
+        status, live = camera_status(run, camera, most=1), state.cameras.get(camera.id)
         scores = [point.ap50 for point in status.history] or [None]
         values: list[float | None] = [live.link == "up", live.fps, live.age] if live else [None] * 3
         values += [status.answering.version, bool(status.paused), status.buffer_bytes]

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 
 from sightloop.core.deployment import version_name
 from sightloop.core.tiers import Tier
+from sightloop.core.verdict import describe
 from sightloop.storage.history import History, Swap
 from sightloop.storage.run import Camera, Run
+from sightloop.storage.schema import NO_LIMIT
 from sightloop.storage.scores import TierScore, read_scores
 
 if TYPE_CHECKING:
@@ -31,10 +33,11 @@ class Point:
     ap50_fast_high: float | None = None
 
 
-def read_curve(run: Run, camera: Camera, heldout: str | None = None) -> list[Point]:
-    """`heldout` is the key of the labels to go by. By default it is that of the latest score."""
-    scores, points = read_scores(run, camera, heldout), []
-    for swap in History(run, camera).swaps():
+def read_curve(run: Run, camera: Camera, heldout: str | None = None, most: int = NO_LIMIT) -> list[Point]:
+    """The base's point, and the latest `most`. `heldout` is the key of the labels: by default the latest score's."""
+    swaps = History(run, camera).swaps(most)
+    scores, points = read_scores(run, swaps, heldout), []
+    for swap in swaps:
         best, fast = (scores.get((swap.id, tier), TierScore()) for tier in (Tier.BEST, Tier.FAST))
         points.append(
             Point(
@@ -42,7 +45,7 @@ def read_curve(run: Run, camera: Camera, heldout: str | None = None) -> list[Poi
                 version=swap.deployment.version,
                 ap50=best.ap50,
                 ap50_fast=fast.ap50,
-                reason=swap.reason,
+                reason=describe(swap.verdict),
                 ap50_low=best.low,
                 ap50_high=best.high,
                 version_fast=swap.deployment.fast.version if swap.deployment.fast.used else 0,
@@ -55,10 +58,11 @@ def read_curve(run: Run, camera: Camera, heldout: str | None = None) -> list[Poi
 
 def unscored(run: Run, camera: Camera, heldout: str | None = None) -> list[tuple[int, Swap, Tier]]:
     """Each entry of the history that lacks a tier's score, with its position in the curve, and that tier."""
-    scored = read_scores(run, camera, heldout)
+    swaps = History(run, camera).swaps()
+    scored = read_scores(run, swaps, heldout)
     return [
         (position, swap, tier)
-        for position, swap in enumerate(History(run, camera).swaps())
+        for position, swap in enumerate(swaps)
         for tier in (Tier.BEST, Tier.FAST)
         if (swap.id, tier) not in scored
     ]

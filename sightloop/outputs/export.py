@@ -67,7 +67,7 @@ def _onnx(folder: Path, run: Run, camera: Camera, version: int, checkpoint: Chec
     policies = [
         policy for swap in History(run, camera).swaps() for policy in (swap.deployment.best, swap.deployment.fast)
     ]
-    alone = [s.terms[place] for s in policies if s.version == version and place is not None and set(s.shares) == {1}]
+    alone = [s.views[place] for s in policies if s.version == version and place is not None and set(s.shares) == {1}]
     thresholds = [term.threshold for term in alone[-1]] if alone else [THRESHOLD] * len(run.classes)
     width, height = checkpoint.settings["size"]
     about = {"version": version, "width": width, "height": height, "classes": run.classes, "thresholds": thresholds}

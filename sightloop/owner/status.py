@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sightloop.core.deployment import Deployment
 from sightloop.core.tiers import Tier
+from sightloop.core.verdict import Outcome, describe
 from sightloop.evaluation.curve import Point, read_curve
 from sightloop.owner.progress import Progress, learning_progress
 from sightloop.storage.activity import read_tier
@@ -13,6 +14,12 @@ from sightloop.storage.episodes import EpisodeCounts, EpisodeStore
 from sightloop.storage.history import History
 from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Camera, Run
+from sightloop.storage.schema import NO_LIMIT
+
+SHOWN_SWAPS = 100
+"""Displays show no more, so that they cost the same however old a run is."""
+_MOST_STORED_SWAPS = 500
+"""The default quota holds the versions of fewer."""
 
 
 @dataclass(frozen=True)
@@ -57,36 +64,39 @@ class Version:
     serving: bool
 
 
-def versions_of(run: Run, camera: Camera) -> list[Version]:
-    """Newest first. Rounds that waited together made one version, and rounds that trained nothing made none."""
-    stored = set(run.versions(camera))
-    swaps, rounds = History(run, camera).swaps(), RoundLog(run, camera).finished()
-    served = {swap.deployment.version for swap in swaps if swap.deployment.versions <= stored}
-    serving = swaps[-1].deployment.versions if swaps else set()
-    return [
-        Version(r.number, r.method, r.verdict, r.number in stored, r.number in served, r.number in serving)
-        for r in rounds
-    ]
+def versions_of(run: Run, camera: Camera, most: int = NO_LIMIT) -> list[Version]:
+    """Newest first: those of the latest `most` rounds, and all that are stored."""
+    stored, history = set(run.versions(camera)), History(run, camera)
+    deployments = [swap.deployment for swap in history.swaps(_MOST_STORED_SWAPS)]
+    served = {each.version for each in deployments if each.versions <= stored}
+    serving = history.serving().versions
+    versions = []
+    for round in RoundLog(run, camera).finished(most, also=stored):
+        if round.verdict.outcome is not Outcome.NOT_TRAINED:
+            states = (round.number in numbers for numbers in (stored, served, serving))
+            versions.append(Version(round.number, round.method, describe(round.verdict), *states))
+    return versions
 
 
-def camera_status(run: Run, camera: Camera) -> CameraStatus:
-    buffer = ReplayBuffer(run, camera)
-    entries, curve = buffer.entries(), read_curve(run, camera)
+def camera_status(run: Run, camera: Camera, most: int = NO_LIMIT) -> CameraStatus:
+    """`most` is how many of the latest swaps its history holds, after the base's."""
+    buffer, verdict = ReplayBuffer(run, camera), RoundLog(run, camera).last_verdict()
+    entries, curve = buffer.entries(), read_curve(run, camera, most=most)
     return CameraStatus(
-        camera.name,
-        camera.source,
-        buffer.keyframes,
-        sum(entry.frames for entry in entries),
-        sum(entry.objects for entry in entries),
-        sum(entry.bytes for entry in entries),
-        History(run, camera).serving(),
-        RoundLog(run, camera).last_verdict(),
-        curve,
-        read_controls(run, camera).pinned,
-        why_not_learning(run, camera),
-        _answering(run, camera, curve),
-        learning_progress(run, camera),
-        EpisodeStore(run, camera).counts(),
+        name=camera.name,
+        source=camera.source,
+        keyframes=buffer.keyframes,
+        buffer_frames=sum(entry.frames for entry in entries),
+        buffer_objects=sum(entry.objects for entry in entries),
+        buffer_bytes=sum(entry.bytes for entry in entries),
+        serving=History(run, camera).serving(),
+        verdict=describe(verdict) if verdict else None,
+        history=curve,
+        pinned=read_controls(run, camera).pinned,
+        paused=why_not_learning(run, camera),
+        answering=_answering(run, camera, curve),
+        learning=learning_progress(run, camera),
+        episodes=EpisodeStore(run, camera).counts(),
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from sightloop.core.deployment import Deployment, version_name
 from sightloop.core.errors import InputError
+from sightloop.core.verdict import Outcome, Verdict
 from sightloop.owner.gallery import rejection_of
 from sightloop.storage.buffer import ReplayBuffer, forget_deleted
 from sightloop.storage.clips import forget_clips
@@ -78,5 +79,5 @@ def roll_back(run: Run, camera: Camera, version: int | None, stored: list[int]) 
     if version not in deployments:
         raise InputError(f"v{version} never served or is no longer stored; there are: {sorted(deployments)}")
     if deployments[version] != history.serving():
-        history.record(run.seconds, deployments[version], f"you chose {version_name(version)}")
+        history.record(deployments[version], Verdict(Outcome.CHOSEN, version))
     return deployments[version]

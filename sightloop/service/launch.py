@@ -147,7 +147,7 @@ def _configured(request: Request, cameras: Sequence[Camera]) -> list[CameraSetti
 
 
 def _set_up(run: Run, camera: Camera, configured: CameraSettings | None) -> None:
-    History(run, camera).begin(run.seconds)
+    History(run, camera).begin()
     if configured:
         unwanted = tuple(at for at, name in enumerate(run.classes) if name not in (configured.classes or run.classes))
         change_controls(run, camera, masks=configured.masks, unwanted=unwanted)

@@ -166,7 +166,7 @@ class Server:
             self._places[adapted] = view.find_view(background.thumbnail, adapted.views)
         if (place := self._places[adapted]) is None:
             return Job(frame, small, background.image)
-        return Job(frame, small, background.image, adapted, adapted.policy.terms[place])
+        return Job(frame, small, background.image, adapted, adapted.policy.views[place])
 
 
 def _shrunk(frame: Frame, adapted: Adapted | None) -> Frame:

@@ -1,50 +1,56 @@
-"""What has served a camera, in order. The last entry is what serves now, so it can always be read again."""
+"""What has served a camera, in order. The last entry is what serves now."""
 
 from dataclasses import dataclass
 
 import msgspec
 
 from sightloop.core.deployment import Deployment
+from sightloop.core.verdict import Outcome, Verdict
 from sightloop.storage.run import Camera, Run
+from sightloop.storage.schema import NO_LIMIT, read_verdict
 
 
 @dataclass(frozen=True)
 class Swap:
     id: int
     seconds: float
+    """Of the run's running time."""
     deployment: Deployment
-    reason: str
+    verdict: Verdict
 
 
 class History:
     def __init__(self, run: Run, camera: Camera) -> None:
-        self._db, self._camera = run.db, camera.id
+        self._run, self._camera = run, camera.id
 
-    def swaps(self) -> list[Swap]:
-        rows = self._db.execute(
-            "SELECT id, seconds, lineup, reason FROM history WHERE camera = ? ORDER BY id", (self._camera,)
+    def swaps(self, most: int = NO_LIMIT) -> list[Swap]:
+        """Oldest first: the very first, and the latest so many."""
+        rows = self._run.db.execute(
+            "SELECT id, seconds, lineup, reason FROM history WHERE id IN ("
+            "SELECT min(id) FROM history WHERE camera = ?1 UNION ALL "
+            "SELECT * FROM (SELECT id FROM history WHERE camera = ?1 ORDER BY id DESC LIMIT ?2)) ORDER BY id",
+            (self._camera, most),
         )
-        return [Swap(id, at, msgspec.json.decode(deployment, type=Deployment), why) for id, at, deployment, why in rows]
+        return [
+            Swap(id, seconds, msgspec.json.decode(deployment, type=Deployment), read_verdict(verdict))
+            for id, seconds, deployment, verdict in rows
+        ]
 
     def serving(self) -> Deployment:
-        row = self._db.execute(
-            "SELECT lineup FROM history WHERE camera = ? ORDER BY id DESC LIMIT 1", (self._camera,)
-        ).fetchone()
-        return msgspec.json.decode(row[0], type=Deployment) if row else Deployment()
+        swaps = self.swaps(most=1)
+        return swaps[-1].deployment if swaps else Deployment()
 
     def latest_change(self) -> int:
         """The latest entry's id, or 0 while the base has always served."""
-        query = "SELECT id FROM history WHERE camera = ? ORDER BY id DESC LIMIT 2"
-        rows = self._db.execute(query, (self._camera,)).fetchall()
-        return rows[0][0] if len(rows) > 1 else 0
+        swaps = self.swaps(most=1)
+        return swaps[-1].id if len(swaps) > 1 else 0
 
-    def begin(self, seconds: float) -> None:
+    def begin(self) -> None:
         """With the base, unless it has begun."""
-        if not self.swaps():
-            self.record(seconds, Deployment(), "the base")
+        if not self.swaps(most=1):
+            self.record(Deployment(), Verdict(Outcome.STARTED))
 
-    def record(self, seconds: float, deployment: Deployment, reason: str) -> None:
-        self._db.execute(
-            "INSERT INTO history (camera, seconds, lineup, reason) VALUES (?, ?, ?, ?)",
-            (self._camera, seconds, msgspec.json.encode(deployment).decode(), reason),
-        )
+    def record(self, deployment: Deployment, verdict: Verdict) -> None:
+        texts = (msgspec.json.encode(each).decode() for each in (deployment, verdict))
+        query = "INSERT INTO history (camera, seconds, lineup, reason) VALUES (?, ?, ?, ?)"
+        self._run.db.execute(query, (self._camera, self._run.seconds, *texts))

@@ -1,8 +1,14 @@
 """Rounds of training: those that wait, the verdicts of those that are done, and the gate's estimates."""
 
+import json
+from collections.abc import Collection
 from dataclasses import dataclass
 
+import msgspec
+
+from sightloop.core.verdict import Verdict
 from sightloop.storage.run import Camera, Run
+from sightloop.storage.schema import NO_LIMIT, read_verdict
 
 
 @dataclass(frozen=True)
@@ -19,7 +25,7 @@ class Round:
 class FinishedRound:
     number: int
     method: str
-    verdict: str
+    verdict: Verdict
 
 
 @dataclass(frozen=True)
@@ -68,10 +74,10 @@ class RoundLog:
         query = "SELECT 1 FROM rounds WHERE camera = ? AND verdict IS NULL LIMIT 1"
         return bool(self._db.execute(query, (self._camera.id,)).fetchone())
 
-    def finish(self, round: Round, verdict: str) -> None:
+    def finish(self, round: Round, verdict: Verdict) -> None:
         """The rounds of its method that waited with it get the same verdict."""
         query = "UPDATE rounds SET verdict = ? WHERE camera = ? AND method = ? AND id <= ? AND verdict IS NULL"
-        self._db.execute(query, (verdict, self._camera.id, round.method, round.number))
+        self._db.execute(query, (msgspec.json.encode(verdict).decode(), self._camera.id, round.method, round.number))
 
     def add_imported(self, number: int, method: str) -> Round:
         """A round for a version that another run trained. It has that number if the number is free."""
@@ -80,18 +86,21 @@ class RoundLog:
         added = self._db.execute("INSERT INTO rounds VALUES (?, ?, ?, 0, 0, NULL)", row)
         return Round(added.lastrowid or 0, self._camera, method, last=False)
 
-    def last_verdict(self) -> str | None:
+    def last_verdict(self) -> Verdict | None:
         query = "SELECT verdict FROM rounds WHERE camera = ? AND verdict IS NOT NULL ORDER BY id DESC LIMIT 1"
         row = self._db.execute(query, (self._camera.id,)).fetchone()
-        return row[0] if row else None
+        return read_verdict(row[0]) if row else None
 
-    def finished(self) -> list[FinishedRound]:
-        """Newest first. Rounds that waited together are one."""
-        query = (
-            "SELECT max(id), method, verdict FROM rounds WHERE camera = ? AND verdict NOT LIKE 'not trained%' "
-            "GROUP BY method, verdict ORDER BY 1 DESC"
+    def finished(self, most: int = NO_LIMIT, also: Collection[int] = ()) -> list[FinishedRound]:
+        """Newest first: the latest so many, and those numbered in `also`. Rounds that waited together are one."""
+        rows = self._db.execute(
+            "SELECT max(id), method, verdict FROM rounds WHERE verdict IS NOT NULL AND id IN ("
+            "SELECT value FROM json_each(?) UNION ALL "
+            "SELECT * FROM (SELECT id FROM rounds WHERE camera = ? ORDER BY id DESC LIMIT ?)) "
+            "GROUP BY method, verdict ORDER BY 1 DESC",
+            (json.dumps(list(also)), self._camera.id, most),
         )
-        return [FinishedRound(*row) for row in self._db.execute(query, (self._camera.id,))]
+        return [FinishedRound(number, method, read_verdict(verdict)) for number, method, verdict in rows]
 
     def record_estimate(self, version: int, base: float, best: float) -> None:
         row = version, self._camera.id, self._run.seconds, base, best

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from sightloop.core.errors import InputError
 from sightloop.core.files import write_atomically
-from sightloop.storage.schema import FORMAT, OLDEST_FORMAT, migration_from
+from sightloop.storage.schema import FORMAT, OLDEST_FORMAT, migration_from, temporary_migration_from
 
 HOG = "hog"
 """As a base: the detector that is trained from source images, and kept in the run as `HOG_FILE`."""
@@ -76,7 +76,7 @@ class Run:
         # Pictures that are deleted must be gone, and not lie in free pages or in a long log.
         self.db.executescript("PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 4000000")
         if manifest.format < FORMAT and not changing:
-            self.db.executescript(migration_from(manifest.format).replace("CREATE TABLE", "CREATE TEMP TABLE"))
+            self.db.executescript(temporary_migration_from(manifest.format))
         elif manifest.format < FORMAT:
             self.db.executescript(f"BEGIN IMMEDIATE; {migration_from(manifest.format)} COMMIT")
             write_atomically(folder / "run.json", msgspec.json.encode(msgspec.structs.replace(manifest, format=FORMAT)))

@@ -1,5 +1,11 @@
 """The tables of a run's records. Each format's script takes those of the format before it to its own."""
 
+import msgspec
+
+from sightloop.core.verdict import Outcome, Verdict
+
+NO_LIMIT = -1
+"""As SQLite's LIMIT."""
 MIGRATIONS = {
     2: """
 CREATE TABLE IF NOT EXISTS clock (id INTEGER PRIMARY KEY CHECK (id = 0), seconds REAL NOT NULL);
@@ -50,6 +56,15 @@ INSERT OR IGNORE INTO tier_scores
     UNION ALL SELECT history, 'fast', heldout, ap50_fast, NULL, NULL FROM scores
     ORDER BY 1 DESC;
 """,
+    4: """
+CREATE TABLE IF NOT EXISTS supervisor (id INTEGER PRIMARY KEY CHECK (id = 0), address TEXT NOT NULL);
+CREATE INDEX IF NOT EXISTS history_by_camera ON history (camera);
+CREATE INDEX IF NOT EXISTS rounds_by_camera ON rounds (camera);
+CREATE INDEX IF NOT EXISTS waiting_rounds ON rounds (camera, method) WHERE verdict IS NULL;
+CREATE INDEX IF NOT EXISTS estimates_by_camera ON estimates (camera);
+CREATE INDEX IF NOT EXISTS batches_by_camera ON batches (camera);
+CREATE INDEX IF NOT EXISTS places_by_camera ON places (camera, batch);
+""",
 }
 """A script may be run twice, since a kill can come between it and the change of `run.json`."""
 
@@ -59,3 +74,18 @@ OLDEST_FORMAT, FORMAT = min(MIGRATIONS), max(MIGRATIONS)
 def migration_from(format: int) -> str:
     """The script that brings records up to date. From 0, it makes them."""
     return "".join(script for number, script in MIGRATIONS.items() if number > format)
+
+
+def temporary_migration_from(format: int) -> str:
+    """The same for one connection, which leaves the file as it is. An index can't be temporary."""
+    lines = [line for line in migration_from(format).splitlines() if not line.startswith("CREATE INDEX")]
+    return "\n".join(lines).replace("CREATE TABLE", "CREATE TEMP TABLE")
+
+
+def read_verdict(text: str) -> Verdict:
+    """From the column of a round's verdict or a swap's reason. Formats before 4 stored words there."""
+    if text.startswith("{"):
+        return msgspec.json.decode(text, type=Verdict)
+    if text.startswith("not trained: "):
+        return Verdict(Outcome.NOT_TRAINED, reason=text.removeprefix("not trained: "))
+    return Verdict(Outcome.UNKNOWN, reason=text)

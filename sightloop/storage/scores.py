@@ -1,8 +1,11 @@
 """Held-out scores: one for each entry of a camera's history, in each of the tiers `best` and `fast`."""
 
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sightloop.core.tiers import Tier
+from sightloop.storage.history import Swap
 from sightloop.storage.run import Camera, Run
 
 
@@ -20,12 +23,12 @@ def record_score(run: Run, swap: int, tier: Tier, heldout: str, score: TierScore
     run.db.execute("REPLACE INTO tier_scores VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
-def read_scores(run: Run, camera: Camera, heldout: str | None) -> dict[tuple[int, Tier], TierScore]:
-    """By the entry's id and the tier. `heldout` is the key of the labels to go by: by default the latest score's."""
+def read_scores(run: Run, swaps: Sequence[Swap], heldout: str | None) -> dict[tuple[int, Tier], TierScore]:
+    """By the swap's id and the tier. `heldout` is the key of the labels to go by: by default the latest score's."""
     rows = run.db.execute(
-        "SELECT id, tier, heldout, ap50, low, high FROM tier_scores JOIN history ON history.id = tier_scores.history "
-        "WHERE camera = ? ORDER BY tier_scores.rowid DESC",
-        (camera.id,),
+        "SELECT history, tier, heldout, ap50, low, high FROM tier_scores "
+        "WHERE history IN (SELECT value FROM json_each(?)) ORDER BY rowid DESC",
+        (json.dumps([swap.id for swap in swaps]),),
     ).fetchall()
     wanted = heldout or (rows and rows[0][2])
     return {(swap, Tier(tier)): TierScore(*figures) for swap, tier, key, *figures in rows if key == wanted}

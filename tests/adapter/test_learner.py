@@ -29,7 +29,7 @@ def episodes():
 def learner_of(run, camera, episodes, report=lambda _: None):
     def method(job, progress):
         progress(0.5)
-        raise NoCandidate("not trained: this is a test")
+        raise NoCandidate("this is a test")
 
     recipe = Recipe(run.base, run.classes, Settings(method="specialist"))
     learner = Learner(run, fallible_base(SOURCE), recipe, report=report, methods=lambda name: method)

@@ -16,6 +16,7 @@ from sightloop.adapter.training import load_method
 from sightloop.config import Settings
 from sightloop.core.precision import average_precision
 from sightloop.core.tiers import Tier
+from sightloop.core.verdict import describe
 from sightloop.models.bases.base import Base
 from sightloop.owner.gallery import gallery_items
 from sightloop.owner.steering import correct, steer
@@ -49,7 +50,7 @@ def learn(run, indices, method, source=CAMERA, base=None):
     learner = Learner(run, base, recipe, methods=lambda name: method)
     learner.finish(camera)
     learner.drain()
-    return RoundLog(run, camera).last_verdict()
+    return describe(RoundLog(run, camera).last_verdict())
 
 
 @pytest.fixture(scope="module")
@@ -185,7 +186,7 @@ def test_a_serving_model_that_has_gone_bad_is_rolled_back(run):
 def test_a_waiting_round_of_a_method_that_was_dropped_is_skipped(run):
     request_round(run, run.camera("yard"), "finetune", 500)
     trainer = Trainer(run, Recipe(run.base, run.classes, Settings(method="specialist")), methods=pytest.fail)
-    assert "no longer asked for" in trainer.do(next_round(run), float)
+    assert "no longer asked for" in trainer.do(next_round(run), float).reason
     assert next_round(run) is None
 
 

@@ -5,6 +5,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from sightloop.config import Settings
 from sightloop.core.deployment import ClassPolicy, Deployment, TierPolicy
 from sightloop.core.tiers import Tier
+from sightloop.core.verdict import Outcome, Verdict
 from sightloop.dashboard.address import dashboard_worker
 from sightloop.dashboard.app import make_app
 from sightloop.dashboard.service import Service
@@ -82,9 +83,10 @@ def test_requests_that_are_too_large_too_many_or_malformed_are_refused(taught, m
 @pytest.mark.parametrize(("tier", "version", "ap50"), [(Tier.BEST, 1, 90), (Tier.FAST, 0, 40), (Tier.BASE, 0, 30)])
 def test_metrics_and_status_lead_with_the_tier_that_answers_frames(run, camera, tier, version, ap50):
     history = History(run, camera)
-    history.begin(0)
+    history.begin()
     history.record(
-        1, Deployment(best=TierPolicy(1, ((ClassPolicy(0.5),),)), fast=TierPolicy(1, ((ClassPolicy(0),),))), ""
+        Deployment(best=TierPolicy(1, ((ClassPolicy(0.5),),)), fast=TierPolicy(1, ((ClassPolicy(0),),))),
+        Verdict(Outcome.PROMOTED, 1),
     )
     for swap, scored, score in (1, Tier.BEST, 30), (2, Tier.BEST, 90), (2, Tier.FAST, 40):
         record_score(run, swap, scored, "labels", TierScore(score))

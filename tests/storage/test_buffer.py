@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from sightloop.adapter.rounds import next_round, request_round
 from sightloop.adapter.trainer import split
 from sightloop.core.types import Checkpoint
+from sightloop.core.verdict import Outcome, Verdict
 from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Run, own_run
@@ -71,7 +72,7 @@ def test_rounds_fall_due_by_count_sooner_until_one_trains_and_a_last_one_only_on
             due.append(keyframes)
             if trains:
                 ModelStore(run, camera).save(round.number, Checkpoint("specialist", {}, {}))
-            RoundLog(run, round.camera).finish(round, "done")
+            RoundLog(run, round.camera).finish(round, Verdict(Outcome.PROMOTED))
     assert due == expected
 
 

@@ -19,6 +19,7 @@ from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.clips import labelled_clip
 from sightloop.storage.controls import read_corrections
 from sightloop.storage.episodes import EpisodeCounts, EpisodeStore
+from sightloop.storage.history import History
 from sightloop.storage.run import Run, own_run
 from sightloop.storage.schema import FORMAT
 from sightloop.storage.versions import ModelStore
@@ -81,6 +82,13 @@ def test_format_3_keeps_its_waiting_episode(tmp_path):
         assert store.counts() == EpisodeCounts(waiting=1, labelled=1, dropped=1)
         assert decompress(store.read(store.most_useful()).frames[0].jpeg).shape == (288, 384, 3)
         assert camera_status(run, run.camera(None)).answering.tier == "fast"
+
+
+def test_format_4_keeps_its_verdicts(tmp_path):
+    with Run(shutil.copytree(FORMATS / "4", tmp_path / "run")) as run:
+        outcomes = [swap.verdict.outcome for swap in History(run, run.camera(None)).swaps()]
+        assert outcomes == ["unknown"] * 3 + ["chosen"] * 2
+        assert camera_status(run, run.camera(None)).verdict == "not trained: too few objects have been seen"
 
 
 def test_format_2_keeps_what_its_owner_gave(taught):

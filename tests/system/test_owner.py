@@ -18,6 +18,7 @@ from sightloop.core.boxes import as_boxes, iou
 from sightloop.core.deployment import Deployment, TierPolicy
 from sightloop.core.errors import InputError
 from sightloop.core.types import Checkpoint
+from sightloop.core.verdict import Outcome, Verdict
 from sightloop.evaluation.labels import read_labels
 from sightloop.storage.buffer import ReplayBuffer, expire
 from sightloop.storage.history import History
@@ -130,7 +131,7 @@ def test_a_fine_tuned_base_loads_in_its_own_library(run, camera, tmp_path, famil
         network = tiny.save_faster_rcnn(base)
     settings = {"base": str(base), "classes": ["person"], "zoom": 2 / 3}
     ModelStore(run, camera).save(1, Checkpoint("finetune", {name: np.full(size, 7, np.float32)}, settings))
-    History(run, camera).record(0, Deployment(TierPolicy(1)), "")
+    History(run, camera).record(Deployment(TierPolicy(1)), Verdict(Outcome.CHOSEN, 1))
     call("export", "finetuned", "--run", run.folder, "--output", tmp_path / "out")
     if family == "transformers":
         bias = transformers.AutoModelForObjectDetection.from_pretrained(tmp_path / "out").class_labels_classifier.bias

@@ -1,124 +1,131 @@
 """Deciding what serves each tier, from trials on recent video that no model in the contest was trained on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from sightloop.adapter.gate.trial import Evidence, Trial
+from sightloop.adapter.gate.trial import Case, Evidence, Trial
 from sightloop.core.deployment import ClassPolicy, Deployment, TierPolicy
 from sightloop.core.tiers import Tier
+from sightloop.core.verdict import Outcome, Verdict
 from sightloop.serving import view
 
 _NOISE = 1.0
-_HIDDEN = 5.0
+"""Points of AP50 within which two models tie."""
+_HIDDEN_ERROR = 5.0
 """Points of error that any model is taken to share with the labels, where no trial can show it."""
 _LABEL_BIAS = 4.0
 """The labels are made from the base's boxes, which flatters it. A model this close behind it counts as its equal."""
 
 
 @dataclass(frozen=True, eq=False)
-class TestedVersion:
+class ScoredVersion:
     version: int
     cheap: bool
     """Whether it costs far less to run than the base."""
     views: np.ndarray
+    """Thumbnails of those that it knows."""
     classes: int
     trial: Trial
 
-    def policy(self, tier: Tier, earned: Sequence[Sequence[ClassPolicy] | None] = ()) -> TierPolicy:
-        """What it deserves. `earned` is by view: a class keeps that without evidence, or else stays with the base."""
+    def policy(self, tier: Tier, inherited: Mapping[int, Sequence[ClassPolicy]] | None = None) -> TierPolicy:
+        """How it has earned to serve. Where the trial shows nothing, a view keeps its `inherited` policies."""
+        views = []
+        for place in range(len(self.views)):
+            before = (inherited or {}).get(place, [ClassPolicy()] * self.classes)
+            views.append(tuple(self._class_policy(tier, (place, each), before[each]) for each in range(self.classes)))
+        return TierPolicy(self.version, tuple(views))
 
-        def term(place: int, class_id: int) -> ClassPolicy:
-            before = terms[class_id] if earned and (terms := earned[place]) else ClassPolicy()
-            if evidence := self.trial.evidence.get((place, class_id)):
-                return self._term(tier, evidence)
-            return ClassPolicy() if (place, class_id) in self.trial.false_alarm_cases else before
+    def gain_over_base(self, tier: Tier | None = None) -> float:
+        """AP50 on mined labels of what it would serve in a tier, or else of the version alone, less the base's."""
+        gains = []
+        for evidence in self.trial.evidence.values():
+            served = evidence.with_share(self._share(tier, evidence)) if tier else evidence.alone
+            gains.append(served.ap50 - evidence.base.ap50)
+        return float(np.mean(gains)) if gains else -np.inf
 
-        places, classes = range(len(self.views)), range(self.classes)
-        return TierPolicy(self.version, tuple(tuple(term(place, each) for each in classes) for place in places))
+    def _class_policy(self, tier: Tier, case: Case, before: ClassPolicy) -> ClassPolicy:
+        if evidence := self.trial.evidence.get(case):
+            share = self._share(tier, evidence)
+            return ClassPolicy(share, evidence.with_share(share).threshold)
+        return ClassPolicy() if case in self.trial.false_alarm_cases else before
 
-    def lead(self, tier: Tier | None = None) -> float:
-        """Over the base: of what it would serve in a tier, or else of the version alone."""
-        leads = [
-            each.mixes.get(self._term(tier, each).share if tier else 1, each.base).ap50 - each.base.ap50
-            for each in self.trial.evidence.values()
-        ]
-        return float(np.mean(leads)) if leads else -np.inf
-
-    def _term(self, tier: Tier, evidence: Evidence) -> ClassPolicy:
-        share = _share(evidence)
-        if tier is Tier.FAST:
-            share = float(share > 0 and evidence.alone.ap50 >= evidence.base.ap50 - _LABEL_BIAS * self.cheap)
-        return ClassPolicy(share, evidence.mixes.get(share, evidence.base).threshold)
+    def _share(self, tier: Tier, evidence: Evidence) -> float:
+        """The version's weight beside the base. `fast` takes one or the other."""
+        share = _best_share(evidence)
+        if tier is not Tier.FAST:
+            return share
+        allowance = _LABEL_BIAS if self.cheap else 0
+        return float(share > 0 and evidence.alone.ap50 >= evidence.base.ap50 - allowance)
 
 
-def _share(evidence: Evidence) -> float:
+def _best_share(evidence: Evidence) -> float:
     """Of the shares that tie for best, the nearest to weighing each side by the inverse of its error."""
-    base, alone = evidence.base.ap50, evidence.alone.ap50
     # Fused with the labels' own source, even a useless model ties with the base.
-    if alone <= base / 2:
+    if evidence.alone.ap50 <= evidence.base.ap50 / 2:
         return 0.0
-    bar = max(base, max(mix.ap50 for mix in evidence.mixes.values()) - _NOISE)
+    bar = max(evidence.base.ap50, evidence.best_ap50 - _NOISE)
     passing = [share for share, mix in evidence.mixes.items() if mix.ap50 >= bar]
-    ideal = (100 - base + _HIDDEN) / (200 - base - alone + 2 * _HIDDEN)
+    base_error, own_error = (100 - each.ap50 + _HIDDEN_ERROR for each in (evidence.base, evidence.alone))
+    ideal = base_error / (base_error + own_error)
     return min(passing, key=lambda share: abs(share - ideal), default=0.0)
 
 
-def decide(candidate: TestedVersion | None, serving: Deployment, incumbents: Sequence[TestedVersion]) -> Deployment:
+def decide(candidate: ScoredVersion | None, serving: Deployment, incumbents: Sequence[ScoredVersion]) -> Deployment:
     """What serves next. The incumbents are on trial too, even when there is no candidate."""
-    holders = {each.version: each for each in incumbents}
-    best, fast = (
-        _contest(tier, candidate, serving.policy(tier), holders.get(serving.policy(tier).version))
-        for tier in (Tier.BEST, Tier.FAST)
-    )
+    by_version = {each.version: each for each in incumbents}
+    best = _decide_tier(Tier.BEST, candidate, serving.best, by_version.get(serving.best.version))
+    fast = _decide_tier(Tier.FAST, candidate, serving.fast, by_version.get(serving.fast.version))
     if not best.used:
         best = TierPolicy()
+    # A `fast` that is left to the base is calibrated in the views of the version that serves `best`.
     if not fast.used and fast.version != best.version:
         fast = candidate.policy(Tier.FAST) if candidate and candidate.version == best.version else TierPolicy()
     return Deployment(best, fast)
 
 
-def _contest(
-    tier: Tier, candidate: TestedVersion | None, policy: TierPolicy, holder: TestedVersion | None
+def _decide_tier(
+    tier: Tier, candidate: ScoredVersion | None, serving: TierPolicy, incumbent: ScoredVersion | None
 ) -> TierPolicy:
-    kept = holder.policy(tier, policy.terms) if holder else TierPolicy()
+    kept = incumbent.policy(tier, dict(enumerate(serving.views))) if incumbent else TierPolicy()
     # Thresholds wander a little from trial to trial, which is no reason for a swap.
-    if kept.shares == policy.shares:
-        kept = policy
+    if kept.shares == serving.shares:
+        kept = serving
     if not candidate or not candidate.policy(tier).used:
         return kept
-    if not holder or not kept.used:
+    if not incumbent or not kept.used:
         return candidate.policy(tier)
-    if candidate.cheap != holder.cheap:
-        wins = candidate.cheap if tier is Tier.FAST else candidate.lead(tier) > holder.lead(tier) + _NOISE
+    if candidate.cheap != incumbent.cheap:
+        is_better = candidate.gain_over_base(tier) > incumbent.gain_over_base(tier) + _NOISE
+        wins = candidate.cheap if tier is Tier.FAST else is_better
         return candidate.policy(tier) if wins else kept
-    # A tie goes to the candidate, which went on from the holder and has seen more. So it also keeps the holder's
-    # terms in views that the trial didn't show, as the day's when it is tried at night.
-    places = (view.find_view(each, holder.views) for each in candidate.views)
-    earned = [None if place is None else kept.terms[place] for place in places]
-    return candidate.policy(tier, earned) if candidate.lead() >= holder.lead() - _NOISE else kept
+    if candidate.gain_over_base() < incumbent.gain_over_base() - _NOISE:
+        return kept
+    # A tie goes to the candidate, which went on from the incumbent and has seen more. So it also keeps the
+    # incumbent's policies in views that the trial didn't show, as the day's when it is tried at night.
+    old_places = [view.find_view(each, incumbent.views) for each in candidate.views]
+    return candidate.policy(tier, {new: kept.views[old] for new, old in enumerate(old_places) if old is not None})
 
 
-def estimate(deployment: Deployment, tested_versions: Sequence[TestedVersion]) -> tuple[float, float] | None:
+def estimate(deployment: Deployment, scored: Sequence[ScoredVersion]) -> tuple[float, float] | None:
     """The AP50 on mined labels of the base, and of the `best` tier. None if no trial met enough objects."""
-    tried = [each for each in tested_versions if each.trial.evidence]
-    serving = [each for each in tried if each.version == deployment.best.version]
-    if not (serving if deployment.best.version else tried):
-        return None
-    base = float(np.mean([each.base.ap50 for each in (serving or tried)[0].trial.evidence.values()]))
-    return round(base, 1), round(base + (serving[0].lead(Tier.BEST) if serving else 0), 1)
+    version = deployment.best.version
+    for each in scored:
+        if each.trial.evidence and version in (0, each.version):
+            base = float(np.mean([evidence.base.ap50 for evidence in each.trial.evidence.values()]))
+            gain = each.gain_over_base(Tier.BEST) if version else 0
+            return round(base, 1), round(base + gain, 1)
+    return None
 
 
-def explain(version: int, before: Deployment, after: Deployment, tested_versions: Sequence[TestedVersion]) -> str:
-    seated = {after.best.version, after.fast.version}
-    if version in seated:
-        outcome = f"v{version} promoted"
-    elif lost := {before.best.version, before.fast.version} - seated - {0}:
-        outcome = f"v{max(lost)} rolled back"
-    elif any(each.version == version for each in tested_versions):
-        outcome = f"v{version} refused"
-    else:
-        return ""
-    figures = "; ".join(f"v{each.version} {each.trial}" for each in tested_versions)
-    return f"{outcome}. AP50 on mined labels: {figures}" if figures else outcome
+def explain(version: int, before: Deployment, after: Deployment, scored: Sequence[ScoredVersion]) -> Verdict | None:
+    """For the round that was to make that version. None if it made none, and nothing was rolled back."""
+    trials, lost = tuple(each.trial.scores(each.version) for each in scored), before.versions - after.versions
+    if version in after.versions:
+        return Verdict(Outcome.PROMOTED, version, trials=trials)
+    if lost:
+        return Verdict(Outcome.ROLLED_BACK, max(lost), trials=trials)
+    if any(each.version == version for each in scored):
+        return Verdict(Outcome.REFUSED, version, trials=trials)
+    return None

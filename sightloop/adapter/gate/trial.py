@@ -12,6 +12,7 @@ from sightloop.core.deployment import THRESHOLD
 from sightloop.core.pictures import decompress
 from sightloop.core.precision import Curve, average_precision
 from sightloop.core.types import Detections, Frame, Region
+from sightloop.core.verdict import TrialScores
 from sightloop.models.bases.base import CheaperLooks
 from sightloop.models.detector import Detector, detect_all
 from sightloop.models.fusion import fuse
@@ -45,6 +46,13 @@ class Evidence:
     def alone(self) -> Measure:
         return self.mixes[1]
 
+    @property
+    def best_ap50(self) -> float:
+        return max(mix.ap50 for mix in self.mixes.values())
+
+    def with_share(self, share: float) -> Measure:
+        return self.mixes[share] if share else self.base
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -53,11 +61,11 @@ class Trial:
     false_alarm_cases: frozenset[Case] = frozenset()
     """Where it raised many more false alarms than the base. That can be seen even in an empty scene."""
 
-    def __str__(self) -> str:
-        if not self.evidence:
-            return "raises false alarms" if self.false_alarm_cases else "met too few objects in views that it knows"
-        rows = [(e.alone.ap50, max(m.ap50 for m in e.mixes.values()), e.base.ap50) for e in self.evidence.values()]
-        return "{:.1f} alone, {:.1f} at best, against the base's {:.1f}".format(*np.mean(rows, axis=0))
+    def scores(self, version: int) -> TrialScores:
+        """Averaged over the views and classes."""
+        rows = [(each.alone.ap50, each.best_ap50, each.base.ap50) for each in self.evidence.values()]
+        ap50 = tuple(np.mean(rows, axis=0).round(1).tolist()) if rows else None
+        return TrialScores(version, ap50, bool(self.false_alarm_cases))
 
 
 def with_base_answers(batches: Sequence[Batch], looks: CheaperLooks, heartbeat: Callable[[], object]) -> list[Batch]:

@@ -18,7 +18,7 @@ def training_round(device: str) -> Iterator[None]:
         with gpu_at(device).training():
             yield
     except OutOfGpuMemory as error:
-        raise NoCandidate(f"not trained: {error}") from None
+        raise NoCandidate(str(error)) from None
     finally:
         gpu_at(device).free_memory()
 

@@ -1,15 +1,15 @@
 """What serves a camera, packed to go from one run to another that shares no disk with it."""
 
 import hashlib
-import re
 import tempfile
-from dataclasses import replace
+from copy import replace
 from pathlib import Path
 
 from msgspec import Struct
 
 from sightloop.config import Settings
 from sightloop.core.deployment import Deployment
+from sightloop.core.verdict import Verdict
 from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.checkpoints import DamagedCheckpoint, read_checkpoint
 from sightloop.storage.controls import read_controls
@@ -23,7 +23,7 @@ class ModelBundle(Struct):
     swap: int
     """The sender's entry in its history."""
     deployment: Deployment
-    reason: str
+    verdict: Verdict
     versions: dict[int, tuple[bytes, str]]
     """Each file, with its SHA-256."""
     background: bytes | None
@@ -35,7 +35,7 @@ def pack(run: Run, camera: Camera, known: int) -> ModelBundle | None:
     history, store = History(run, camera), ModelStore(run, camera)
     if history.latest_change() in (0, known):
         return None
-    swap = history.swaps()[-1]
+    swap = history.swaps(most=1)[-1]
     try:
         files = {version: store.path(version).read_bytes() for version in swap.deployment.versions}
     except FileNotFoundError:
@@ -43,7 +43,7 @@ def pack(run: Run, camera: Camera, known: int) -> ModelBundle | None:
     versions = {version: (content, hashlib.sha256(content).hexdigest()) for version, content in files.items()}
     estimate = RoundLog(run, camera).estimate(swap.deployment.version)
     return ModelBundle(
-        swap.id, swap.deployment, swap.reason, versions, ReplayBuffer(run, camera).background(), estimate
+        swap.id, swap.deployment, swap.verdict, versions, ReplayBuffer(run, camera).background(), estimate
     )
 
 
@@ -66,14 +66,19 @@ def unpack(run: Run, camera: Camera, bundle: ModelBundle, settings: Settings, ob
 
     best, fast = bundle.deployment.best, bundle.deployment.fast
     deployment = Deployment(replace(best, version=numbers[best.version]), replace(fast, version=numbers[fast.version]))
-    reason = re.sub(r"\bv(\d+)", lambda match: f"v{numbers.get(int(match[1]), match[1])}", bundle.reason)
+    verdict = _renumbered(bundle.verdict, numbers)
     for round in new_rounds:
-        log.finish(round, reason)
+        log.finish(round, verdict)
     if bundle.background:
         ReplayBuffer(run, camera).set_background(bundle.background)
     if bundle.estimate and deployment.version:
         log.record_estimate(deployment.version, *bundle.estimate)
     is_pinned = obey_pin and read_controls(run, camera).pinned
     if deployment != history.serving() and not is_pinned:
-        history.record(run.seconds, deployment, reason)
+        history.record(deployment, verdict)
     store.prune([swap.deployment for swap in history.swaps()], settings)
+
+
+def _renumbered(verdict: Verdict, numbers: dict[int, int]) -> Verdict:
+    trials = tuple(replace(trial, version=numbers.get(trial.version, trial.version)) for trial in verdict.trials)
+    return replace(verdict, version=numbers.get(verdict.version, verdict.version), trials=trials)

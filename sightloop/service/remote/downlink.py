@@ -63,6 +63,6 @@ class SiteHandler:
             if len(known) >= _MOST_CAMERAS:
                 raise ValueError(f"a site may have at most {_MOST_CAMERAS} cameras")
             with run.transaction():
-                History(run, camera := run.register(name, None)).begin(run.seconds)
+                History(run, camera := run.register(name, None)).begin()
         copy_controls(run, camera, masks=own.masks, unwanted=own.unwanted, erasures=own.erasures)
         return camera

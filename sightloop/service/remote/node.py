@@ -62,7 +62,7 @@ class FleetNode:
                 camera, own = feed.camera, updates[feed.camera.id]
                 run.copy_camera(camera)
                 ReplayBuffer(run, camera).set_keyframes(own.keyframes)
-                History(run, camera).begin(0)
+                History(run, camera).begin()
                 for fingerprint, next_frame in own.places.items():
                     Bookmarks(run, camera).move(fingerprint, next_frame)
         if hog:

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from sightloop.adapter.gate.decision import TestedVersion, decide, explain
+from sightloop.adapter.gate.decision import ScoredVersion, decide, explain
 from sightloop.adapter.gate.trial import SHARES, Evidence, Measure, Trial
 from sightloop.core.deployment import ClassPolicy, Deployment, TierPolicy
+from sightloop.core.verdict import describe
 from sightloop.serving import view
 from sightloop.stream.simulated import SimulatedCamera
 from testbed.scenes import Night
@@ -15,9 +16,9 @@ def evidence(base, *mixes):
     return Evidence(Measure(base), dict(zip(SHARES, map(Measure, mixes), strict=True)))
 
 
-def tested(version, found, cheap=True, views=(DAY,), classes=1):
+def scored(version, found, cheap=True, views=(DAY,), classes=1):
     trial = found if isinstance(found, Trial) else Trial({(0, 0): found})
-    return TestedVersion(version, cheap, np.array(views), classes, trial)
+    return ScoredVersion(version, cheap, np.array(views), classes, trial)
 
 
 def deployment(version, best, fast):
@@ -46,23 +47,24 @@ EMPTY, FALSE_ALARMS = Trial({}), Trial({}, frozenset({(0, 0)}))
     ],
 )
 def test_decisions(candidate, incumbent, decided, verdict):
-    candidate = candidate and tested(2, candidate)
-    serving, incumbents = (SERVING, [tested(1, incumbent)]) if incumbent else (Deployment(), [])
+    candidate = candidate and scored(2, candidate)
+    serving, incumbents = (SERVING, [scored(1, incumbent)]) if incumbent else (Deployment(), [])
     assert decide(candidate, serving, incumbents) == decided
-    assert explain(2, serving, decided, [*filter(None, [candidate]), *incumbents]).partition(".")[0] == verdict
+    explained = explain(2, serving, decided, [*filter(None, [candidate]), *incumbents])
+    assert (describe(explained) if explained else "").partition(".")[0] == verdict
 
 
 def test_each_class_is_judged_by_itself_and_one_without_evidence_stays_with_the_base():
-    decided = decide(tested(1, Trial({(0, 0): GOOD, (0, 1): BAD}), classes=3), Deployment(), [])
+    decided = decide(scored(1, Trial({(0, 0): GOOD, (0, 1): BAD}), classes=3), Deployment(), [])
     assert (decided.best.shares, decided.fast.shares) == ([0.5, 0, 0], [1, 0, 0])
 
 
 def test_a_candidate_tried_at_night_keeps_what_the_day_had_earned():
-    decided = decide(tested(2, GOOD, views=(NIGHT, DAY)), deployment(1, 0.75, 1), [tested(1, EMPTY)])
+    decided = decide(scored(2, GOOD, views=(NIGHT, DAY)), deployment(1, 0.75, 1), [scored(1, EMPTY)])
     assert (decided.best.version, decided.best.shares, decided.fast.shares) == (2, [0.5, 0.75], [1, 1])
 
 
 def test_a_dear_model_can_take_best_but_not_fast_from_a_cheap_one():
-    decided = decide(tested(2, evidence(90, 95, 97, 98, 98), cheap=False), SERVING, [tested(1, GOOD)])
+    decided = decide(scored(2, evidence(90, 95, 97, 98, 98), cheap=False), SERVING, [scored(1, GOOD)])
     assert (decided.best.version, decided.fast.version) == (2, 1)
-    assert decide(tested(2, GOOD, cheap=False), SERVING, [tested(1, GOOD)]) == SERVING
+    assert decide(scored(2, GOOD, cheap=False), SERVING, [scored(1, GOOD)]) == SERVING

@@ -8,6 +8,7 @@ from sightloop.adapter.mining.recorder import EpisodeRecorder
 from sightloop.config import Settings
 from sightloop.core.corrections import Controls
 from sightloop.core.errors import InputError
+from sightloop.core.verdict import Outcome, TrialScores, Verdict
 from sightloop.owner.steering import steer
 from sightloop.service.remote.bundle import pack, unpack
 from sightloop.service.remote.downlink import SiteHandler
@@ -31,11 +32,12 @@ def bundle(taught):
 
 def test_a_version_whose_number_is_taken_gets_another_and_comes_only_once(run, camera, bundle):
     run.db.execute("INSERT INTO rounds VALUES (?, 9, 'specialist', 0, 0, 'v')", (bundle.deployment.version,))
+    bundle.verdict = Verdict(Outcome.PROMOTED, 1, trials=(TrialScores(1),))
     for _ in range(2):
         unpack(run, camera, bundle, Settings())
     (swap,) = History(run, camera).swaps()
     assert ModelStore(run, camera).versions() == [swap.deployment.version] == [bundle.deployment.version + 1]
-    assert f"v{swap.deployment.version} 97.8 alone" in swap.reason
+    assert swap.verdict == Verdict(Outcome.PROMOTED, 2, trials=(TrialScores(2),))
 
 
 def test_weights_that_were_damaged_on_the_way_are_refused(run, camera, bundle):

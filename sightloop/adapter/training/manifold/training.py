@@ -56,7 +56,7 @@ def train_manifold(job: TrainingJob, progress: Callable[[float], None]) -> Check
         if class_id not in sources:
             sources[class_id] = train_generic(job.source, class_id, lambda _: advance())
         if sources[class_id].classifier.window != generic.window:
-            raise NoCandidate("not trained: the source images are not those that the base was made from")
+            raise NoCandidate("the source images are not those that the base was made from")
         video = []
         for jpeg in jpegs:
             advance()
@@ -64,9 +64,9 @@ def train_manifold(job: TrainingJob, progress: Callable[[float], None]) -> Check
             video.append(generic.propose(grey, finest_scale(grey), most=300))
         classifiers.append(_adapt(generic, sources[class_id], video, job, random, advance))
     if not all(np.isfinite(each.scene[0]).all() for each in classifiers if each.scene):
-        raise NoCandidate("not trained: the autoencoder diverged")
+        raise NoCandidate("the autoencoder diverged")
     if not any(each.scene for each in classifiers):
-        raise NoCandidate("not trained: the generic detector finds too few objects")
+        raise NoCandidate("the generic detector finds too few objects")
     return to_checkpoint("manifold", classifiers, job.classes)
 
 
