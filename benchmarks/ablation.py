@@ -14,7 +14,7 @@ from sightloop.adapter.training import soft_labels
 from sightloop.adapter.training.specialist import crops
 from sightloop.core.tiers import Tier
 from sightloop.models.specialist.detector import Specialist
-from sightloop.serving import predictor as serving
+from sightloop.serving import inference
 from sightloop.storage.versions import ModelStore
 from sightloop.stream.recording import Recording
 
@@ -38,7 +38,7 @@ INGREDIENTS = {
         (crops.CropSampler, "_background", lambda self, position, image, centre, scale: image.copy()),
         (Specialist, "detect", lambda self, frame, background: _detect(self, frame)),
     ],
-    "doubting boxes that the edge cuts": [(serving, "_doubt_cut_boxes", lambda found, frame: found)],
+    "doubting boxes that the edge cuts": [(inference, "_doubt_cut_boxes", lambda found, frame: found)],
 }
 """What to patch in order to take each out."""
 

@@ -1,5 +1,6 @@
 """AP50 of the `fast` tier on a disturbed held-out clip. It uses the run that `benchmarks.commands` leaves."""
 
+from collections import Counter
 from dataclasses import replace
 
 import cv2
@@ -11,7 +12,19 @@ from sightloop.core.precision import average_precision
 from sightloop.core.tiers import Tier
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.evaluation.labels import read_labels
-from sightloop.serving.offline import OfflineDetector
+from sightloop.serving.offline import OfflinePredictors
+
+
+class Counting:
+    """Counts which models answer."""
+
+    def __init__(self, predictors):
+        self._predictor, self.served = predictors.predictor_for(None), Counter()
+
+    def detect(self, frame):
+        prediction = self._predictor.predict(frame)
+        self.served[prediction.model] += 1
+        return prediction.found
 
 
 def lit(gain):
@@ -62,8 +75,7 @@ def main():
     }
     print("| disturbance | AP50 | answered by the base |\n| --- | --- | --- |")
     for name, (scored, detect) in cases.items():
-        detector = OfflineDetector(arguments.runs / arguments.scene, Settings(), Tier.FAST, None, print)
-        detector.start(None)
+        detector = Counting(OfflinePredictors(arguments.runs / arguments.scene, Settings(), Tier.FAST, None, print))
         ap50 = average_precision([regions[frame.index] for frame in scored], list(detect(detector)), 1).ap50[0]
         print(f"| {name} | {ap50:.1f} | {detector.served['base'] / detector.served.total():.0%} |", flush=True)
 

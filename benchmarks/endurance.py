@@ -5,17 +5,13 @@ import itertools
 
 import numpy as np
 
-from benchmarks.loop import in_parallel, replay, scratch_run
+from benchmarks.loop import in_parallel, on_one_thread, replay, scratch_run
 from benchmarks.scene import parser
 from sightloop.adapter import rounds
 from sightloop.core.precision import average_precision
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Frame
-from sightloop.models.compute import Compute
-from sightloop.models.trained import load_detector
-from sightloop.serving.background import stored_background
-from sightloop.serving.loading import load_adapted, wanted_policies
-from sightloop.serving.predictor import Server
+from sightloop.serving.loading import load_predictor
 from sightloop.stream.simulated import FPS, SimulatedCamera
 from testbed.fakes import ap50, covers, fallible_base
 from testbed.scenes import CLASSES, Arrivals, EmptyNight, Night, Only, dog, person
@@ -57,16 +53,8 @@ class Changing(SimulatedCamera):
 
 def serve(run, source, indices):
     """What `fast` finds after a restart."""
-    camera, base = run.cameras()[0], fallible_base(source)
-    adapted = load_adapted(
-        run,
-        camera,
-        wanted_policies(run, camera, Tier.FAST),
-        print,
-        lambda _, stored: load_detector(stored, Compute(threads=1)),
-    )
-    server = Server(stored_background(run, camera), adapted)
-    return [server.answer(source.frame(index), Tier.FAST, base).found for index in indices]
+    predictor = load_predictor(run, run.camera(None), fallible_base(source), Tier.FAST, print, on_one_thread)
+    return [predictor.predict(source.frame(index)).found for index in indices]
 
 
 def share_covered(found, figure):

@@ -7,15 +7,13 @@ import runpy
 import sys
 from pathlib import Path
 
+from benchmarks.loop import on_one_thread
 from sightloop.config import DEFAULT_BASE
 from sightloop.core.boxes import xywh
 from sightloop.models.bases.base import load_base
 from sightloop.models.bases.cache import by_content, with_disk_cache
 from sightloop.models.compute import Compute
-from sightloop.models.trained import load_detector
-from sightloop.serving.background import stored_background
-from sightloop.serving.loading import load_adapted, wanted_policies
-from sightloop.serving.predictor import Server
+from sightloop.serving.loading import load_predictor
 from sightloop.stream.recording import Recording
 
 SCENES = {
@@ -60,13 +58,7 @@ class Scene:
         ]
         return {"ap": None, **self._score(self.folder, results)}
 
-    def serve(self, run, policies, tier):
-        """The answers that `detect` would give on the held-out clip."""
-        camera, base = run.cameras()[0], self.base("heldout")
-        adapted = load_adapted(run, camera, policies, sys.exit, lambda _, stored: load_detector(stored, self.compute))
-        server = Server(stored_background(run, camera), adapted)
-        return [server.answer(frame, tier, base) for frame in self.heldout]
-
     def score_tier(self, run, tier):
-        answers = self.serve(run, wanted_policies(run, run.cameras()[0], tier), tier)
-        return self.score([answer.found for answer in answers])
+        """Of the answers that `detect` would give on the held-out clip."""
+        predictor = load_predictor(run, run.camera(None), self.base("heldout"), tier, sys.exit, on_one_thread)
+        return self.score([predictor.predict(frame).found for frame in self.heldout])

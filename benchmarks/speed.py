@@ -19,19 +19,19 @@ import numpy as np
 from benchmarks.scene import parser
 from sightloop.config import DEFAULT_BASE, Settings
 from sightloop.core.tiers import Tier
-from sightloop.serving.offline import OfflineDetector
+from sightloop.serving.offline import OfflinePredictors
 from sightloop.stream.recording import Recording
 from testbed.videos import encode, loop, timed
 
 
 def tier(run, name, frames):
     """With resizing, background upkeep and post-processing, but not decoding."""
-    detector = OfflineDetector(run, Settings(), name, None, print)
+    predictors = OfflinePredictors(run, Settings(), name, None, print)
 
     def milliseconds():
-        detector.start(None)
-        detector.detect(frames[0])
-        return each(detector.detect, frames[1:])
+        predictor = predictors.predictor_for(None)
+        predictor.predict(frames[0])
+        return each(predictor.predict, frames[1:])
 
     return milliseconds
 

@@ -31,7 +31,8 @@ from sightloop.service.messages import DetectRequest
 from sightloop.service.remote_detector import answer_next_look
 from sightloop.service.request import Request
 from sightloop.service.supervisor import Supervisor
-from sightloop.serving.offline import OfflineDetector
+from sightloop.serving.offline import OfflinePredictors
+from sightloop.serving.predictor import Predictor
 from sightloop.serving.results import Detection, Reporter, Result
 from sightloop.storage.run import Run
 from sightloop.stream.transport import Inbox
@@ -43,9 +44,9 @@ _log = logging.getLogger("sightloop")
 class Model:
     """What a run has learned of one camera. Give it that camera's frames in order, from one thread."""
 
-    def __init__(self, detector: OfflineDetector, threshold: float) -> None:
-        self.classes = detector.wanted
-        self._detector, self._reporter = detector, Reporter("", detector.wanted, threshold=threshold)
+    def __init__(self, predictor: Predictor, classes: list[str], threshold: float) -> None:
+        self.classes = classes
+        self._predictor, self._reporter = predictor, Reporter("", classes, threshold=threshold)
         self._indices = itertools.count()
 
     def detect(self, image: np.ndarray, time: float | None = None) -> list[Detection]:
@@ -54,7 +55,7 @@ class Model:
             raise InputError("a frame must be a NumPy array of (height, width, 3) RGB bytes")
         # A copy, since the background may keep it and the caller may reuse it.
         frame = Frame(image.copy(), size_of(image), next(self._indices), clock.monotonic() if time is None else time)
-        return self._reporter.report(frame, self._detector.answer(frame)).detections
+        return self._reporter.report(frame, self._predictor.predict(frame)).detections
 
 
 def load(
@@ -70,9 +71,8 @@ def load(
     with Run(Path(run)) as opened:
         own, name = base and with_mirror(OwnDetector(base, opened.classes)), opened.camera(camera).name
     settings = load_settings(None, device=device)
-    detector = OfflineDetector(Path(run), settings, _tier(tier), name, _log.warning, own=own, announce=_announce)
-    detector.start(None)
-    return Model(detector, threshold)
+    predictors = OfflinePredictors(Path(run), settings, _tier(tier), name, _log.warning, own=own, announce=_announce)
+    return Model(predictors.predictor_for(None), predictors.classes, threshold)
 
 
 def replay(

@@ -1,6 +1,7 @@
 """`eval`, and the choice of detector that `detect` shares with it."""
 
 import json
+from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from sightloop.config import load_settings
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Detections, Frame
 from sightloop.evaluation.heldout import HeldOut
-from sightloop.serving.offline import OfflineDetector
+from sightloop.serving.offline import OfflinePredictors
 from sightloop.stream.recording import Recording, existing_path
 
 
@@ -27,34 +28,36 @@ class PredictorOptions:
     camera: str | None
     device: str | None
 
-    def open(self, spare_cores: int = 0) -> OfflineDetector:
+    def open(self, spare_cores: int = 0) -> OfflinePredictors:
         settings = load_settings(None, classes=self.classes, base=self.base, device=self.device)
         threads = max(cv2.getNumberOfCPUs() - spare_cores, 1) if self.tier is Tier.FAST else 0
-        return OfflineDetector(self.run, settings, self.tier, self.camera, complain, threads, announce=announce)
+        return OfflinePredictors(self.run, settings, self.tier, self.camera, complain, threads, announce=announce)
 
 
-def evaluate_clip(clip: str, labels: str, choice: PredictorOptions, as_json: bool) -> None:
-    recording, labels_path, detector = Recording(existing_path(clip)), existing_path(labels), choice.open()
-    detector.start(recording)
-    heldout = HeldOut(recording.path, labels_path, detector.wanted)
+def evaluate_clip(clip: str, labels: str, options: PredictorOptions, as_json: bool) -> None:
+    recording, labels_path, predictors = Recording(existing_path(clip)), existing_path(labels), options.open()
+    predictor, served = predictors.predictor_for(recording), Counter[str]()
+    heldout = HeldOut(recording.path, labels_path, predictors.classes)
     heldout.check()
     with progress_bar() as bar:
         task = bar.add_task("scoring", total=len(heldout))
 
         def detect(frame: Frame) -> Detections:
             bar.advance(task)
-            return detector.detect(frame)
+            prediction = predictor.predict(frame)
+            served[prediction.model] += 1
+            return prediction.found
 
         score = heldout.score(detect)
     if as_json:
-        print(json.dumps({**asdict(score), "frames": len(heldout), "served": detector.served}))
+        print(json.dumps({**asdict(score), "frames": len(heldout), "served": served}))
     else:
         figures = f"AP50 {score.ap50} (likely {score.ap50_low} to {score.ap50_high}), AP {score.ap}"
-        results.print(f"{figures} on {len(heldout)} frames ({served(detector)})", soft_wrap=True)
+        results.print(f"{figures} on {len(heldout)} frames ({describe_served(served)})", soft_wrap=True)
 
 
-def served(detector: OfflineDetector) -> str:
-    return ", ".join(f"{count} by {model}" for model, count in detector.served.items())
+def describe_served(served: Counter[str]) -> str:
+    return ", ".join(f"{count} by {model}" for model, count in served.items())
 
 
 def progress_bar() -> Progress:

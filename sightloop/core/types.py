@@ -66,6 +66,11 @@ class Detections:
     def above(self, threshold: float) -> Self:
         return self[self.scores >= threshold]
 
+    def of_classes(self, classes: Sequence[int]) -> Self:
+        """Those of these classes, numbered by their positions in that list."""
+        kept, positions = np.nonzero(self.classes[:, None] == classes)
+        return replace(self[kept], classes=positions)
+
 
 class Origin(IntEnum):
     """Where a mined box came from."""

@@ -34,7 +34,8 @@ from sightloop.models.bases.cache import by_content, with_disk_cache
 from sightloop.models.compute import Compute
 from sightloop.models.trained import load_detector
 from sightloop.serving.background import Background
-from sightloop.serving.predictor import Adapted, Server
+from sightloop.serving.inference import LoadedVersion
+from sightloop.serving.predictor import Predictor
 from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.run import own_run
 from sightloop.stream.recording import CutShort, Recording
@@ -105,10 +106,10 @@ class Comparison:
             )
         except NoCandidate:
             return None
-        adapted = Adapted(TierPolicy(1), trained.method, load_detector(trained, self._compute), trained.views)
+        version = LoadedVersion(TierPolicy(1), trained.method, load_detector(trained, self._compute), trained.views)
         background = Background.stored(decompress(self._labelled[labelling][-1].background))
-        server = Server(background, {Tier.CANDIDATE: adapted})
-        return Result.of(self._heldout.precision(lambda frame: server.answer(frame, Tier.CANDIDATE, self._base).found))
+        predictor = Predictor(self._base, Tier.CANDIDATE, {Tier.CANDIDATE: version}, background)
+        return Result.of(self._heldout.precision(lambda frame: predictor.predict(frame).found))
 
     def _label(self, recipe: Recipe) -> list[Batch]:
         """As much as one round of a replay would get."""

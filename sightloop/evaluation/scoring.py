@@ -17,8 +17,8 @@ from sightloop.models.bases.base import Base
 from sightloop.models.bases.cache import with_disk_cache
 from sightloop.models.fusion import fuse
 from sightloop.serving.background import Background, stored_background
-from sightloop.serving.loading import Loader, load_adapted
-from sightloop.serving.predictor import Server
+from sightloop.serving.loading import Loader, load_versions
+from sightloop.serving.predictor import Predictor
 from sightloop.storage.activity import read_tier
 from sightloop.storage.clips import Clip
 from sightloop.storage.history import History, Swap
@@ -90,12 +90,14 @@ class HistoryScorer:
     def _score(self, policy: TierPolicy, heldout: HeldOut, base: Base, heartbeat: Callable[[str], object]) -> Score:
         run, camera, clip, answers = self._run, self._camera, self._clip, self._answers(policy)
         if not answers:
-            adapted = load_adapted(run, camera, {Tier.BEST: [policy]}, heartbeat, self._load)
+            versions = load_versions(ModelStore(run, camera), {Tier.BEST: [policy]}, heartbeat, self._load)
             background = Background.stored(clip.background()) if clip else stored_background(run, camera)
-            server, base = Server(background, adapted, self._corrections), with_disk_cache(self._folder, base)
+            predictor = Predictor(
+                with_disk_cache(self._folder, base), Tier.BEST, versions, background, self._corrections
+            )
             found = {}
             for frame in heldout.recording if clip else heldout.frames():
                 heartbeat(f"scoring {version_name(policy.version)} on the held-out clip")
-                found[frame.index] = server.answer(frame, Tier.BEST, base).found
+                found[frame.index] = predictor.predict(frame).found
             answers.update(found)
         return heldout.score_answers(answers)

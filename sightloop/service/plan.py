@@ -54,5 +54,9 @@ class Plan:
         return turn % max(len(self.devices.gpus), 1)
 
     @property
+    def base_is_on_gpu(self) -> bool:
+        return bool(self.devices.gpus) and not self.own_base
+
+    @property
     def has_outputs(self) -> bool:
         return self.live and bool(self.output or self.listener or self.settings.publish or self.settings.mqtt)

@@ -1,14 +1,18 @@
 """Getting what a run has stored ready to serve."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from sightloop.core.deployment import TierPolicy
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Checkpoint
+from sightloop.models.bases.base import Base
 from sightloop.models.detector import Detector
 from sightloop.models.trained import load_detector
-from sightloop.serving.predictor import Adapted
+from sightloop.serving.background import stored_background
+from sightloop.serving.inference import LoadedVersion
+from sightloop.serving.predictor import Predictor
 from sightloop.storage.checkpoints import DamagedCheckpoint
+from sightloop.storage.controls import read_corrections
 from sightloop.storage.history import History
 from sightloop.storage.run import Camera, Run
 from sightloop.storage.versions import ModelStore
@@ -17,37 +21,43 @@ Loader = Callable[[int, Checkpoint], Detector]
 """Makes a version, given with its number, ready to run."""
 
 
-def wanted_policies(run: Run, camera: Camera, *tiers: Tier) -> dict[Tier, list[TierPolicy]]:
-    """What should serve each tier, then what to fall back on if that is damaged."""
-
-    def oldest_first(tier: Tier) -> list[TierPolicy]:
-        if tier is Tier.CANDIDATE:
-            return [TierPolicy(version) for version in ModelStore(run, camera).versions()]
-        return [swap.deployment.policy(tier) for swap in History(run, camera).swaps()]
-
-    return {tier: oldest_first(tier)[::-1] for tier in tiers if tier is not Tier.BASE}
+def on_cpu(_: int, checkpoint: Checkpoint) -> Detector:
+    return load_detector(checkpoint)
 
 
-def load_adapted(
-    run: Run,
-    camera: Camera,
-    wanted: Mapping[Tier, list[TierPolicy]],
-    complain: Callable[[str], object],
-    load: Loader = lambda _, checkpoint: load_detector(checkpoint),
-) -> dict[Tier, Adapted]:
-    """For each tier, the first of its policies that is whole. A tier that is left out is the base's."""
-    adapted: dict[Tier, Adapted] = {}
+def load_predictor(
+    run: Run, camera: Camera, base: Base, tier: Tier, complain: Callable[[str], object], load: Loader = on_cpu
+) -> Predictor:
+    """With what now serves that tier, and the camera's stored background and corrections."""
+    versions = load_versions(ModelStore(run, camera), {tier: wanted_policies(run, camera, tier)}, complain, load)
+    return Predictor(base, tier, versions, stored_background(run, camera), read_corrections(run, camera))
+
+
+def wanted_policies(run: Run, camera: Camera, tier: Tier) -> list[TierPolicy]:
+    """What should serve the tier, and then what to fall back on if that is damaged."""
+    if tier is Tier.BASE:
+        return []
+    if tier is Tier.CANDIDATE:
+        return [TierPolicy(version) for version in reversed(run.versions(camera))]
+    return [swap.deployment.policy(tier) for swap in reversed(History(run, camera).swaps())]
+
+
+def load_versions(
+    store: ModelStore, wanted: dict[Tier, list[TierPolicy]], complain: Callable[[str], object], load: Loader
+) -> dict[Tier, LoadedVersion]:
+    """For each tier, the first of its policies whose version is whole. A tier that is left out is the base's."""
+    versions, detectors = {}, dict[int, Detector]()
     for tier, policies in wanted.items():
         for policy in policies:
             if not policy.version:
                 break
             try:
-                checkpoint = ModelStore(run, camera).load(policy.version)
+                checkpoint = store.load(policy.version)
             except DamagedCheckpoint as error:
                 complain(f"{error}; what came before it serves")
                 continue
-            loaded = {each.policy.version: each.detector for each in adapted.values()}
-            detector = loaded.get(policy.version) or load(policy.version, checkpoint)
-            adapted[tier] = Adapted(policy, checkpoint.method, detector, checkpoint.views)
+            if policy.version not in detectors:
+                detectors[policy.version] = load(policy.version, checkpoint)
+            versions[tier] = LoadedVersion(policy, checkpoint.method, detectors[policy.version], checkpoint.views)
             break
-    return adapted
+    return versions

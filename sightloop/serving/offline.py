@@ -1,15 +1,16 @@
-"""Serving recordings or a program's frames as `watch` would, with no workers and no change to the run."""
+"""Predictors for recordings or a program's frames, as `watch` would have them, with no change to the run."""
 
 import functools
-from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from sightloop.config import Settings, split_names
+from sightloop.core.corrections import Corrections
+from sightloop.core.deployment import TierPolicy
 from sightloop.core.errors import InputError
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Checkpoint, Detections, Frame
@@ -20,11 +21,21 @@ from sightloop.models.detector import Detector
 from sightloop.models.devices import Devices, choose_devices
 from sightloop.models.trained import CHEAP, load_detector
 from sightloop.serving.background import Background, stored_background
-from sightloop.serving.loading import load_adapted, wanted_policies
-from sightloop.serving.predictor import Adapted, Answer, Server
+from sightloop.serving.inference import LoadedVersion
+from sightloop.serving.loading import load_versions, wanted_policies
+from sightloop.serving.predictor import Predictor
 from sightloop.storage.controls import read_corrections
-from sightloop.storage.run import Camera, Run, read_manifest
+from sightloop.storage.run import Run, read_manifest
+from sightloop.storage.versions import ModelStore
 from sightloop.stream.recording import Recording
+
+
+@dataclass(frozen=True, eq=False)
+class _StoredCamera:
+    store: ModelStore
+    policies: list[TierPolicy]
+    background: Background | None
+    corrections: Corrections
 
 
 class _Lazy:
@@ -37,7 +48,9 @@ class _Lazy:
         return self._load().detect(frame, background)
 
 
-class OfflineDetector:
+class OfflinePredictors:
+    """Makes a fresh predictor for each video, and loads each model only once."""
+
     def __init__(
         self,
         folder: Path | None,
@@ -49,64 +62,56 @@ class OfflineDetector:
         own: Base | None = None,
         announce: Callable[[Devices], None] = lambda _: None,
     ) -> None:
-        """`threads` are for a specialist, which runs on the CPU. Call `start` before each video.
+        """`threads` are for a specialist, which runs on the CPU.
 
         Starting a GPU takes seconds, so the device is chosen, and `announce` told, only if a large model is needed.
         """
         self._asked_device, self._announce = settings.device, announce
-        self.served: Counter[str] = Counter()
         self._folder, self._tier, self._complain, self._threads = folder, tier, complain, threads
-        self._server, self._adapted = Server(None, {}), dict[Camera, dict[Tier, Adapted]]()
+        self._cameras: list[_StoredCamera] = []
+        self._versions: dict[_StoredCamera, dict[Tier, LoadedVersion]] = {}
         asked = split_names(settings.classes)
         with Run(folder) if folder else nullcontext() as run:
-            # Some of a run's classes may be asked for.
-            if run and set(asked) <= set(run.classes):
+            if run and set(asked) <= set(run.classes):  # Some of a run's classes may be asked for.
                 settings = settings.model_copy(update={"classes": None})
-            base, self.classes = choose_model(settings, read_manifest(folder) if folder else None, own is not None)
-            name = run.base if run else base
-            loaded = functools.cache(lambda: load_base(name, self.classes, self._compute))
-            self._base = own or Base(_Lazy(lambda: loaded().published), _Lazy(lambda: loaded().second_look))
-            cameras = ([run.camera(camera)] if camera else run.cameras()) if run else []
-            self._stored = {c: (stored_background(run, c), read_corrections(run, c)) for c in cameras if run}
-            self._wanted = {each: wanted_policies(run, each, tier) for each in cameras if run}
-        self.wanted = asked or self.classes
+            base, self._all_classes = choose_model(settings, folder and read_manifest(folder), own is not None)
+            if run:
+                base = run.base
+                for each in [run.camera(camera)] if camera else run.cameras():
+                    stored = ModelStore(run, each), wanted_policies(run, each, tier), stored_background(run, each)
+                    self._cameras.append(_StoredCamera(*stored, read_corrections(run, each)))
+        loaded = functools.cache(lambda: load_base(base, self._all_classes, self._compute))
+        self._base = own or Base(_Lazy(lambda: loaded().published), _Lazy(lambda: loaded().second_look))
+        self.classes = asked or self._all_classes
 
     @property
     def identity(self) -> object:
-        """Differs if the answers would."""
-        policies = [
-            (camera.id, [policies[:1] for policies in wanted.values()]) for camera, wanted in self._wanted.items()
-        ]
-        corrections = [each.key for _, each in self._stored.values()]
-        return self._folder and self._folder.absolute(), self._tier, self.wanted, policies, corrections
+        """Differs if the predictions would."""
+        cameras = [(each.policies[:1], each.corrections.key) for each in self._cameras]
+        return self._folder and self._folder.absolute(), self._tier, self.classes, cameras
 
-    def start(self, recording: Recording | None) -> None:
-        """From the stored background of the camera whose view the recording opens on, or else of the first."""
-        camera = next(iter(self._stored), None)
-        if recording and len(self._stored) > 1:
-            first = next(iter(recording)).image
-            camera = next((each for each, (seen, _) in self._stored.items() if seen and seen.fits(first)), camera)
-        if camera and self._folder:
-            if camera not in self._adapted:
-                with Run(self._folder) as run:
-                    self._adapted[camera] = load_adapted(run, camera, self._wanted[camera], self._complain, self._load)
-            seen, corrections = self._stored[camera]
-            self._server = Server(seen and Background.stored(seen.image), self._adapted[camera], corrections)
-        if self._tier is Tier.CANDIDATE and not self._server.adapted:
+    def predictor_for(self, recording: Recording | None) -> Predictor:
+        """That of the camera whose view the recording opens on, or else of the first. It reports `classes`."""
+        predictor = Predictor(self._base, self._tier, {})
+        if camera := self._camera_for(recording):
+            if camera not in self._versions:
+                wanted = {self._tier: camera.policies}
+                self._versions[camera] = load_versions(camera.store, wanted, self._complain, self._load)
+            background = camera.background and Background.stored(camera.background.image)
+            predictor = Predictor(self._base, self._tier, self._versions[camera], background, camera.corrections)
+        if self._tier is Tier.CANDIDATE and not predictor.versions:
             raise InputError("--tier candidate needs a --run in which a model has been trained")
+        if self.classes != self._all_classes:
+            predictor.reported_classes = [self._all_classes.index(name) for name in self.classes]
+        return predictor
 
-    def answer(self, frame: Frame) -> Answer:
-        """Classes in the result are positions in `wanted`."""
-        answer = self._server.answer(frame, self._tier, self._base)
-        self.served[answer.model] += 1
-        if self.wanted == self.classes:
-            return answer
-        positions = [self.wanted.index(name) if name in self.wanted else -1 for name in self.classes]
-        found = Detections.of(answer.found.boxes, answer.found.scores, [positions[at] for at in answer.found.classes])
-        return replace(answer, found=found[found.classes >= 0])
-
-    def detect(self, frame: Frame) -> Detections:
-        return self.answer(frame).found
+    def _camera_for(self, recording: Recording | None) -> _StoredCamera | None:
+        if recording and len(self._cameras) > 1:
+            first = next(iter(recording))
+            for camera in self._cameras:
+                if camera.background and camera.background.fits(first.image):
+                    return camera
+        return next(iter(self._cameras), None)
 
     @functools.cached_property
     def _compute(self) -> Compute:
@@ -115,6 +120,5 @@ class OfflineDetector:
         return devices.compute()
 
     def _load(self, _: int, checkpoint: Checkpoint) -> Detector:
-        return load_detector(
-            checkpoint, Compute(threads=self._threads) if checkpoint.method in CHEAP else self._compute
-        )
+        compute = Compute(threads=self._threads) if checkpoint.method in CHEAP else self._compute
+        return load_detector(checkpoint, compute)

@@ -1,183 +1,150 @@
-"""Answering one camera's frames with what a tier allows, and handing over to the base on a disturbance."""
+"""All of serving: from a frame to its prediction, for a live camera, a recording and a Python program alike."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sightloop.core.corrections import Corrections
-from sightloop.core.deployment import ClassPolicy, TierPolicy
 from sightloop.core.pictures import resize, size_of
 from sightloop.core.tiers import Tier
-from sightloop.core.types import Detections, Frame
+from sightloop.core.types import Frame
 from sightloop.models.bases.base import Base
-from sightloop.models.detector import Detector
-from sightloop.models.fusion import fuse
 from sightloop.models.specialist.detector import Specialist
 from sightloop.models.trained import CHEAP
 from sightloop.serving import view
 from sightloop.serving.background import KEPT_OUT, Background
-from sightloop.serving.calibration import calibrate
+from sightloop.serving.inference import Inference, LoadedVersion, Prediction
+from sightloop.serving.pacer import Pacer
 
 _SETTLED = 8
 """Observations that a new background needs before a model may lean on it."""
 _UPKEEP_SECONDS = 1.0
 _STILL_SECONDS = 5.0
-"""The longest that an answer is repeated while nothing moves."""
+"""The longest that a prediction is repeated while nothing moves."""
 _QUIET = 0.05
 """If less of the picture than this has changed, the camera can't have been disturbed."""
 
 
 @dataclass(frozen=True, eq=False)
-class Adapted:
-    """A trained version, ready to run."""
-
-    policy: TierPolicy
-    method: str
-    detector: Detector
-    views: np.ndarray
-
-
-@dataclass(frozen=True, eq=False)
-class Answer:
-    found: Detections
-    model: str
-    """`base`, the method's name, or `fused`."""
-    version: int = 0
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    """All that answering one frame takes, so that it can be done on any thread."""
-
-    frame: Frame
-    small: Frame
-    """As the version takes it."""
-    background: np.ndarray
-    adapted: Adapted | None = None
-    terms: tuple[ClassPolicy, ...] = ()
-    """For the view that the frame shows. With none, the version answers by itself."""
-
-    @property
-    def is_slow(self) -> bool:
-        """Whether it runs a version that costs about as much as the base."""
-        used = not self.terms or any(term.share for term in self.terms)
-        return used and self.adapted is not None and self.adapted.method not in CHEAP
-
-    def do(self, base: Base) -> Answer:
-        frame, adapted = self.frame, self.adapted
-        if adapted is None:
-            return Answer(base.published.detect(frame), "base")
-        if not self.terms:
-            return Answer(adapted.detector.detect(self.small, self.background), adapted.method, adapted.policy.version)
-
-        shares, thresholds = np.array([(term.share, term.threshold) for term in self.terms], np.float32).T
-        if not shares.any():
-            return Answer(calibrate(base.published.detect(frame), thresholds), "base")
-        found, model = adapted.detector.detect(self.small, self.background), adapted.method
-        if shares.min() < 1:
-            generic = base.published.detect(frame)
-            if (shares % 1).any():
-                generic = fuse(generic, base.second_look.detect(frame), 0.5 * (shares > 0))
-            found, model = fuse(generic, found, shares), "fused"
-        return Answer(calibrate(_doubt_cut_boxes(found, frame), thresholds), model, adapted.policy.version)
-
-
-@dataclass(frozen=True, eq=False)
 class _Latest:
-    """The last frame that was looked at in full."""
+    """The last frame that the models were run on."""
 
-    frame: Frame
+    time: float
     glimpse: np.ndarray
-    setting: tuple[object, ...]
-    """All else that its answer depended on."""
-    answer: Answer | None
+    conditions: tuple[object, ...]
+    """All else that its prediction depended on."""
+    prediction: Prediction | None
     """None if it won't hold for an unchanged frame."""
 
 
-class Server:
-    """To swap models, assign to `adapted`, from any thread. Each frame uses the old ones or the new."""
+class Predictor:
+    """For one camera's frames, in order. To swap models or corrections, assign to them, from any thread."""
 
     def __init__(
-        self, background: Background | None, adapted: Mapping[Tier, Adapted], corrections: Corrections | None = None
+        self,
+        base: Base,
+        tier: Tier,
+        versions: Mapping[Tier, LoadedVersion],
+        background: Background | None = None,
+        corrections: Corrections | None = None,
+        pacer: Pacer | None = None,
     ) -> None:
-        self.adapted, self.corrections = adapted, corrections or Corrections()
-        self._background = background
-        self._former: Background | None = None
+        """A live camera gives a `pacer`, so that no frame waits for a slow model."""
+        self.tier, self.versions, self.corrections = tier, versions, corrections or Corrections()
+        self.reported_classes: list[int] | None = None
+        """If set, predictions hold only these of the run's classes, numbered by their positions here."""
+        self._base, self._pacer, self._background = base, pacer, background
+        self._former_background: Background | None = None
         self._upkept_at = -np.inf
         self._latest: _Latest | None = None
-        self._reused = False
-        self._places: dict[Adapted, int | None] = {}
+        self._was_still = False
+        self._view_positions: dict[LoadedVersion, int | None] = {}
 
-    def answer(self, frame: Frame, tier: Tier, base: Base, put_off: Callable[[Job], Answer] | None = None) -> Answer:
-        """`put_off` is handed any slow job, and gives an answer to be going on with."""
+    def predict(self, frame: Frame) -> Prediction:
+        tier = self._pacer.start_frame(frame) if self._pacer else self.tier
+        prediction = self._predict(frame, tier)
+        if self._pacer:
+            self._pacer.end_frame(frame)
+        if self.reported_classes is None:
+            return prediction
+        return replace(prediction, found=prediction.found.of_classes(self.reported_classes))
+
+    def _predict(self, frame: Frame, tier: Tier) -> Prediction:
         if tier is Tier.BASE:
-            return Answer(self.corrections.allow(frame, base.published.detect(frame)), "base")
-        adapted, glimpse, latest, changed = self.adapted.get(tier), view.glimpse(frame.image), self._latest, 1.0
-        setting = adapted, self.corrections, frame.segment, frame.size, glimpse.shape
-        if latest and latest.setting == setting and 0 <= frame.time - latest.frame.time < _STILL_SECONDS:
+            return self._run(Inference(frame))
+        version, glimpse, latest = self.versions.get(tier), view.glimpse(frame.image), self._latest
+        conditions = version, self.corrections, frame.segment, frame.size, glimpse.shape
+        changed = 1.0
+        if latest and latest.conditions == conditions and 0 <= frame.time - latest.time < _STILL_SECONDS:
             changed = view.changed(glimpse, latest.glimpse)
-            if latest.answer and not changed:
-                self._reused = True
-                return latest.answer
+            if latest.prediction and not changed:
+                self._was_still = True
+                return latest.prediction
 
-        since = frame.time - self._upkept_at
-        due = not 0 <= since < _UPKEEP_SECONDS
-        if due or changed > _QUIET or not self._background or self._background.observations < _SETTLED:
+        upkeep_is_due = not 0 <= frame.time - self._upkept_at < _UPKEEP_SECONDS
+        if upkeep_is_due or changed > _QUIET or not self._background or not _is_settled(self._background):
             self._background = self._background_for(frame)
-        background, small = self._background, _shrunk(frame, adapted)
-        job = self._job(frame, small, tier, adapted, background)
-        answer = put_off(job) if put_off and job.is_slow else job.do(base)
-        answer = replace(answer, found=self.corrections.allow(frame, answer.found))
+        background, small_frame = self._background, _shrunk(frame, version)
+        prediction = self._run(self._choose_models(frame, small_frame, tier, version, background))
 
-        young = background.observations < _SETTLED
-        if not frame.damaged and (young or due):
-            # It follows a change at the same rate, however long nothing had moved.
-            pace = 1 if young else round(2 * np.clip(since, 1, _STILL_SECONDS)) if self._reused else 2
-            background.update(small.image, frame.size, answer.found.above(KEPT_OUT).boxes, pace)
-            self._upkept_at, self._reused = frame.time, False
-            if background.observations % _SETTLED == 0:
-                self._places = {}
-        # What is carried between a slow model's looks can change while the picture doesn't.
-        holds = not young and (put_off is None or answer.model in CHEAP)
-        self._latest = _Latest(frame, glimpse, setting, answer if holds else None)
-        return answer
+        was_settled = _is_settled(background)
+        if not frame.damaged and (upkeep_is_due or not was_settled):
+            self._keep_up(background, small_frame, prediction)
+        # Boxes that are followed between a slow model's looks can change while the picture doesn't.
+        is_followed = self._pacer and not self._pacer.keeps_pace and prediction.model not in CHEAP
+        self._latest = _Latest(frame.time, glimpse, conditions, prediction if was_settled and not is_followed else None)
+        return prediction
 
     def _background_for(self, frame: Frame) -> Background:
-        current, former = self._background, self._former
-        settled = current is not None and current.observations >= _SETTLED
+        """After a disturbance, the one from before it if that fits again, and else a new one."""
+        current, former = self._background, self._former_background
         fitting = current if current and current.fits(frame.image) else None
-        if fitting and settled:
+        if fitting and _is_settled(fitting):
             return fitting
-        self._places = {}
+        self._view_positions = {}
         # Most disturbances pass, like headlights or a lorry, and what had been learned before them is still true.
-        if settled:
-            self._former = current
+        if current and _is_settled(current):
+            self._former_background = current
         if former and former.fits(frame.image):
             return former
         return fitting or Background(frame.image)
 
-    def _job(self, frame: Frame, small: Frame, tier: Tier, adapted: Adapted | None, background: Background) -> Job:
-        if adapted is None or tier is Tier.CANDIDATE:
-            return Job(frame, small, background.image, adapted)
-        if background.observations < _SETTLED:
-            return Job(frame, small, background.image)
-        if adapted not in self._places:
-            self._places[adapted] = view.find_view(background.thumbnail, adapted.views)
-        if (place := self._places[adapted]) is None:
-            return Job(frame, small, background.image)
-        return Job(frame, small, background.image, adapted, adapted.policy.views[place])
+    def _choose_models(
+        self, frame: Frame, small_frame: Frame, tier: Tier, version: LoadedVersion | None, background: Background
+    ) -> Inference:
+        """The base serves, unless the background is settled and shows a view that the version knows."""
+        if tier is Tier.CANDIDATE:
+            return Inference(frame, version, (), small_frame, background.image)
+        if version is None or not _is_settled(background):
+            return Inference(frame)
+        if version not in self._view_positions:
+            self._view_positions[version] = view.find_view(background.thumbnail, version.views)
+        position = self._view_positions[version]
+        if position is None:
+            return Inference(frame)
+        return Inference(frame, version, version.policy.views[position], small_frame, background.image)
+
+    def _run(self, inference: Inference) -> Prediction:
+        prediction = self._pacer.run(inference) if self._pacer else inference.run(self._base)
+        return replace(prediction, found=self.corrections.allow(inference.frame, prediction.found))
+
+    def _keep_up(self, background: Background, frame: Frame, prediction: Prediction) -> None:
+        """It follows a change at two observations a second, however long nothing had moved."""
+        seconds = np.clip(frame.time - self._upkept_at, 1, _STILL_SECONDS) if self._was_still else 1
+        pace = round(2 * seconds) if _is_settled(background) else 1
+        background.update(frame.image, frame.size, prediction.found.above(KEPT_OUT).boxes, pace)
+        self._upkept_at, self._was_still = frame.time, False
+        if background.observations % _SETTLED == 0:
+            self._view_positions = {}
 
 
-def _shrunk(frame: Frame, adapted: Adapted | None) -> Frame:
+def _is_settled(background: Background) -> bool:
+    return background.observations >= _SETTLED
+
+
+def _shrunk(frame: Frame, version: LoadedVersion | None) -> Frame:
     """To a specialist's input size, if that is smaller. The background is then kept at that size too."""
-    if adapted and isinstance(adapted.detector, Specialist) and adapted.detector.size < size_of(frame.image):
-        return replace(frame, image=resize(frame.image, adapted.detector.size))
+    if version and isinstance(version.detector, Specialist) and version.detector.size < size_of(frame.image):
+        return replace(frame, image=resize(frame.image, version.detector.size))
     return frame
-
-
-def _doubt_cut_boxes(found: Detections, frame: Frame) -> Detections:
-    """The frame's edge hides how far an object extends, so a box that touches it is less often right."""
-    margin = 0.006 * max(frame.size)
-    cut = ((found.boxes[:, :2] < margin) | (found.boxes[:, 2:] > np.array(frame.size) - margin)).any(axis=1)
-    return replace(found, scores=np.where(cut, 0.85 * found.scores, found.scores))

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from sightloop.core.deployment import THRESHOLD
 from sightloop.core.types import Box, Detections, Frame, Size
-from sightloop.serving.predictor import Answer
+from sightloop.serving.inference import Prediction
 from sightloop.serving.tracks import Tracks
 
 
@@ -51,11 +51,11 @@ class Reporter:
     def __init__(self, camera: str, classes: Sequence[str], first_track: int = 1, threshold: float = THRESHOLD) -> None:
         self._camera, self._classes, self._tracks, self._threshold = camera, classes, Tracks(first_track), threshold
 
-    def report(self, frame: Frame, answer: Answer, delay: float = 0.0) -> Result:
-        found = answer.found.above(self._threshold)
+    def report(self, frame: Frame, prediction: Prediction, delay: float = 0.0) -> Result:
+        found = prediction.found.above(self._threshold)
         tracks, changes = self._tracks.update(frame, found)
         events = [
             Event("started" if each.started else "ended", each.track, self._classes[each.class_id]) for each in changes
         ]
-        about = self._camera, frame.index, round(frame.time, 3), answer.model, answer.version, frame.size
+        about = self._camera, frame.index, round(frame.time, 3), prediction.model, prediction.version, frame.size
         return Result(*about, listed(found, self._classes, tracks), events, round(delay, 4))

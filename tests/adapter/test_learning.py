@@ -20,9 +20,7 @@ from sightloop.core.verdict import describe
 from sightloop.models.bases.base import Base
 from sightloop.owner.gallery import gallery_items
 from sightloop.owner.steering import correct, steer
-from sightloop.serving.background import stored_background
-from sightloop.serving.loading import load_adapted, wanted_policies
-from sightloop.serving.predictor import Server
+from sightloop.serving.loading import load_predictor
 from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.controls import read_corrections
 from sightloop.storage.history import History
@@ -67,10 +65,7 @@ def run(learned, tmp_path):
 
 
 def serve(run, frames, tier=Tier.FAST, base=BASE, complain=pytest.fail):
-    camera = run.camera("yard")
-    adapted = load_adapted(run, camera, wanted_policies(run, camera, tier), complain)
-    server = Server(stored_background(run, camera), adapted)
-    return [server.answer(frame, tier, base) for frame in frames]
+    return list(map(load_predictor(run, run.camera("yard"), base, tier, complain).predict, frames))
 
 
 def test_the_error_is_more_than_halved_and_the_fixture_is_no_longer_reported(run):
@@ -191,14 +186,13 @@ def test_a_waiting_round_of_a_method_that_was_dropped_is_skipped(run):
 
 
 def test_a_still_scene_is_answered_without_the_network_and_a_small_mover_is_not_missed(run):
-    source, camera = Only(1, person(200, 130)), run.camera("yard")
-    adapted = load_adapted(run, camera, wanted_policies(run, camera, Tier.FAST), pytest.fail)
-    server, still = Server(stored_background(run, camera), adapted), source.frame(0)
-    answers = [server.answer(replace(still, time=step / 4), Tier.FAST, BASE) for step in range(30)]
+    source = Only(1, person(200, 130))
+    predictor, still = load_predictor(run, run.camera("yard"), BASE, Tier.FAST, pytest.fail), source.frame(0)
+    answers = [predictor.predict(replace(still, time=step / 4)) for step in range(30)]
     assert len(set(answers)) == 2
     assert all(covers(answer.found, source.figure.box()) for answer in answers)
     moved = Only(1, person(202, 130)).frame(0)
-    assert server.answer(replace(moved, time=7.5), Tier.FAST, BASE) not in answers
+    assert predictor.predict(replace(moved, time=7.5)) not in answers
 
 
 def test_eight_bits_cost_no_accuracy(run):

@@ -11,8 +11,9 @@ from sightloop.core.tiers import Tier
 from sightloop.models.bases.base import Base
 from sightloop.models.detector import DetectorTimeout
 from sightloop.serving.base_lock import BaseLock
-from sightloop.serving.pacer import UNANSWERED, Dispatcher
-from sightloop.serving.predictor import Adapted, Server
+from sightloop.serving.inference import LoadedVersion
+from sightloop.serving.pacer import Pacer
+from sightloop.serving.predictor import Predictor
 from sightloop.serving.view import thumbnail
 from sightloop.stream.simulated import SimulatedCamera
 from testbed.fakes import Fallible, ap50
@@ -49,25 +50,48 @@ def dispatch(cameras, every, base=EXACT, adapted=(), frames=96):
     """Each camera's answers, when the base ends a frame in every so many."""
     executor, answers = SlowExecutor(), [[] for _ in range(cameras)]
     with tempfile.TemporaryDirectory() as locks:
-        dispatchers = [
-            Dispatcher(
-                Base(base, base),
-                Server(None, dict(adapted)),
-                Tier.BEST,
-                executor,
-                BaseLock(Path(locks, "turn"), cameras),
-            )
-            for _ in range(cameras)
-        ]
+        lock_path = Path(locks, "turn")
+        pacers = [Pacer(Base(base, base), Tier.BEST, executor, BaseLock(lock_path, cameras)) for _ in range(cameras)]
+        predictors = [Predictor(Base(base, base), Tier.BEST, dict(adapted), pacer=pacer) for pacer in pacers]
         for index in range(frames):
             if index % every == every - 1:
                 executor.finish()
             frame = CAMERA.frame(index)
-            for own, dispatcher in zip(answers, dispatchers, strict=True):
-                own.append(dispatcher.answer(frame))
-                assert dispatcher.answering_tier is Tier.FAST
+            for own, predictor, pacer in zip(answers, predictors, pacers, strict=True):
+                own.append(predictor.predict(frame))
+                assert pacer.answering_tier is Tier.FAST
             assert len(executor.jobs) <= 1
     return answers
+
+
+def models(answers):
+    return [[each.model for each in own] for own in answers]
+
+
+def test_a_quick_base_is_waited_for_and_fused_until_it_times_out(monkeypatch, tmp_path):
+    class Mortal:
+        is_dead = False
+
+        def detect(self, frame):
+            if self.is_dead:
+                raise DetectorTimeout
+            return EXACT.detect(frame)
+
+    monkeypatch.setattr("sightloop.serving.pacer._BUSY_SHARE", 1000)
+    base, executor, views = Mortal(), SlowExecutor(), np.array([thumbnail(CAMERA.frame(0).image)])
+    shares = {Tier.BEST: 0.5, Tier.FAST: 1}
+    versions = {
+        tier: LoadedVersion(TierPolicy(1, ((ClassPolicy(share),),)), "specialist", EXACT, views)
+        for tier, share in shares.items()
+    }
+    pacer, served = Pacer(Base(base, base), Tier.BEST, executor, BaseLock(tmp_path / "turn", 1)), []
+    predictor = Predictor(Base(base, base), Tier.BEST, versions, pacer=pacer)
+    for index in range(32):
+        base.is_dead = index >= 24
+        served.append((predictor.predict(CAMERA.frame(index)).model, pacer.answering_tier))
+        executor.finish()
+    assert set(served[16:24]) == {("fused", Tier.BEST)}
+    assert set(served[25:]) == {("specialist", Tier.FAST)}
 
 
 def test_the_tracker_carries_a_slow_bases_boxes_between_looks():
@@ -76,22 +100,22 @@ def test_the_tracker_carries_a_slow_bases_boxes_between_looks():
 
 
 def test_a_fine_tuned_base_is_as_slow_and_is_carried_in_the_same_way():
-    tuned = Adapted(
+    tuned = LoadedVersion(
         TierPolicy(3, ((ClassPolicy(1),),)), "finetune", EXACT, np.array([thumbnail(CAMERA.frame(0).image)])
     )
     (answers,) = dispatch(1, 3, Fallible(CAMERA, misses=1), {Tier.FAST: tuned})
     assert {(answer.model, answer.version) for answer in answers[24:]} == {("finetune", 3)}
     assert ap50(CAMERA, range(24, 96), [answer.found for answer in answers[24:]]) > 70
-    assert dispatch(1, 1000, adapted={Tier.FAST: tuned}) == [[UNANSWERED] * 96]
+    assert models(dispatch(1, 1000, adapted={Tier.FAST: tuned})) == [["none"] * 96]
 
 
 def test_no_frame_waits_for_the_base_or_is_called_empty_unseen():
-    assert dispatch(1, every=1000) == [[UNANSWERED] * 96]
+    assert models(dispatch(1, every=1000)) == [["none"] * 96]
 
 
 def test_cameras_share_the_base_in_turns():
     random.seed(0)
-    assert all(UNANSWERED not in answers[24:] for answers in dispatch(3, every=2))
+    assert all("none" not in own[24:] for own in models(dispatch(3, every=2)))
 
 
 def test_a_base_that_has_died_costs_its_own_answers_and_nothing_else():
@@ -99,4 +123,4 @@ def test_a_base_that_has_died_costs_its_own_answers_and_nothing_else():
         def detect(self, frame):
             raise DetectorTimeout
 
-    assert dispatch(1, 3, Dead(), frames=12) == [[UNANSWERED] * 12]
+    assert models(dispatch(1, 3, Dead(), frames=12)) == [["none"] * 12]

@@ -101,7 +101,7 @@ class _Fleet:
         group.failures += 1
         if group.failures >= _MOST_FAILURES and not self._context.plan.live:
             raise SightloopError(f"the nodes that had {names} failed {group.failures} times")
-        self._context.report(Complaint(f"the node that had {names} {what}; resuming from what was last promoted"))
+        self._context.complain(f"the node that had {names} {what}; resuming from what was last promoted")
         for feed in group.feeds:
             self._context.report(LinkState(feed.camera.id, "moving to another node"))
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 import msgspec
 
 from sightloop.core.episode import Episode
-from sightloop.service.messages import Complaint, Finished, SourceEnded
+from sightloop.service.messages import Finished, SourceEnded
 from sightloop.service.remote.bundle import unpack
 from sightloop.service.remote.keys import TEACHER, read_keys
 from sightloop.service.remote.protocol import MOST_DOWN, Call, Envelope, Reply, compatibility_key
@@ -97,7 +97,7 @@ class _Link:
                 trouble = str(error)
         if trouble != self.trouble:
             self.trouble, message = trouble, f"isn't teaching: {trouble}. Detection goes on" if trouble else "is back"
-            self._context.report(Complaint(f"the teacher at {settings.teacher} {message}"))
+            self._context.complain(f"the teacher at {settings.teacher} {message}")
         taken = bool(reply and reply.taken)
         self.unwanted = self.unwanted - {camera} if taken else self.unwanted | {camera}
         return taken

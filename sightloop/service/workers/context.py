@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from sightloop.service.messages import DetectRequest, Heartbeat, Report, SourceEnded
+from sightloop.service.messages import Complaint, DetectRequest, Heartbeat, Report, SourceEnded
 from sightloop.service.plan import Plan
 from sightloop.storage.run import Camera
 from sightloop.stream import transport
@@ -46,13 +46,17 @@ class Context:
 
     def base_outbox(self, camera: Camera) -> transport.Outbox:
         """To whichever process holds the base for that camera."""
-        if self.plan.devices.gpus and not self.plan.own_base:
+        if self.plan.base_is_on_gpu:
             return self.gpu_outbox(camera)
         return transport.Outbox(self.plan.own_base or endpoint(self.sockets, "base"), depth=2)
 
     def report(self, message: Report) -> None:
         """A live worker never waits, not even for a supervisor whose terminal is blocked."""
         self._supervisor.send(message, seconds=0 if self.plan.live else 5)
+
+    def complain(self, text: str, exit_status: int = 0) -> None:
+        """Tells the user. With an exit status, the command will end as only partly done."""
+        self.report(Complaint(text, exit_status))
 
     def heartbeat(self, doing: str = "") -> bool:
         """Call often from the worker's own loop, so that a hang silences it. True if a heartbeat was due and sent."""

@@ -13,14 +13,15 @@ from sightloop.models.compute import Compute
 from sightloop.models.detector import Detector, DetectorTimeout
 from sightloop.models.trained import CHEAP, load_detector
 from sightloop.owner.clips import Recorder
-from sightloop.service.messages import AnnotatedFrame, Complaint, Snapshot, SnapshotRequest
+from sightloop.service.messages import AnnotatedFrame, Snapshot, SnapshotRequest
 from sightloop.service.quicker_specialist import QuickerSpecialist
 from sightloop.service.remote_detector import FOR_CPU, FOR_GPU, FOR_SPECIALIST, RemoteDetector
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.episodes import EpisodeWriter
-from sightloop.serving.loading import load_adapted, wanted_policies
-from sightloop.serving.pacer import Dispatcher
-from sightloop.serving.predictor import Adapted
+from sightloop.serving.inference import LoadedVersion
+from sightloop.serving.loading import load_versions, wanted_policies
+from sightloop.serving.pacer import Pacer
+from sightloop.serving.predictor import Predictor
 from sightloop.serving.results import Result, listed
 from sightloop.storage.controls import read_corrections, why_not_learning
 from sightloop.storage.history import History
@@ -33,9 +34,11 @@ _FOR_LOADING = 15.0, 15.0
 
 
 class CameraController:
-    def __init__(self, context: Context, camera: Camera, dispatcher: Dispatcher, episodes: EpisodeWriter) -> None:
-        self._episodes = episodes
-        self._context, self._camera, self._dispatcher = context, camera, dispatcher
+    def __init__(
+        self, context: Context, camera: Camera, predictor: Predictor, pacer: Pacer, episodes: EpisodeWriter
+    ) -> None:
+        self._context, self._camera, self._episodes = context, camera, episodes
+        self._predictor, self._pacer = predictor, pacer
         self.latest: tuple[Frame, Result] | None = None
         self._serving: object = None
         self._recorder, self._ready = Recorder(camera), threading.Event()
@@ -62,27 +65,26 @@ class CameraController:
                 inbox.reply(self._snapshot(request, run.classes))
 
     def _do_chores(self, run: Run) -> None:
-        dispatcher, camera, tier = self._dispatcher, self._camera, self._context.plan.tier
+        predictor, camera, tier = self._predictor, self._camera, self._context.plan.tier
         serving = ModelStore(run, camera).versions() if tier is Tier.CANDIDATE else History(run, camera).serving()
         if serving != self._serving:
             self._swap(run, tier)
             self._serving = serving
-        if (corrections := read_corrections(run, camera)).key != dispatcher.server.corrections.key:
-            dispatcher.server.corrections = corrections
+        if (corrections := read_corrections(run, camera)).key != predictor.corrections.key:
+            predictor.corrections = corrections
         self._episodes.erasures = corrections.controls.erasures
         self._episodes.learning = not self._recorder.keeps_out(run) and not why_not_learning(run, camera)
-        self._recorder.sample(run, dispatcher.last)
+        self._recorder.sample(run, self._pacer.last_frame)
 
     def _swap(self, run: Run, tier: Tier) -> None:
         # A base that can't keep pace can't be fused, and then `fast` stands in for `best`.
-        wanted = wanted_policies(run, self._camera, *((Tier.BEST, Tier.FAST) if tier is Tier.BEST else (tier,)))
-        adapted = load_adapted(
-            run, self._camera, wanted, lambda text: self._context.report(Complaint(text)), self._load
-        )
-        if frame := self._dispatcher.last:
-            for each in adapted.values():
-                self._warm_up(each, frame)
-        self._dispatcher.server.adapted = adapted
+        tiers = (Tier.BEST, Tier.FAST) if tier is Tier.BEST else (tier,)
+        wanted = {each: wanted_policies(run, self._camera, each) for each in tiers}
+        versions = load_versions(ModelStore(run, self._camera), wanted, self._context.complain, self._load)
+        if frame := self._pacer.last_frame:
+            for version in versions.values():
+                self._warm_up(version, frame)
+        self._predictor.versions = versions
 
     def _load(self, version: int, checkpoint: Checkpoint) -> Detector:
         look, has_gpu = (self._camera.id, version), bool(self._context.plan.devices.gpus)
@@ -93,13 +95,13 @@ class CameraController:
             return QuickerSpecialist(checkpoint, Compute(threads=1), on_gpu)
         return load_detector(checkpoint, Compute(threads=1))
 
-    def _warm_up(self, adapted: Adapted, frame: Frame) -> None:
+    def _warm_up(self, version: LoadedVersion, frame: Frame) -> None:
         """A model's first run takes far longer, and no frame should wait for it."""
-        if adapted.method in CHEAP:
-            adapted.detector.detect(frame)
+        if version.method in CHEAP:
+            version.detector.detect(frame)
         if self._context.plan.devices.gpus:
             with suppress(DetectorTimeout):
-                RemoteDetector(self._for_loading, (self._camera.id, adapted.policy.version), _FOR_LOADING).detect(frame)
+                RemoteDetector(self._for_loading, (self._camera.id, version.policy.version), _FOR_LOADING).detect(frame)
                 RemoteDetector(self._for_loading, "second_look", _FOR_LOADING).detect(frame)
 
     def _snapshot(self, request: SnapshotRequest, classes: list[str]) -> Snapshot:
@@ -107,11 +109,12 @@ class CameraController:
             return Snapshot(None, None)
         (frame, result), base = self.latest, None
         if request.with_base:
-            self._dispatcher.compared_until = frame.time + 2
-            if look := self._dispatcher.base_look:
-                found = listed(look[1].above(THRESHOLD), classes)
-                about = look[0].index, look[0].time, "base", 0, look[0].size
-                base = AnnotatedFrame(_shown(look[0]), Result(result.camera, *about, found, []))
+            self._pacer.compared_until = frame.time + 2
+            if self._pacer.base_look:
+                seen, found = self._pacer.base_look
+                detections = listed(found.above(THRESHOLD), classes)
+                base_result = Result(result.camera, seen.index, seen.time, "base", 0, seen.size, detections, [])
+                base = AnnotatedFrame(_shown(seen), base_result)
         return Snapshot(AnnotatedFrame(_shown(frame), result), base)
 
 

@@ -10,12 +10,14 @@ from sightloop.adapter.recipe import Recipe
 from sightloop.config import Settings
 from sightloop.core.episode import Episode
 from sightloop.core.types import Frame
-from sightloop.service.plan import Plan
+from sightloop.service.workers.context import Context
 from sightloop.serving.background import stored_background
 from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.controls import read_controls, why_not_learning
 from sightloop.storage.episodes import EpisodeStore
+from sightloop.storage.recordings import may_learn
 from sightloop.storage.run import Camera, Run
+from sightloop.stream.recording import Recording
 
 _MOST_QUEUED = 8
 _SILENT_SECONDS = 5.0
@@ -30,22 +32,29 @@ def open_recorder(run: Run, camera: Camera, settings: Settings) -> EpisodeRecord
 
 
 class EpisodeWriter:
-    def __init__(self, plan: Plan, camera: Camera) -> None:
-        self._plan, self._camera = plan, camera
+    def __init__(self, context: Context, camera: Camera) -> None:
+        self._context, self._plan, self._camera = context, context.plan, camera
         self.learning = False
         """While it is false, nothing is recorded."""
         self.erasures = 0
         """How often the camera's pictures have been erased, as last heard."""
-        self.held_out: set[int] = set()
+        self._held_out: set[int] = set()
         """The segments that are never recorded."""
         self._frames: queue.Queue[Frame] = queue.Queue(_MOST_QUEUED)
         self._unstored = 0
         self._thread = threading.Thread(target=self._record, daemon=True)
         self._thread.start()
 
+    def check_recording(self, recording: Recording) -> None:
+        """Call before a file's frames are offered. They are recorded only if it is known not to be held out."""
+        self._held_out.add(recording.segment)
+        with suppress(sqlite3.OperationalError), Run(self._plan.folder) as run:
+            if may_learn(run, recording.fingerprint()):
+                self._held_out.remove(recording.segment)
+
     def offer(self, frame: Frame) -> None:
         """Never waits. A frame that finds the thread behind leaves a gap in its episode."""
-        if self.learning and frame.segment not in self.held_out:
+        if self.learning and frame.segment not in self._held_out:
             with suppress(queue.Full):
                 self._frames.put_nowait(frame)
 

@@ -8,7 +8,7 @@ from sightloop.core.errors import OutOfGpuMemory
 from sightloop.core.types import Detections
 from sightloop.models.bases.base import Base
 from sightloop.models.compute import Compute
-from sightloop.service.messages import Complaint, DetectRequest
+from sightloop.service.messages import DetectRequest
 from sightloop.service.remote_detector import answer_look, base_for, detector_finder
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.entry import log_crash
@@ -47,7 +47,7 @@ def serve_looks(context: Context, gpu: int) -> tuple[Base, Compute]:
             return answer_look(asked, detector_for)
         except OutOfGpuMemory as error:
             if not lacked_memory.is_set():
-                context.report(Complaint(f"{error}, so some frames get no answer from it; try --device cpu"))
+                context.complain(f"{error}, so some frames get no answer from it; try --device cpu")
             lacked_memory.set()
             return None
 
@@ -71,5 +71,5 @@ def _keep_learning(context: Context, base: Base, compute: Compute, gpu: int) -> 
             if failures >= _MOST_FAILURES:
                 raise
             log_crash(context, error)
-            context.report(Complaint(f"the learner on {compute.device} failed ({error}); restarting it"))
+            context.complain(f"the learner on {compute.device} failed ({error}); restarting it")
         time.sleep(failures)

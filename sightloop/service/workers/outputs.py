@@ -5,7 +5,6 @@ from collections.abc import Callable
 import msgspec
 
 from sightloop.outputs.json_lines import JsonLines
-from sightloop.service.messages import Complaint
 from sightloop.service.plan import Plan
 from sightloop.service.workers.context import Context
 from sightloop.serving.results import Result
@@ -15,7 +14,7 @@ from sightloop.stream.transport import Outbox, Publisher
 
 def send(context: Context) -> None:
     with Run(context.plan.folder) as run:
-        sinks = sinks_for(run, context.plan, lambda text: context.report(Complaint(text)))
+        sinks = sinks_for(run, context.plan, context.complain)
     inbox = context.inbox(Result, depth=2000)
     while True:
         context.heartbeat()

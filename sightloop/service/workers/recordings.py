@@ -3,7 +3,7 @@
 import time
 
 from sightloop.core.episode import Episode
-from sightloop.service.messages import Complaint, Finished, FrameCounts, ReadProgress
+from sightloop.service.messages import Finished, FrameCounts, ReadProgress
 from sightloop.service.plan import Feed
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.episodes import open_recorder
@@ -25,7 +25,7 @@ def read(context: Context, feed: Feed) -> None:
         try:
             replay.learn_from(Recording(path, segment, context.plan.settings.fps))
         except (BadRecording, CutShort) as error:
-            context.report(Complaint(str(error), 1))
+            context.complain(str(error), 1)
     context.report(ReadProgress(1))
     replay.finish()
     context.report(Finished(context.name))
@@ -46,7 +46,7 @@ class _Replay:
         if start is None:
             return
         if not may_learn(self._run, fingerprint):
-            self._context.report(Complaint(f"{recording.path} is held out, so it was skipped"))
+            self._context.complain(f"{recording.path} is held out, so it was skipped")
             return
 
         def wanted(index: int, time: float) -> bool:
@@ -68,7 +68,7 @@ class _Replay:
             raise problem
         if recording.damaged:
             message = f"{recording.path}: {recording.damaged} damaged frames were not learned from"
-            self._context.report(Complaint(message))
+            self._context.complain(message)
 
     def catch_up(self) -> None:
         """Does all that waits, however long learning is paused, so that what is learned depends on the video alone."""
