@@ -33,8 +33,8 @@ def phases(run, seconds):
     yield from ["starting"] * 20
     yield from ["learning paused"] * 2 * seconds
     for camera in run.cameras():
-        steer(run, camera, paused=False)
         RoundLog(run, camera).repeat()
+        steer(run, camera, paused=False)
     yield from ["labelling and training"] * 2 * seconds
     for step in range(seconds // 2):
         camera = run.cameras()[step % len(run.cameras())]

@@ -27,6 +27,7 @@ from sightloop.storage.history import History
 from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Run
 from sightloop.storage.versions import ModelStore
+from sightloop.stream.changes import announce_change
 from sightloop.stream.simulated import FPS
 from testbed.processes import all_gone, free_port, wait_for
 from testbed.site import Site, film
@@ -50,6 +51,7 @@ def keep_training(folder):
     with Run(folder) as run, contextlib.suppress(sqlite3.OperationalError):
         run.limit_waiting(0.1)
         RoundLog(run, run.cameras()[0]).repeat()
+        announce_change(run, run.cameras()[0])
 
 
 def answering(site, since, names=None):

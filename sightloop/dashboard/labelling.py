@@ -12,6 +12,7 @@ from sightloop.dashboard.service import Service
 from sightloop.owner.clips import can_record, record_clip
 from sightloop.storage.clips import Clip, clips, waiting_clip
 from sightloop.storage.run import Camera, Run
+from sightloop.stream.changes import announce_change
 
 
 class Recording(BaseModel):
@@ -63,6 +64,7 @@ def labelling_routes(service: Service) -> APIRouter:
             rows = zip(boxes.tolist(), drawn, strict=True)
             regions = [Region(tuple(box), each.class_id, None if each.ignore else 1.0) for box, each in rows]
             chosen.confirm(run.classes, index, None if confirmation.boxes is None else regions)
+            announce_change(run, camera)
         return {}
 
     return routes

@@ -5,38 +5,45 @@ import time
 from sightloop.core.errors import InputError
 from sightloop.core.types import Frame
 from sightloop.evaluation.clips import Sampler, store_clip
-from sightloop.storage.clips import ask_for_clip, waiting_clip
+from sightloop.storage.clips import Clip, ask_for_clip
 from sightloop.storage.recordings import keep_out
 from sightloop.storage.run import Camera, Run
+from sightloop.stream.changes import announce_change
 from sightloop.stream.recording import Recording
 
 _MARGIN = 5.0
 """Seconds before and after a clip that aren't learned from either, since they show the same objects."""
 
 
-class Recorder:
-    """Call both methods about twice a second."""
+class ClipRecorder:
+    """For one live camera. Call both methods about twice a second."""
 
-    def __init__(self, camera: Camera) -> None:
-        self._camera, self._sampler = camera, Sampler()
+    def __init__(self) -> None:
+        self.clip: Clip | None = None
+        """The one that has been asked for."""
+        self._sampler = Sampler()
         self._seconds, self._free_at = -_MARGIN, time.monotonic()
         self._last: Frame | None = None
 
-    def keeps_out(self, run: Run) -> bool:
-        if waiting_clip(run, self._camera):
+    def keeps_out(self) -> bool:
+        """Whether the present frames must not be learned from."""
+        if self.clip:
             self._free_at = time.monotonic() + _MARGIN
         return time.monotonic() < self._free_at
 
-    def sample(self, run: Run, frame: Frame | None) -> None:
+    def sample(self, run: Run, frame: Frame | None) -> bool:
+        """True if that frame completed the clip."""
         last, self._last = self._last, frame
-        if not frame or not last or frame is last or not (clip := waiting_clip(run, self._camera)):
-            return
-        self._seconds += min(frame.time - last.time, 5)
+        if not self.clip or not frame or not last or frame is last:
+            return False
+        self._seconds += min(frame.time - last.time, _MARGIN)
         if self._seconds >= 0:
             self._sampler.add(frame)
-        if self._seconds >= clip.seconds and self._sampler.jpegs:
-            store_clip(run, clip, self._sampler)
-            self._sampler, self._seconds = Sampler(), -_MARGIN
+        if self._seconds < self.clip.seconds or not self._sampler.jpegs:
+            return False
+        store_clip(run, self.clip, self._sampler)
+        self.clip, self._sampler, self._seconds = None, Sampler(), -_MARGIN
+        return True
 
 
 def record_clip(run: Run, camera: Camera, seconds: float) -> None:
@@ -45,6 +52,7 @@ def record_clip(run: Run, camera: Camera, seconds: float) -> None:
         raise InputError(f"{camera.name} isn't a live camera; hold out a recording with `sightloop clip VIDEO`")
     with run.transaction():
         ask_for_clip(run, camera, seconds)
+    announce_change(run, camera)
 
 
 def can_record(camera: Camera) -> bool:
@@ -62,3 +70,4 @@ def hold_out(run: Run, camera: Camera, recording: Recording) -> None:
             raise InputError(f"every frame of {recording.path} is damaged")
         keep_out(run, recording.fingerprint(), recording.path)
         store_clip(run, ask_for_clip(run, camera, frame.time), sampler)
+    announce_change(run, camera)

@@ -14,6 +14,7 @@ from sightloop.storage.history import History
 from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Camera, Run
 from sightloop.storage.versions import ModelStore
+from sightloop.stream.changes import announce_change
 
 
 def steer(
@@ -29,6 +30,7 @@ def steer(
             roll_back(run, camera, None if version == "previous" else version, ModelStore(run, camera).versions())
         changes = {"pinned": pinned, "paused": paused}
         change_controls(run, camera, **{name: value for name, value in changes.items() if value is not None})
+    announce_change(run, camera)
     controls, serving = read_controls(run, camera), History(run, camera).serving().version
     what = version_name(serving)
     learning = "paused" if controls.paused else "on"
@@ -42,6 +44,7 @@ def correct(run: Run, camera: Camera, batch: int, track: int, rejected: bool) ->
         else:
             remove_rejection(run, camera, batch, track)
         RoundLog(run, camera).repeat()
+    announce_change(run, camera)
 
 
 def copy_controls(run: Run, camera: Camera, **controls: Any) -> None:
@@ -53,6 +56,7 @@ def copy_controls(run: Run, camera: Camera, **controls: Any) -> None:
         erase_pictures(run, camera, clips=False)
     with run.transaction():
         change_controls(run, camera, **controls | {"erasures": max(controls["erasures"], own.erasures)})
+    announce_change(run, camera)
 
 
 def erase_pictures(run: Run, camera: Camera, clips: bool) -> bool:
@@ -62,6 +66,7 @@ def erase_pictures(run: Run, camera: Camera, clips: bool) -> bool:
         change_controls(run, camera, erasures=read_controls(run, camera).erasures + 1)
         if clips:
             forget_clips(run, camera)
+    announce_change(run, camera)
     if clips and (folder := run.folder_of("clips", camera)).exists():
         shutil.rmtree(folder)
     return forget_deleted(run)

@@ -8,9 +8,10 @@ from msgspec import Struct, field
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Frame
 from sightloop.serving.results import Result
+from sightloop.stream.changes import Changed
 
 
-class SourceEnded(Struct):
+class SourceEnded(Struct, tag=True):
     """To the learner: all of this camera's episodes are stored."""
 
     camera: int
@@ -30,7 +31,7 @@ class DetectRequest(Struct):
     background: np.ndarray | None = None
 
 
-class SnapshotRequest(Struct):
+class SnapshotRequest(Struct, tag=True):
     """To a camera's process, which replies with a `Snapshot`."""
 
     with_base: bool
@@ -110,7 +111,9 @@ class AskState(Struct, tag=True):
     """The supervisor replies with its `State`."""
 
 
-Report = Heartbeat | KeepAlive | LinkState | ReadProgress | FrameCounts | Complaint | Failed | Finished | AskState
+Report = (
+    Heartbeat | KeepAlive | LinkState | ReadProgress | FrameCounts | Complaint | Failed | Finished | AskState | Changed
+)
 
 
 class CameraState(Struct):

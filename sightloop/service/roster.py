@@ -32,6 +32,13 @@ def learner_count(plan: Plan) -> int:
     return 1 if plan.settings.teacher or plan.settings.ray else max(len(plan.devices.gpus), 1)
 
 
+def workers_that_follow(plan: Plan, camera: int) -> list[str]:
+    """The names of those that are told when the records of the camera with that id change."""
+    if not plan.live:
+        return ["scorer"]
+    return [f"camera-{camera}", "learner", *map(gpu_worker, range(len(plan.devices.gpus))), "scorer"]
+
+
 def workers_for(plan: Plan) -> list[Worker]:
     workers = [_worker("outputs", "workers.outputs:send", 30)] * plan.has_outputs
     if plan.teaches_at:

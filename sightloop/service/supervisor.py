@@ -1,12 +1,13 @@
 """Runs a plan to its end: starts the workers, restarts what dies or hangs, and gathers their reports."""
 
+import functools
 import sqlite3
 import tempfile
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from sightloop.core.errors import InputError, SightloopError
@@ -14,14 +15,22 @@ from sightloop.evaluation.curve import unscored
 from sightloop.service import messages as m
 from sightloop.service.plan import Plan
 from sightloop.service.processes import Worker
-from sightloop.service.roster import AUXILIARY_WORKERS, camera_worker, learner_count, scorer, workers_for
+from sightloop.service.roster import (
+    AUXILIARY_WORKERS,
+    camera_worker,
+    learner_count,
+    scorer,
+    workers_for,
+    workers_that_follow,
+)
 from sightloop.service.workers.context import endpoint
-from sightloop.storage.activity import clear_activity, read_tier, record_tier
+from sightloop.storage.activity import clear_activity, read_tier, record_supervisor_address, record_tier
 from sightloop.storage.buffer import expire
 from sightloop.storage.clips import labelled_clip
 from sightloop.storage.controls import why_not_learning
 from sightloop.storage.run import Run
-from sightloop.stream.transport import Inbox
+from sightloop.stream.changes import Changed
+from sightloop.stream.transport import Inbox, Outbox
 
 _MOST_FAILURES = 5
 _TICK = 0.5
@@ -49,8 +58,13 @@ class Supervisor:
         """Returns when the sources have ended or the time is up, and the history is scored."""
         # A worker that hangs in the middle of a write must not stall the one who would restart it.
         self.run.limit_waiting(0.2)
-        with tempfile.TemporaryDirectory(prefix="sightloop-") as folder:
+        with tempfile.TemporaryDirectory(prefix="sightloop-") as folder, ExitStack() as stack:
             inbox = Inbox(endpoint(Path(folder), "supervisor"), m.Report, depth=1000)
+            self._outbox = functools.cache(
+                lambda worker: stack.enter_context(closing(Outbox(endpoint(Path(folder), worker))))
+            )
+            with suppress(sqlite3.OperationalError):
+                record_supervisor_address(self.run, endpoint(Path(folder), "supervisor"))
             try:
                 while not self._is_done():
                     if duration is not None and self.elapsed >= duration:
@@ -86,7 +100,13 @@ class Supervisor:
         """For that long, and then until no report is waiting."""
         until = time.monotonic() + seconds
         while time.monotonic() < until + _TICK and (report := inbox.receive(max(until - time.monotonic(), 0))):
-            inbox.reply(self.state) if isinstance(report, m.AskState) else self._hear(report)
+            self._hear(report)
+            inbox.reply(self.state if isinstance(report, m.AskState) else True)
+
+    def _pass_on(self, changed: Changed) -> None:
+        for name in workers_that_follow(self.plan, changed.camera):
+            if name in self._workers:
+                self._outbox(name).send(changed)
 
     def _keep_records(self) -> None:
         for feed in self.plan.feeds:
@@ -95,6 +115,7 @@ class Supervisor:
             state.fps = round((counts[-1][1] - counts[0][1]) / max(counts[-1][0] - counts[0][0], 1), 1)
             if (why := why_not_learning(self.run, feed.camera)) != self._held.setdefault(name, None):
                 self._held[name] = why
+                self._pass_on(Changed(feed.camera.id))
                 self._complain(f"{name}: learning " + (f"is paused, because {why}" if why else "has resumed"))
         if self.plan.feeds or self.plan.teaches_at:
             with suppress(sqlite3.OperationalError):  # A full disk must not keep the display from refreshing.
@@ -129,6 +150,7 @@ class Supervisor:
         if stopping - set(AUXILIARY_WORKERS):
             with suppress(sqlite3.OperationalError):
                 clear_activity(self.run)
+            self._outbox("scorer").send(Changed(0))  # A learner may have been stopped just after a swap.
             if self.plan.devices.gpus and "scorer" in self._workers:
                 self._hand_gpu_to_scorer()
 
@@ -177,6 +199,8 @@ class Supervisor:
                 state.served |= {model: state.served.get(model, 0) + count for model, count in report.served.items()}
                 state.dropped, state.age, state.serving = state.dropped + report.dropped, report.age, report.serving
                 state.tier = report.tier
+            case Changed():
+                self._pass_on(report)
             case m.Complaint():
                 self.exit_status = max(self.exit_status, report.exit_status)
                 self._complain(report.text)

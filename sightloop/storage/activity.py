@@ -52,3 +52,12 @@ def read_tier(run: Run, camera: Camera) -> Tier:
     """The tier that answers the camera's live frames, or last did. For one that was never watched, the default."""
     row = run.db.execute("SELECT tier FROM live_tiers WHERE camera = ?", (camera.id,)).fetchone()
     return Tier(row[0]) if row else Tier.BEST
+
+
+def record_supervisor_address(run: Run, address: str) -> None:
+    run.db.execute("REPLACE INTO supervisor VALUES (0, ?)", (address,))
+
+
+def read_supervisor_address(run: Run) -> str | None:
+    """Where the latest supervisor took messages. It may have ended since."""
+    return run.db.execute("SELECT max(address) FROM supervisor").fetchone()[0]

@@ -83,8 +83,10 @@ class Inbox:
         return from_parts([part.buffer for part in parts], self._kind)
 
     def reply(self, answer: object) -> None:
-        """To the latest message. It never waits: a reply that can't be sent is dropped."""
-        self._socket.send_multipart([*self._asker, *to_parts(answer)], copy=False)
+        """To the latest message, if its sender waits for one. A reply that can't be sent at once is dropped."""
+        _, ticket = self._asker
+        if len(ticket):
+            self._socket.send_multipart([*self._asker, *to_parts(answer)], copy=False)
 
     def answer_concurrently(self, answer: Callable[[Any], object], threads: int) -> None:
         """Replies to each message with what `answer` makes of it, unless that is None. Ends only if that raises."""

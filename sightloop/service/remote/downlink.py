@@ -13,6 +13,7 @@ from sightloop.storage.controls import why_not_learning
 from sightloop.storage.episodes import EpisodeStore
 from sightloop.storage.history import History
 from sightloop.storage.run import Camera, Run
+from sightloop.stream.changes import announce_change
 from sightloop.stream.transport import Curve, Inbox
 
 _MOST_CAMERAS = 1000
@@ -53,6 +54,7 @@ class SiteHandler:
             with run.transaction():
                 EpisodeStore(run, camera).add(episode, self._settings.episode_bytes)
             self._latest[camera.id] = mark
+            announce_change(run, camera)
         return Reply(taken=taken, bundle=pack(run, camera, call.known))
 
     def _camera(self, site: str, call: Call) -> Camera:

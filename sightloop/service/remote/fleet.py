@@ -20,6 +20,7 @@ from sightloop.storage.controls import read_controls
 from sightloop.storage.history import History
 from sightloop.storage.recordings import Bookmarks, held_out
 from sightloop.storage.run import HOG_FILE, Run, read_manifest
+from sightloop.stream.changes import Changed
 
 _MOST_FAILURES = 5
 
@@ -123,6 +124,8 @@ class _Fleet:
                     Bookmarks(run, camera).move(fingerprint, next_frame)
                 if camera.id in node_report.keyframes:
                     ReplayBuffer(run, camera).set_keyframes(node_report.keyframes[camera.id])
+            if bundle:
+                report(Changed(camera.id))
             if now := node_report.state.cameras.get(camera.id):
                 before, group.counted[camera.id] = group.counted.get(camera.id, CameraState()), now
                 served = Counter(now.served) - Counter(before.served)

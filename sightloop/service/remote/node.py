@@ -21,6 +21,7 @@ from sightloop.storage.history import History
 from sightloop.storage.recordings import Bookmarks, mark_held_out
 from sightloop.storage.run import HOG_FILE, Manifest, Run, own_run
 from sightloop.storage.versions import ModelStore
+from sightloop.stream.changes import announce_change
 from sightloop.stream.transport import Inbox
 
 Places = dict[str, int | None]
@@ -99,6 +100,8 @@ class FleetNode:
                     if own.bundle:
                         unpack(run, camera, own.bundle, self._plan.settings, obey_pin=False)
                         self._known[camera.id] = History(run, camera).latest_change()
+                if own.bundle:
+                    announce_change(run, camera)
 
     def _gather(self, run: Run, feed: Feed, node_report: NodeReport, finished: bool) -> None:
         """Places go with the version that has learned up to them, so a successor neither skips nor repeats any."""

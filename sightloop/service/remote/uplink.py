@@ -19,6 +19,7 @@ from sightloop.storage.checkpoints import DamagedCheckpoint
 from sightloop.storage.controls import read_controls
 from sightloop.storage.episodes import EpisodeStore
 from sightloop.storage.run import Camera, Run
+from sightloop.stream.changes import Changed
 from sightloop.stream.transport import Curve, Outbox
 
 _REPLY_SECONDS = 120.0
@@ -93,6 +94,7 @@ class _Link:
                 with run.transaction():
                     unpack(run, camera, reply.bundle, settings)
                 self._known[camera.id] = reply.bundle.swap
+                self._context.report(Changed(camera.id))
             except DamagedCheckpoint as error:
                 trouble = str(error)
         if trouble != self.trouble:

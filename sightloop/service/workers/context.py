@@ -4,6 +4,7 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -11,8 +12,11 @@ from sightloop.service.messages import Complaint, DetectRequest, Heartbeat, Repo
 from sightloop.service.plan import Plan
 from sightloop.storage.run import Camera
 from sightloop.stream import transport
+from sightloop.stream.changes import Changed
 
 HEARTBEAT_SECONDS = 0.5
+RECHECK_SECONDS = 10.0
+"""A worker that hears of no change reads the records after this long anyway, in case a message was lost."""
 
 
 def endpoint(sockets: Path, name: str) -> str:
@@ -35,7 +39,7 @@ class Context:
         return self._outboxes[-1]
 
     def learner_inbox(self) -> transport.Inbox:
-        return self.inbox(SourceEnded, depth=4)
+        return self.inbox(SourceEnded | Changed, depth=16)
 
     def gpu_inbox(self, gpu: int) -> transport.Inbox:
         return transport.Inbox(endpoint(self.sockets, f"looks-{gpu}"), DetectRequest, depth=2)
@@ -65,6 +69,14 @@ class Context:
         self._last_heartbeat = time.monotonic()
         self._supervisor.send(Heartbeat(self.name, doing))
         return True
+
+    def wait_for_message(self, inbox: transport.Inbox) -> Any:
+        """None once it is time to check the records anyway."""
+        until, message = time.monotonic() + RECHECK_SECONDS, None
+        while message is None and time.monotonic() < until:
+            self.heartbeat()
+            message = inbox.receive(HEARTBEAT_SECONDS)
+        return message
 
     def let_cameras_go_first(self) -> None:
         """A waking thread of this worker then displaces no other, but it still gets its fair share of the cores."""

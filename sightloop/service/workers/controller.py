@@ -1,4 +1,4 @@
-"""A live camera's chores, kept off its detection thread: swaps, its owner's choices, snapshots and held-out clips."""
+"""A live camera's side thread: hot swaps, its owner's choices, snapshots and held-out clips."""
 
 import sqlite3
 import threading
@@ -12,23 +12,26 @@ from sightloop.core.types import Checkpoint, Frame
 from sightloop.models.compute import Compute
 from sightloop.models.detector import Detector, DetectorTimeout
 from sightloop.models.trained import CHEAP, load_detector
-from sightloop.owner.clips import Recorder
+from sightloop.owner.clips import ClipRecorder
 from sightloop.service.messages import AnnotatedFrame, Snapshot, SnapshotRequest
 from sightloop.service.quicker_specialist import QuickerSpecialist
 from sightloop.service.remote_detector import FOR_CPU, FOR_GPU, FOR_SPECIALIST, RemoteDetector
-from sightloop.service.workers.context import Context
+from sightloop.service.workers.context import RECHECK_SECONDS, Context
 from sightloop.service.workers.episodes import EpisodeWriter
 from sightloop.serving.inference import LoadedVersion
 from sightloop.serving.loading import load_versions, wanted_policies
 from sightloop.serving.pacer import Pacer
 from sightloop.serving.predictor import Predictor
 from sightloop.serving.results import Result, listed
+from sightloop.storage.clips import waiting_clip
 from sightloop.storage.controls import read_corrections, why_not_learning
 from sightloop.storage.history import History
 from sightloop.storage.run import Camera, Run
 from sightloop.storage.versions import ModelStore
+from sightloop.stream.changes import Changed
 
-_CHORE_SECONDS = 0.5
+_SAMPLE_SECONDS = 0.5
+"""Between the frames of a held-out clip."""
 _SHOWN_SIDE = 960
 _FOR_LOADING = 15.0, 15.0
 
@@ -41,7 +44,8 @@ class CameraController:
         self._predictor, self._pacer = predictor, pacer
         self.latest: tuple[Frame, Result] | None = None
         self._serving: object = None
-        self._recorder, self._ready = Recorder(camera), threading.Event()
+        self._may_learn = False
+        self._recorder, self._ready = ClipRecorder(), threading.Event()
         # An outbox carries one look at a time.
         self._for_slow_versions, self._for_specialists, self._for_loading = (
             (context.gpu_outbox if context.plan.devices.gpus else context.base_outbox)(camera) for _ in range(3)
@@ -49,22 +53,31 @@ class CameraController:
 
     def start(self) -> None:
         """Returns once what should serve is loaded."""
-        threading.Thread(target=self._attend, daemon=True).start()
+        threading.Thread(target=self._run, daemon=True).start()
         while not self._ready.wait(0.5):
             self._context.heartbeat("loading")
 
-    def _attend(self) -> None:
-        run, inbox = Run(self._context.plan.folder), self._context.inbox(SnapshotRequest, depth=8)
+    def _run(self) -> None:
+        run, inbox = Run(self._context.plan.folder), self._context.inbox(SnapshotRequest | Changed, depth=8)
+        read_again_at = 0.0
         while True:
             # A full disk must not stop detection.
             with suppress(sqlite3.OperationalError, OSError):
-                self._do_chores(run)
+                if time.monotonic() >= read_again_at:
+                    self._read_records(run)
+                    read_again_at = time.monotonic() + RECHECK_SECONDS
+                self._episodes.learning = not self._recorder.keeps_out() and self._may_learn
+                if self._recorder.sample(run, self._pacer.last_frame):
+                    self._context.report(Changed(self._camera.id))
             self._ready.set()
-            until = time.monotonic() + _CHORE_SECONDS
-            while (left := until - time.monotonic()) > 0 and (request := inbox.receive(left)):
-                inbox.reply(self._snapshot(request, run.classes))
+            until = time.monotonic() + _SAMPLE_SECONDS
+            while (left := until - time.monotonic()) > 0 and (message := inbox.receive(left)):
+                if isinstance(message, Changed):
+                    read_again_at = 0.0
+                    break
+                inbox.reply(self._snapshot(message, run.classes))
 
-    def _do_chores(self, run: Run) -> None:
+    def _read_records(self, run: Run) -> None:
         predictor, camera, tier = self._predictor, self._camera, self._context.plan.tier
         serving = ModelStore(run, camera).versions() if tier is Tier.CANDIDATE else History(run, camera).serving()
         if serving != self._serving:
@@ -73,8 +86,8 @@ class CameraController:
         if (corrections := read_corrections(run, camera)).key != predictor.corrections.key:
             predictor.corrections = corrections
         self._episodes.erasures = corrections.controls.erasures
-        self._episodes.learning = not self._recorder.keeps_out(run) and not why_not_learning(run, camera)
-        self._recorder.sample(run, self._pacer.last_frame)
+        self._may_learn = not why_not_learning(run, camera)
+        self._recorder.clip = waiting_clip(run, camera)
 
     def _swap(self, run: Run, tier: Tier) -> None:
         # A base that can't keep pace can't be fused, and then `fast` stands in for `best`.

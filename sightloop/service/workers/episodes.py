@@ -17,6 +17,7 @@ from sightloop.storage.controls import read_controls, why_not_learning
 from sightloop.storage.episodes import EpisodeStore
 from sightloop.storage.recordings import may_learn
 from sightloop.storage.run import Camera, Run
+from sightloop.stream.changes import Changed
 from sightloop.stream.recording import Recording
 
 _MOST_QUEUED = 8
@@ -97,5 +98,6 @@ class EpisodeWriter:
                         store.add(episode, self._plan.settings.episode_bytes)
                 store.count_unstored(self._unstored)
             self._unstored = 0
+            self._context.report(Changed(self._camera.id))
         except sqlite3.OperationalError:  # A full disk must not stop detection. They are counted once there is room.
             self._unstored += len(episodes)

@@ -11,12 +11,13 @@ from sightloop.adapter.recipe import Recipe
 from sightloop.core.files import is_disk_full
 from sightloop.models.bases.base import Base
 from sightloop.models.compute import Compute
-from sightloop.service.messages import Finished
+from sightloop.service.messages import Finished, SourceEnded
 from sightloop.service.remote_detector import base_for
 from sightloop.service.workers.context import Context
 from sightloop.storage.activity import Activity, record_activity
 from sightloop.storage.rounds import Round
 from sightloop.storage.run import Camera, Run
+from sightloop.stream.changes import Changed
 from sightloop.stream.transport import Inbox
 
 _MOST_ATTEMPTS = 3
@@ -77,9 +78,12 @@ def learn_with(context: Context, inbox: Inbox, base: Base, compute: Compute, gpu
     learner = open_learner(context, Run(plan.folder), base, compute, gpu)
     cameras = [feed.camera for feed in plan.feeds if plan.gpu_of(feed.camera) == gpu]
     ended: set[int] = set()
+    message = None
     while True:
-        while message := inbox.receive(0):
-            ended.add(message.camera)
+        while message := message or inbox.receive(0):
+            if isinstance(message, SourceEnded):
+                ended.add(message.camera)
+            message = None
         try:
             if _step(context, learner):
                 continue
@@ -87,13 +91,15 @@ def learn_with(context: Context, inbox: Inbox, base: Base, compute: Compute, gpu
             for camera in cameras:
                 if camera.id in ended:
                     learner.finish(camera)
-            if cameras and len(ended) == len(cameras) and not learner.next_task():
+            if learner.next_task():
+                continue
+            if cameras and len(ended) == len(cameras):
                 context.report(Finished(context.name))
                 return
         except (OSError, sqlite3.OperationalError) as error:
             if not is_disk_full(error):
                 raise
-        time.sleep(0.25)
+        message = context.wait_for_message(inbox)
 
 
 def _step(context: Context, learner: Learner) -> bool:
@@ -114,6 +120,8 @@ def _step(context: Context, learner: Learner) -> bool:
             tally.unlink()
         raise
     tally.unlink()
+    if isinstance(task, Round):
+        context.report(Changed(task.camera.id))
     return True
 
 

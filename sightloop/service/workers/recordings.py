@@ -12,6 +12,7 @@ from sightloop.service.workers.learner import load_for_cpu, open_learner
 from sightloop.storage.controls import why_not_learning
 from sightloop.storage.recordings import Bookmarks, may_learn
 from sightloop.storage.run import Run
+from sightloop.stream.changes import Changed
 from sightloop.stream.recording import BadRecording, CutShort, Recording
 
 
@@ -76,6 +77,7 @@ class _Replay:
         while why_not_learning(self._run, self._camera):
             time.sleep(0.25)
             self._learner.drain()
+        self._context.report(Changed(self._camera.id))
 
     def finish(self) -> None:
         self._learner.finish(self._camera)

@@ -21,6 +21,7 @@ from sightloop.storage.clips import clips, labelled_clip
 from sightloop.storage.controls import read_corrections
 from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Camera, Run
+from sightloop.stream.changes import Changed
 
 _LEARNER_START_SECONDS = 15.0
 
@@ -91,9 +92,11 @@ def score(context: Context, asks_gpu_workers: bool) -> None:
         scorers[camera.id][1].score_next(heldout, models.base(camera), context.heartbeat)
         return True
 
-    failures = 0
+    inbox, failures = context.inbox(Changed, depth=16), 0
     while True:
         context.heartbeat()
+        while inbox.receive(0):  # This pass covers them all.
+            pass
         try:
             busy, failures = any([attend(camera) for camera in run.cameras()]), 0  # noqa: C419
         except DetectorTimeout:  # The process that it asks is being restarted.
@@ -105,4 +108,4 @@ def score(context: Context, asks_gpu_workers: bool) -> None:
                 raise
         if not busy:
             models.unload()  # The base takes much memory, and may not be needed again for hours.
-            time.sleep(0.5)
+            context.wait_for_message(inbox)

@@ -1,0 +1,26 @@
+"""Telling a running service that a camera's records have changed, from any process on its machine."""
+
+from contextlib import closing
+from pathlib import Path
+
+from msgspec import Struct
+
+from sightloop.storage.activity import read_supervisor_address
+from sightloop.storage.run import Camera, Run
+from sightloop.stream.transport import Outbox
+
+_REPLY_SECONDS = 1.0
+
+
+class Changed(Struct, tag=True):
+    """To the supervisor, which passes it on. Whoever gets it reads that camera's records again."""
+
+    camera: int
+
+
+def announce_change(run: Run, camera: Camera) -> None:
+    """Call after the transaction. If the message is lost, workers find the change when they next check."""
+    address = read_supervisor_address(run)
+    if address and Path(address.removeprefix("ipc://")).parent.is_dir():
+        with closing(Outbox(address)) as outbox:
+            outbox.ask(Changed(camera.id), bool, _REPLY_SECONDS)
