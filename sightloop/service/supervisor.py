@@ -29,7 +29,7 @@ from sightloop.storage.buffer import expire
 from sightloop.storage.clips import labelled_clip
 from sightloop.storage.controls import why_not_learning
 from sightloop.storage.run import Run
-from sightloop.stream.changes import Changed
+from sightloop.stream.changes import Changed, running_supervisor
 from sightloop.stream.transport import Inbox, Outbox
 
 _MOST_FAILURES = 5
@@ -63,8 +63,10 @@ class Supervisor:
             self._outbox = functools.cache(
                 lambda worker: stack.enter_context(closing(Outbox(endpoint(Path(folder), worker))))
             )
-            with suppress(sqlite3.OperationalError):
-                record_supervisor_address(self.run, endpoint(Path(folder), "supervisor"))
+            # One that only shows a run must not take the messages of one that learns in it.
+            if self.plan.feeds or self.plan.teaches_at or not running_supervisor(self.run):
+                with suppress(sqlite3.OperationalError):
+                    record_supervisor_address(self.run, endpoint(Path(folder), "supervisor"))
             try:
                 while not self._is_done():
                     if duration is not None and self.elapsed >= duration:

@@ -74,7 +74,9 @@ class OfflinePredictors:
         with Run(folder) if folder else nullcontext() as run:
             if run and set(asked) <= set(run.classes):  # Some of a run's classes may be asked for.
                 settings = settings.model_copy(update={"classes": None})
-            base, self._all_classes = choose_model(settings, folder and read_manifest(folder), own is not None)
+            base, self._all_classes = choose_model(
+                settings, read_manifest(run.folder) if run else None, own is not None
+            )
             if run:
                 base = run.base
                 for each in [run.camera(camera)] if camera else run.cameras():

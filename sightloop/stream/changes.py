@@ -18,9 +18,14 @@ class Changed(Struct, tag=True):
     camera: int
 
 
+def running_supervisor(run: Run) -> str | None:
+    """Its address. The folder of its sockets goes when it does."""
+    address = read_supervisor_address(run)
+    return address if address and Path(address.removeprefix("ipc://")).parent.is_dir() else None
+
+
 def announce_change(run: Run, camera: Camera) -> None:
     """Call after the transaction. If the message is lost, workers find the change when they next check."""
-    address = read_supervisor_address(run)
-    if address and Path(address.removeprefix("ipc://")).parent.is_dir():
+    if address := running_supervisor(run):
         with closing(Outbox(address)) as outbox:
             outbox.ask(Changed(camera.id), bool, _REPLY_SECONDS)

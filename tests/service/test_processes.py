@@ -7,7 +7,7 @@ from testbed.processes import wait_for
 
 
 def test_a_crash_loop_backs_off_is_marked_and_leaves_its_traceback(run, tmp_path, monkeypatch):
-    worker, plan, waits = Worker("learner", "errors:nothing", 60), Plan(run.folder, (), Settings(), True), []
+    worker, plan, waits = Worker("learner", "core.errors:nothing", 60), Plan(run.folder, (), Settings(), True), []
     clock = [time.monotonic()]
     monkeypatch.setattr("sightloop.service.processes.time", type("Time", (), {"monotonic": lambda: clock[0]}))
     for _ in range(8):
