@@ -75,7 +75,7 @@ def main():
     }
     print("| disturbance | AP50 | answered by the base |\n| --- | --- | --- |")
     for name, (scored, detect) in cases.items():
-        detector = Counting(OfflinePredictors(arguments.runs / arguments.scene, Settings(), Tier.FAST, None, print))
+        detector = Counting(OfflinePredictors(arguments.runs / arguments.scene, Settings(), Tier.FAST, None))
         ap50 = average_precision([regions[frame.index] for frame in scored], list(detect(detector)), 1).ap50[0]
         print(f"| {name} | {ap50:.1f} | {detector.served['base'] / detector.served.total():.0%} |", flush=True)
 

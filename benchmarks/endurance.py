@@ -53,7 +53,7 @@ class Changing(SimulatedCamera):
 
 def serve(run, source, indices):
     """What `fast` finds after a restart."""
-    predictor = load_predictor(run, run.camera(None), fallible_base(source), Tier.FAST, print, on_one_thread)
+    predictor = load_predictor(run, run.camera(None), fallible_base(source), Tier.FAST, on_one_thread)
     return [predictor.predict(source.frame(index)).found for index in indices]
 
 

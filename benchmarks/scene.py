@@ -4,7 +4,6 @@ import argparse
 import functools
 import os
 import runpy
-import sys
 from pathlib import Path
 
 from benchmarks.loop import on_one_thread
@@ -60,5 +59,5 @@ class Scene:
 
     def score_tier(self, run, tier):
         """Of the answers that `detect` would give on the held-out clip."""
-        predictor = load_predictor(run, run.camera(None), self.base("heldout"), tier, sys.exit, on_one_thread)
+        predictor = load_predictor(run, run.camera(None), self.base("heldout"), tier, on_one_thread)
         return self.score([predictor.predict(frame).found for frame in self.heldout])

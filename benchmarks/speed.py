@@ -26,7 +26,7 @@ from testbed.videos import encode, loop, timed
 
 def tier(run, name, frames):
     """With resizing, background upkeep and post-processing, but not decoding."""
-    predictors = OfflinePredictors(run, Settings(), name, None, print)
+    predictors = OfflinePredictors(run, Settings(), name, None)
 
     def milliseconds():
         predictor = predictors.predictor_for(None)

@@ -24,7 +24,6 @@ from sightloop.core.tiers import Tier
 from sightloop.core.types import Frame
 from sightloop.models.bases.base import Base, with_mirror
 from sightloop.models.bases.own import OwnDetector, OwnFunction
-from sightloop.models.devices import Devices
 from sightloop.owner.status import CameraStatus, camera_status
 from sightloop.service.launch import launch
 from sightloop.service.messages import DetectRequest
@@ -71,7 +70,7 @@ def load(
     with Run(Path(run)) as opened:
         own, name = base and with_mirror(OwnDetector(base, opened.classes)), opened.camera(camera).name
     settings = load_settings(None, device=device)
-    predictors = OfflinePredictors(Path(run), settings, _tier(tier), name, _log.warning, own=own, announce=_announce)
+    predictors = OfflinePredictors(Path(run), settings, _tier(tier), name, own=own)
     return Model(predictors.predictor_for(None), predictors.classes, threshold)
 
 
@@ -155,7 +154,7 @@ def _serve(request: Request, base: object, duration: float | None, check: Callab
     with ExitStack() as stack:
         address, inbox = stack.enter_context(_inbox(DetectRequest, 2))
         run, plan = stack.enter_context(launch(replace(request, own_base=address * callable(base)), _log.debug))
-        _announce(plan.devices)
+        plan.devices.announce()
         looking = (
             stack.enter_context(_answering(inbox, with_mirror(OwnDetector(base, run.classes))))
             if callable(base)
@@ -213,10 +212,6 @@ def _answering(inbox: Inbox, base: Base) -> AbstractContextManager[Future[object
             answer_next_look(inbox, lambda look: getattr(base, str(look)))
 
     return _beside(answer, over)
-
-
-def _announce(devices: Devices) -> None:
-    _log.log(logging.WARNING if devices.fell_back else logging.INFO, devices.summary)
 
 
 def _tier(name: Tier | str) -> Tier:

@@ -1,5 +1,6 @@
 """All of learning: label an episode, or train a candidate and let the gate judge it, one step at a time."""
 
+import logging
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,6 +21,8 @@ from sightloop.storage.controls import read_controls, why_not_learning
 from sightloop.storage.episodes import EpisodeStore, WaitingEpisode
 from sightloop.storage.rounds import Round, RoundLog
 from sightloop.storage.run import Camera, Run
+
+_log = logging.getLogger(__name__)
 
 Task = Round | WaitingEpisode
 _JUDGING_SECONDS = 5.0
@@ -129,6 +132,7 @@ class Learner:
                     buffer.set_background(batch.background)
                 for method in self._settings.method:
                     request_round(run, camera, method, buffer.keyframes)
+        _log.debug(f"labelled {batch.keyframes} keyframes of {camera.name} in {time.monotonic() - started:.1f} s")
         # The first episode includes loading the base, so a quicker pace is believed at once.
         measured = (time.monotonic() - started) / waiting.keyframes
         self._tell(keyframe_seconds=min(measured, 0.7 * self._activity.keyframe_seconds + 0.3 * measured))
@@ -153,6 +157,9 @@ class Learner:
 
         self._tell(step="training", camera=round.camera.id, share=0.0, seconds_left=expected)
         self._trainer.do(round, progress)
+        _log.debug(
+            f"round {round.number} ({round.method}) of {round.camera.name} took {time.monotonic() - started:.1f} s"
+        )
         if round.number in self._run.versions(round.camera):
             self._tell(round_seconds=(time.monotonic() - started) / length)
 

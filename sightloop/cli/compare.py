@@ -8,7 +8,7 @@ from typing import Any
 from rich.table import Table
 
 from sightloop.adapter.training.choice import choose_learning, provide_hog
-from sightloop.cli.terminal import announce, complain, progress, results, working
+from sightloop.cli.terminal import log, progress, results, working
 from sightloop.config import Settings, split_names
 from sightloop.config.schemes import with_scheme
 from sightloop.core.errors import InputError
@@ -44,7 +44,7 @@ def run_comparison(
     check_held_out(heldout.recording, [paths])
 
     with own_folder(folder):
-        announce(devices)
+        devices.announce()
         try:
             with working() as say:
                 stored = provide_hog(folder, experiments[0].settings, classes, say) if base == HOG else base
@@ -55,7 +55,7 @@ def run_comparison(
                     rows.append(summarise(experiment.name, [each for each in scored if each]))
                     progress.print(f"{experiment.name}: AP50 {_spread(rows[-1], 'ap50')}")
         except KeyboardInterrupt:
-            complain("stopped; the same command resumes the comparison")
+            log.warning("stopped; the same command resumes the comparison")
             return 1
         report = json.dumps({"base": base, "classes": classes, "rows": rows})
         write_atomically(folder / "results.json", report.encode())
@@ -69,9 +69,9 @@ def run_comparison(
             table.add_row(row["name"], _spread(row, "ap50"), _spread(row, "ap"), str(row["seeds"]))
         results.print(table, f"\nThe precision-recall curves are in {folder / 'curves.png'}")
     if empty := [row["name"] for row in rows if not row["seeds"]]:
-        complain(f"the video gave no labels for {', '.join(empty)}; try more video, or a lower threshold")
+        log.warning(f"the video gave no labels for {', '.join(empty)}; try more video, or a lower threshold")
     for problem in comparison.cut_short:
-        complain(problem)
+        log.warning(problem)
     return int(bool(empty or comparison.cut_short))
 
 

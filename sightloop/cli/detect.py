@@ -10,7 +10,7 @@ import cv2
 from rich.progress import Progress
 
 from sightloop.cli.measure import PredictorOptions, describe_served, progress_bar
-from sightloop.cli.terminal import complain, results
+from sightloop.cli.terminal import log, results
 from sightloop.core.codec import digest
 from sightloop.core.errors import InputError
 from sightloop.outputs.writers import annotated_video, coco_results, mot_tracks
@@ -107,10 +107,10 @@ class _Detection:
                 for each in own_task.paths:
                     each.parent.mkdir(parents=True, exist_ok=True)
                 is_whole = self.detect_video(recording, own_task)
-                with journal.open("a") as log:
-                    log.write(f"{digest(name)} {inputs if is_whole else 'partial'}\n")
+                with journal.open("a") as file:
+                    file.write(f"{digest(name)} {inputs if is_whole else 'partial'}\n")
             except BadRecording as error:
-                complain(str(error))
+                log.warning(str(error))
                 self.counts["failed"] += 1
 
     def detect_video(self, recording: Recording, task: Task) -> bool:
@@ -135,9 +135,9 @@ class _Detection:
                         for write_tracks in track_writers:
                             write_tracks(frame, result)
             except CutShort as error:
-                complain(str(error))
+                log.warning(str(error))
                 is_whole = False
         self.counts.update(frames=recording.decoded, damaged=recording.damaged, failed=int(not is_whole))
         if recording.damaged:
-            complain(f"{recording.path}: {recording.damaged} frames were decoded from damaged data")
+            log.warning(f"{recording.path}: {recording.damaged} frames were decoded from damaged data")
         return is_whole

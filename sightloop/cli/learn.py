@@ -11,7 +11,7 @@ from rich.live import Live
 
 from sightloop.cli.display import Log, live_view
 from sightloop.cli.report import print_status
-from sightloop.cli.terminal import announce, complain, progress, working
+from sightloop.cli.terminal import log, progress, working
 from sightloop.config import Settings
 from sightloop.core.errors import InputError
 from sightloop.dashboard.address import dashboard_worker
@@ -35,7 +35,7 @@ def learn(request: Request, duration: float | None, as_json: bool) -> int:
         states = supervisor.state.cameras.values()
         served = sum((Counter(state.served) for state in states), Counter[str]())
         if plan.live and served and set(served) == {"none"}:
-            complain("no frame was answered: the watch ended before the base was ready")
+            log.warning("no frame was answered: the watch ended before the base was ready")
             supervisor.exit_status = 1
         main = plan.heldout.camera if plan.heldout else plan.feeds[0].camera
         dropped = sum(state.dropped for state in states)
@@ -44,10 +44,10 @@ def learn(request: Request, duration: float | None, as_json: bool) -> int:
 
 
 def _supervise(run: Run, plan: Plan, url: str, more: Sequence[Worker], duration: float | None) -> Supervisor:
-    announce(plan.devices)
+    plan.devices.announce()
     if url:
         progress.print(f"The dashboard is at {url}", soft_wrap=True)
-    supervisor = Supervisor(run, plan, complain, more)
+    supervisor = Supervisor(run, plan, log.warning, more)
     try:
         if progress.is_terminal:
             with Live(console=progress, auto_refresh=False, transient=True) as live:
@@ -56,7 +56,7 @@ def _supervise(run: Run, plan: Plan, url: str, more: Sequence[Worker], duration:
             supervisor.supervise(duration, Log(supervisor, duration).refresh)
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-        complain("stopped; the same command resumes the run")
+        log.warning("stopped; the same command resumes the run")
         # It is how a watch is meant to end, but it leaves a replay partly done.
         supervisor.exit_status = max(supervisor.exit_status, int(not plan.live))
     return supervisor
@@ -88,4 +88,4 @@ def show_run(folder: Path, settings: Settings) -> None:
         if not url:
             raise InputError("the dashboard is switched off in the configuration")
         progress.print(f"The dashboard is at {url}  Ctrl-C stops it.", soft_wrap=True)
-        Supervisor(run, Plan(folder, (), settings, live=True), complain, dashboard).supervise(None, lambda: None)
+        Supervisor(run, Plan(folder, (), settings, live=True), log.warning, dashboard).supervise(None, lambda: None)

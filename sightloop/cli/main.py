@@ -28,7 +28,9 @@ from sightloop.cli.options import (
     RunFolder,
     Source,
     TierName,
+    Verbose,
 )
+from sightloop.cli.terminal import log, start_logging
 from sightloop.core.errors import SightloopError
 from sightloop.core.tiers import Tier
 
@@ -50,6 +52,7 @@ def demo(
     device: Device = None,
     dashboard: Dashboard = None,
     as_json: Json = False,
+    verbose: Verbose = False,
 ) -> None:
     """Watch a simulated camera, and see AP rise."""
     from sightloop.cli.learn import run_demo
@@ -82,6 +85,7 @@ def watch(
     keys: KeyFile = None,
     ray: Ray = None,
     as_json: Json = False,
+    verbose: Verbose = False,
 ) -> None:
     """Detect on live cameras, learn them, and swap better detectors in. An existing run resumes."""
     from sightloop.cli.learn import learn
@@ -122,6 +126,7 @@ def replay(
     dashboard: Dashboard = None,
     ray: Ray = None,
     as_json: Json = False,
+    verbose: Verbose = False,
 ) -> None:
     """Learn a camera from its recordings. An existing run resumes."""
     from sightloop.cli.learn import learn
@@ -151,6 +156,7 @@ def detect(
     base: BaseName = None,
     device: Device = None,
     as_json: Json = False,
+    verbose: Verbose = False,
 ) -> None:
     """Detect on a video. It learns nothing, and leaves the run as it is."""
     from sightloop.cli.detect import Task, detect_videos
@@ -173,6 +179,7 @@ def evaluate(
     base: BaseName = None,
     device: Device = None,
     as_json: Json = False,
+    verbose: Verbose = False,
 ) -> None:
     """Measure AP on a labelled clip."""
     from sightloop.cli.measure import PredictorOptions, evaluate_clip
@@ -195,6 +202,7 @@ def compare(
     device: Device = None,
     source: Source = None,
     as_json: Json = False,
+    verbose: Verbose = False,
 ) -> None:
     """Train each method with each label scheme, and score every model by itself. It resumes if stopped."""
     from sightloop.cli.compare import run_comparison
@@ -231,14 +239,15 @@ def main() -> None:
     # Set even for SIGINT, which a shell's background jobs inherit as ignored.
     for stop in signal.SIGINT, signal.SIGTERM:
         signal.signal(stop, signal.default_int_handler)
+    start_logging()
     try:
         app()
     except SightloopError as error:
-        print(f"sightloop: {error}", file=sys.stderr)
+        log.error(error)
         sys.exit(error.exit_status)
     except sqlite3.DatabaseError as error:
-        print(f"sightloop: can't use the run's records: {error}", file=sys.stderr)
+        log.error(f"can't use the run's records: {error}")
         sys.exit(1)
     except OSError as error:
-        print(f"sightloop: {error.filename or 'error'}: {error.strerror or error}", file=sys.stderr)
+        log.error(f"{error.filename or 'error'}: {error.strerror or error}")
         sys.exit(2 if error.filename else 1)

@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 from rich.progress import Progress
 
-from sightloop.cli.terminal import announce, complain, progress, results
+from sightloop.cli.terminal import progress, results
 from sightloop.config import load_settings
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Detections, Frame
@@ -31,7 +31,7 @@ class PredictorOptions:
     def open(self, spare_cores: int = 0) -> OfflinePredictors:
         settings = load_settings(None, classes=self.classes, base=self.base, device=self.device)
         threads = max(cv2.getNumberOfCPUs() - spare_cores, 1) if self.tier is Tier.FAST else 0
-        return OfflinePredictors(self.run, settings, self.tier, self.camera, complain, threads, announce=announce)
+        return OfflinePredictors(self.run, settings, self.tier, self.camera, threads)
 
 
 def evaluate_clip(clip: str, labels: str, options: PredictorOptions, as_json: bool) -> None:

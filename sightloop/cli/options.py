@@ -1,11 +1,18 @@
 """The options that several commands take."""
 
+import logging
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from sightloop.core.tiers import Tier
+
+
+def _set_verbose(verbose: bool) -> None:
+    if verbose:
+        logging.getLogger("sightloop").setLevel(logging.DEBUG)
+
 
 RunFolder = Annotated[Path, Option("--run", metavar="DIR", help="The run's folder.")]
 AnyRun = Annotated[Path | None, Option("--run", metavar="DIR", help="The run to use. Without one, the base serves.")]
@@ -23,6 +30,7 @@ Source = Annotated[str | None, Option(metavar="LABELS.json", help="Labelled imag
 TierName = Annotated[Tier, Option("--tier", help="The trade of cost against accuracy.")]
 CameraName = Annotated[str | None, Option("--camera", metavar="NAME", help="Which of the run's cameras is meant.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+Verbose = Annotated[bool, Option("--verbose", callback=_set_verbose, help="Say what each step does, and its time.")]
 Duration = Annotated[float | None, Option(metavar="SECONDS", min=0, help="Stop after this long.")]
 Dashboard = Annotated[str | None, Option(metavar="HOST:PORT", help="Where the dashboard listens, or `off`.")]
 KeyFile = Annotated[Path | None, Option("--keys", metavar="FILE", help="This machine's, from `sightloop keys`.")]

@@ -6,7 +6,18 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from sightloop.cli.options import BaseName, Classes, Config, Dashboard, Device, KeyFile, Method, RunFolder, Source
+from sightloop.cli.options import (
+    BaseName,
+    Classes,
+    Config,
+    Dashboard,
+    Device,
+    KeyFile,
+    Method,
+    RunFolder,
+    Source,
+    Verbose,
+)
 from sightloop.cli.terminal import results
 
 app = typer.Typer()
@@ -36,6 +47,7 @@ def teach(
     method: Method = None,
     base: BaseName = None,
     device: Device = None,
+    verbose: Verbose = False,
     source: Source = None,
     dashboard: Dashboard = None,
 ) -> None:

@@ -1,15 +1,13 @@
 """The two consoles. Neither reads markup, so that names and paths stay as typed."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.text import Text
 
-if TYPE_CHECKING:
-    from sightloop.models.devices import Devices
-
+log = logging.getLogger("sightloop")
 results = Console(markup=False, highlight=False, emoji=False)
 progress = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
@@ -21,12 +19,13 @@ def working() -> Iterator[Callable[[str], None]]:
         yield lambda text: status.update(Text(text))
 
 
-def announce(devices: Devices) -> None:
-    if devices.fell_back:
-        complain(devices.summary)
-    else:
-        progress.print(devices.summary, soft_wrap=True)
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "sightloop: " if record.levelno >= logging.WARNING else ""
+        progress.print(prefix + record.getMessage(), soft_wrap=True)
 
 
-def complain(text: str) -> None:
-    progress.print(f"sightloop: {text}", soft_wrap=True)
+def start_logging() -> None:
+    """On standard error. `--verbose` lowers the level."""
+    log.handlers, log.propagate = [_Handler()], False
+    log.setLevel(logging.INFO)

@@ -90,7 +90,7 @@ class HistoryScorer:
     def _score(self, policy: TierPolicy, heldout: HeldOut, base: Base, heartbeat: Callable[[str], object]) -> Score:
         run, camera, clip, answers = self._run, self._camera, self._clip, self._answers(policy)
         if not answers:
-            versions = load_versions(ModelStore(run, camera), {Tier.BEST: [policy]}, heartbeat, self._load)
+            versions = load_versions(ModelStore(run, camera), {Tier.BEST: [policy]}, self._load)
             background = Background.stored(clip.background()) if clip else stored_background(run, camera)
             predictor = Predictor(
                 with_disk_cache(self._folder, base), Tier.BEST, versions, background, self._corrections

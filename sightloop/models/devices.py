@@ -1,6 +1,7 @@
 """What the `device` setting comes to on this machine, and why."""
 
 import ctypes
+import logging
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -12,6 +13,8 @@ import msgspec
 from sightloop.models.compute import Compute
 from sightloop.models.runtimes import probe
 from sightloop.models.runtimes.probe import Probe
+
+_log = logging.getLogger(__name__)
 
 _PROBING_SECONDS = 120
 
@@ -25,6 +28,9 @@ class Devices:
     """For the user."""
     fell_back: bool = False
     """Whether a GPU that was asked for, or that is there, can't be used."""
+
+    def announce(self) -> None:
+        _log.log(logging.WARNING if self.fell_back else logging.INFO, self.summary)
 
     def compute(self, threads: int = 0, streams: int = 1, gpu: int = 0) -> Compute:
         """`gpu` is a position in `gpus`."""

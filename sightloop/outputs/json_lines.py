@@ -1,19 +1,21 @@
 """Results as lines of JSON in a file."""
 
+import logging
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 
 from sightloop.serving.results import Result
 
+_log = logging.getLogger(__name__)
+
 
 class JsonLines:
     """Opened for each line, so that the file can be rotated or deleted at any time."""
 
-    def __init__(self, path: Path, complain: Callable[[str], None]) -> None:
-        self._path, self._complain, self._failing = path, complain, False
+    def __init__(self, path: Path) -> None:
+        self._path, self._failing = path, False
 
     def __call__(self, result: Result | None) -> None:
         if not result:
@@ -27,5 +29,5 @@ class JsonLines:
             self._failing = False
         except OSError as error:
             if not self._failing:
-                self._complain(f"results are being lost: can't write {self._path}: {error.strerror}")
+                _log.warning(f"results are being lost: can't write {self._path}: {error.strerror}")
             self._failing = True

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import logging
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -16,6 +17,8 @@ from sightloop.config import MqttSettings
 from sightloop.serving.results import Result
 from sightloop.serving.tracker import LONGEST_GAP
 from sightloop.serving.tracks import CONFIRMED
+
+_log = logging.getLogger(__name__)
 
 _DOWN_SECONDS = 10.0
 
@@ -29,10 +32,8 @@ def slug(name: str) -> str:
 class Mqtt:
     """The client's own thread connects and sends, so a slow or dead broker holds nothing up."""
 
-    def __init__(
-        self, settings: MqttSettings, cameras: Sequence[str], classes: Sequence[str], complain: Callable[[str], None]
-    ) -> None:
-        self._settings, self._classes, self._complain = settings, classes, complain
+    def __init__(self, settings: MqttSettings, cameras: Sequence[str], classes: Sequence[str]) -> None:
+        self._settings, self._classes = settings, classes
         self._heard_at = dict.fromkeys(cameras, -_DOWN_SECONDS)
         self._present: dict[str, dict[int | None, tuple[str, int, float]]] = {camera: {} for camera in cameras}
         """For each open track: its class, how often it has been seen, and when last."""
@@ -108,4 +109,4 @@ class Mqtt:
     def _note(self, trouble: str) -> None:
         if trouble != self._trouble:
             self._trouble = trouble
-            self._complain(f"nothing is going to the MQTT broker at {self._settings.host}: {trouble}; trying again")
+            _log.warning(f"nothing is going to the MQTT broker at {self._settings.host}: {trouble}; trying again")

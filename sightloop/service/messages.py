@@ -93,6 +93,12 @@ class Complaint(Struct, tag=True):
     exit_status: int = 0
 
 
+class DebugLine(Struct, tag=True):
+    """For `--verbose`."""
+
+    text: str
+
+
 class Failed(Struct, tag=True):
     """A worker can't go on."""
 
@@ -112,7 +118,17 @@ class AskState(Struct, tag=True):
 
 
 Report = (
-    Heartbeat | KeepAlive | LinkState | ReadProgress | FrameCounts | Complaint | Failed | Finished | AskState | Changed
+    Heartbeat
+    | KeepAlive
+    | LinkState
+    | ReadProgress
+    | FrameCounts
+    | Complaint
+    | DebugLine
+    | Failed
+    | Finished
+    | AskState
+    | Changed
 )
 
 

@@ -1,6 +1,7 @@
 """Runs a plan to its end: starts the workers, restarts what dies or hangs, and gathers their reports."""
 
 import functools
+import logging
 import sqlite3
 import tempfile
 import threading
@@ -31,6 +32,8 @@ from sightloop.storage.controls import why_not_learning
 from sightloop.storage.run import Run
 from sightloop.stream.changes import Changed, running_supervisor
 from sightloop.stream.transport import Inbox, Outbox
+
+_log = logging.getLogger(__name__)
 
 _MOST_FAILURES = 5
 _TICK = 0.5
@@ -201,6 +204,8 @@ class Supervisor:
                 state.served |= {model: state.served.get(model, 0) + count for model, count in report.served.items()}
                 state.dropped, state.age, state.serving = state.dropped + report.dropped, report.age, report.serving
                 state.tier = report.tier
+            case m.DebugLine():
+                _log.debug(report.text)
             case Changed():
                 self._pass_on(report)
             case m.Complaint():

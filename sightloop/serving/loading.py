@@ -1,5 +1,6 @@
 """Getting what a run has stored ready to serve."""
 
+import logging
 from collections.abc import Callable
 
 from sightloop.core.deployment import TierPolicy
@@ -17,6 +18,8 @@ from sightloop.storage.history import History
 from sightloop.storage.run import Camera, Run
 from sightloop.storage.versions import ModelStore
 
+_log = logging.getLogger(__name__)
+
 Loader = Callable[[int, Checkpoint], Detector]
 """Makes a version, given with its number, ready to run."""
 
@@ -25,11 +28,9 @@ def on_cpu(_: int, checkpoint: Checkpoint) -> Detector:
     return load_detector(checkpoint)
 
 
-def load_predictor(
-    run: Run, camera: Camera, base: Base, tier: Tier, complain: Callable[[str], object], load: Loader = on_cpu
-) -> Predictor:
+def load_predictor(run: Run, camera: Camera, base: Base, tier: Tier, load: Loader = on_cpu) -> Predictor:
     """With what now serves that tier, and the camera's stored background and corrections."""
-    versions = load_versions(ModelStore(run, camera), {tier: wanted_policies(run, camera, tier)}, complain, load)
+    versions = load_versions(ModelStore(run, camera), {tier: wanted_policies(run, camera, tier)}, load)
     return Predictor(base, tier, versions, stored_background(run, camera), read_corrections(run, camera))
 
 
@@ -42,9 +43,7 @@ def wanted_policies(run: Run, camera: Camera, tier: Tier) -> list[TierPolicy]:
     return [swap.deployment.policy(tier) for swap in reversed(History(run, camera).swaps())]
 
 
-def load_versions(
-    store: ModelStore, wanted: dict[Tier, list[TierPolicy]], complain: Callable[[str], object], load: Loader
-) -> dict[Tier, LoadedVersion]:
+def load_versions(store: ModelStore, wanted: dict[Tier, list[TierPolicy]], load: Loader) -> dict[Tier, LoadedVersion]:
     """For each tier, the first of its policies whose version is whole. A tier that is left out is the base's."""
     versions, detectors = {}, dict[int, Detector]()
     for tier, policies in wanted.items():
@@ -54,7 +53,7 @@ def load_versions(
             try:
                 checkpoint = store.load(policy.version)
             except DamagedCheckpoint as error:
-                complain(f"{error}; what came before it serves")
+                _log.warning(f"{error}; what came before it serves")
                 continue
             if policy.version not in detectors:
                 detectors[policy.version] = load(policy.version, checkpoint)

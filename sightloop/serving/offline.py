@@ -18,7 +18,7 @@ from sightloop.models.bases.base import Base, load_base
 from sightloop.models.bases.choice import choose_model
 from sightloop.models.compute import Compute
 from sightloop.models.detector import Detector
-from sightloop.models.devices import Devices, choose_devices
+from sightloop.models.devices import choose_devices
 from sightloop.models.trained import CHEAP, load_detector
 from sightloop.serving.background import Background, stored_background
 from sightloop.serving.inference import LoadedVersion
@@ -57,17 +57,14 @@ class OfflinePredictors:
         settings: Settings,
         tier: Tier,
         camera: str | None,
-        complain: Callable[[str], None],
         threads: int = 0,
         own: Base | None = None,
-        announce: Callable[[Devices], None] = lambda _: None,
     ) -> None:
         """`threads` are for a specialist, which runs on the CPU.
 
-        Starting a GPU takes seconds, so the device is chosen, and `announce` told, only if a large model is needed.
+        Starting a GPU takes seconds, so the device is chosen only if a large model is needed.
         """
-        self._asked_device, self._announce = settings.device, announce
-        self._folder, self._tier, self._complain, self._threads = folder, tier, complain, threads
+        self._folder, self._tier, self._threads, self._asked_device = folder, tier, threads, settings.device
         self._cameras: list[_StoredCamera] = []
         self._versions: dict[_StoredCamera, dict[Tier, LoadedVersion]] = {}
         asked = split_names(settings.classes)
@@ -98,7 +95,7 @@ class OfflinePredictors:
         if camera := self._camera_for(recording):
             if camera not in self._versions:
                 wanted = {self._tier: camera.policies}
-                self._versions[camera] = load_versions(camera.store, wanted, self._complain, self._load)
+                self._versions[camera] = load_versions(camera.store, wanted, self._load)
             background = camera.background and Background.stored(camera.background.image)
             predictor = Predictor(self._base, self._tier, self._versions[camera], background, camera.corrections)
         if self._tier is Tier.CANDIDATE and not predictor.versions:
@@ -118,7 +115,7 @@ class OfflinePredictors:
     @functools.cached_property
     def _compute(self) -> Compute:
         devices = choose_devices(self._asked_device, most_gpus=1)
-        self._announce(devices)
+        devices.announce()
         return devices.compute()
 
     def _load(self, _: int, checkpoint: Checkpoint) -> Detector:

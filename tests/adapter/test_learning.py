@@ -64,8 +64,8 @@ def run(learned, tmp_path):
         yield copy
 
 
-def serve(run, frames, tier=Tier.FAST, base=BASE, complain=pytest.fail):
-    return list(map(load_predictor(run, run.camera("yard"), base, tier, complain).predict, frames))
+def serve(run, frames, tier=Tier.FAST, base=BASE):
+    return list(map(load_predictor(run, run.camera("yard"), base, tier).predict, frames))
 
 
 def test_the_error_is_more_than_halved_and_the_fixture_is_no_longer_reported(run):
@@ -187,7 +187,7 @@ def test_a_waiting_round_of_a_method_that_was_dropped_is_skipped(run):
 
 def test_a_still_scene_is_answered_without_the_network_and_a_small_mover_is_not_missed(run):
     source = Only(1, person(200, 130))
-    predictor, still = load_predictor(run, run.camera("yard"), BASE, Tier.FAST, pytest.fail), source.frame(0)
+    predictor, still = load_predictor(run, run.camera("yard"), BASE, Tier.FAST), source.frame(0)
     answers = [predictor.predict(replace(still, time=step / 4)) for step in range(30)]
     assert len(set(answers)) == 2
     assert all(covers(answer.found, source.figure.box()) for answer in answers)
@@ -242,8 +242,7 @@ def test_a_damaged_batch_is_reported_and_dropped(run):
     assert 2 not in [entry.id for entry in ReplayBuffer(run, run.camera("yard")).entries()]
 
 
-def test_a_damaged_version_is_reported_and_the_base_serves(run):
+def test_a_damaged_version_is_reported_and_the_base_serves(run, caplog):
     next(run.folder.rglob("*.safetensors")).write_bytes(b"rubbish")
-    complaints = []
-    assert serve(run, [CAMERA.frame(0)], complain=complaints.append)[0].model == "base"
-    assert "damaged" in complaints[0]
+    assert serve(run, [CAMERA.frame(0)])[0].model == "base"
+    assert "damaged" in caplog.text

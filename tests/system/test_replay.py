@@ -78,7 +78,9 @@ def test_a_killed_replay_leaves_no_orphans_and_resumes_where_it_was(clips, tmp_p
         workers = psutil.Process(process.pid).children(recursive=True)
         process.kill()
         wait_for(lambda: all_gone(workers), 30)
-    assert 0 < answer(*command)["frames"] < 110
+    resumed = sightloop(*command, "--json", "--verbose")
+    assert 0 < json.loads(resumed.stdout)["frames"] < 110
+    assert "camera-1: labelled " in resumed.stderr
     assert keyframes(run) == 57
 
 

@@ -1,6 +1,7 @@
 """Inference with OpenVINO, on the CPU or on an Intel GPU."""
 
 import json
+import logging
 import platform
 import queue
 import timeit
@@ -20,6 +21,8 @@ from sightloop.models.runtimes.conversion import converted
 from sightloop.models.runtimes.openvino_import import ops, ov
 from sightloop.models.runtimes.quantisation import measure_peaks, quantise
 
+_log = logging.getLogger(__name__)
+
 
 class Target(NamedTuple):
     """One way of running a model."""
@@ -38,6 +41,7 @@ class OpenVinoNetwork:
         self.target, compiled = _Compiler(graph, compute).choose()
         _, height, width, _ = compiled.input(0).shape
         self.size = (width, height)
+        _log.debug(f"loaded a network for {width}×{height} on {self.target.device} ({self.target.precision} precision)")
         self._idle: queue.SimpleQueue[tuple[ov.InferRequest, list[np.ndarray]]] = queue.SimpleQueue()
         for _ in range(compute.streams):
             request = compiled.create_infer_request()

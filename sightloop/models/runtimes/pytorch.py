@@ -1,5 +1,6 @@
 """Inference on a GPU: in half precision, in batches, and as CUDA graphs."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,8 @@ from sightloop.models.runtimes.agreement import MOST_DIFFERENCE, busy_picture, d
 from sightloop.models.runtimes.gpu import gpu_at
 from sightloop.models.runtimes.tracing import Function, NotTraceable, trace
 from sightloop.models.weights import load_weights
+
+_log = logging.getLogger(__name__)
 
 _MOST_BATCH = 8
 """A larger one gains little, and keeps every camera waiting for longer."""
@@ -35,6 +38,7 @@ class TorchNetwork:
                 torch.tensor(busy_picture(*self.size, seed))[None].to(device) for seed in range(graph.images)
             ]
             self._choose_precision()
+        _log.debug(f"loaded a network for {self.size[0]}×{self.size[1]} on {device}, in {self.dtype}")
 
     def __call__(self, *images: np.ndarray) -> Sequence[np.ndarray]:
         # Copied here, on the caller's thread, into memory that the GPU can fetch by itself.

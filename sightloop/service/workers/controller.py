@@ -93,7 +93,7 @@ class CameraController:
         # A base that can't keep pace can't be fused, and then `fast` stands in for `best`.
         tiers = (Tier.BEST, Tier.FAST) if tier is Tier.BEST else (tier,)
         wanted = {each: wanted_policies(run, self._camera, each) for each in tiers}
-        versions = load_versions(ModelStore(run, self._camera), wanted, self._context.complain, self._load)
+        versions = load_versions(ModelStore(run, self._camera), wanted, self._load)
         if frame := self._pacer.last_frame:
             for version in versions.values():
                 self._warm_up(version, frame)

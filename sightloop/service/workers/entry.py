@@ -1,5 +1,6 @@
 """How a worker's process begins and ends."""
 
+import logging
 import multiprocessing
 import os
 import pkgutil
@@ -7,14 +8,15 @@ import shutil
 import threading
 import time
 import traceback
-from contextlib import suppress
+from contextlib import closing, suppress
+from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 import cv2
 
 from sightloop.core.errors import SightloopError
 from sightloop.core.files import is_disk_full
-from sightloop.service.messages import Failed, KeepAlive
+from sightloop.service.messages import DebugLine, Failed, KeepAlive
 from sightloop.service.plan import Plan
 from sightloop.service.workers.context import HEARTBEAT_SECONDS, Context
 
@@ -27,6 +29,9 @@ def run_worker(name: str, work: str, plan: Plan, sockets: Path, *arguments: obje
     os.dup2(2, 1)
     os.umask(0o077)
     context = Context(name, plan, sockets)
+    log = logging.getLogger("sightloop")
+    log.handlers, log.propagate = [_ToSupervisor(context)], False
+    log.setLevel(logging.DEBUG)
     threading.excepthook = lambda failure: _crash(context, failure.exc_value)
     threading.Thread(target=_keep_alive, args=(context,), daemon=True).start()
     try:
@@ -41,16 +46,27 @@ def run_worker(name: str, work: str, plan: Plan, sockets: Path, *arguments: obje
         _crash(context, error)
 
 
+class _ToSupervisor(logging.Handler):
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._context = context
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            self._context.complain(record.getMessage())
+        else:
+            self._context.report(DebugLine(f"{self._context.name}: {record.getMessage()}"))
+
+
 def log_crash(context: Context, error: BaseException) -> None:
     # A decoder's errors may quote its URL.
     text = "" if context.name.startswith("camera") else f": {error}"
+    trace = "".join(traceback.format_tb(error.__traceback__))
+    entry = f"{time.ctime()} {context.name}\n{trace}{type(error).__name__}{text}\n"
     path = context.plan.folder / "crashes.log"
-    with suppress(OSError):
-        if path.exists() and path.stat().st_size > _LONGEST_LOG:
-            path.replace(path.with_suffix(".old"))
-        with path.open("a") as log:
-            log.write(f"{time.ctime()} {context.name}\n{''.join(traceback.format_tb(error.__traceback__))}")
-            log.write(f"{type(error).__name__}{text}\n\n")
+    with suppress(OSError), closing(RotatingFileHandler(path, maxBytes=_LONGEST_LOG, backupCount=1)) as handler:
+        handler.namer = lambda _: str(path.with_suffix(".old"))
+        handler.emit(logging.makeLogRecord({"msg": entry}))
 
 
 def _crash(context: Context, error: BaseException | None) -> None:

@@ -14,7 +14,7 @@ from sightloop.stream.transport import Outbox, Publisher
 
 def send(context: Context) -> None:
     with Run(context.plan.folder) as run:
-        sinks = sinks_for(run, context.plan, context.complain)
+        sinks = sinks_for(run, context.plan)
     inbox = context.inbox(Result, depth=2000)
     while True:
         context.heartbeat()
@@ -27,10 +27,10 @@ Sink = Callable[[Result | None], object]
 """It is called with each result, and with None whenever there has been none for a moment."""
 
 
-def sinks_for(run: Run, plan: Plan, complain: Callable[[str], None]) -> list[Sink]:
+def sinks_for(run: Run, plan: Plan) -> list[Sink]:
     sinks: list[Sink] = []
     if plan.output:
-        sinks.append(JsonLines(plan.output, complain))
+        sinks.append(JsonLines(plan.output))
     if plan.settings.publish:
         publisher = Publisher(plan.settings.publish)
         sinks.append(lambda result: publisher.publish(result.camera, msgspec.json.encode(result)) if result else None)
@@ -40,5 +40,5 @@ def sinks_for(run: Run, plan: Plan, complain: Callable[[str], None]) -> list[Sin
     if plan.settings.mqtt:
         from sightloop.outputs.mqtt import Mqtt
 
-        sinks.append(Mqtt(plan.settings.mqtt, [feed.camera.name for feed in plan.feeds], run.classes, complain))
+        sinks.append(Mqtt(plan.settings.mqtt, [feed.camera.name for feed in plan.feeds], run.classes))
     return sinks
