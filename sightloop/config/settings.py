@@ -59,7 +59,34 @@ class RaySettings(_Section):
     """Live ones in a group, which shares a base and a trainer. In a replay each camera is a group."""
 
 
-class Settings(_Section):
+class PaperSettings(_Section):
+    """For the experiments of the two papers that the methods follow. A camera's owner needs none of them."""
+
+    labels: Literal["mined", "det", "track", "hp"] = "mined"
+    threshold: Annotated[float, Field(gt=0, le=1)] | Literal["auto"] = 0.8
+    """The θ of any labels but mined ones, which find their own."""
+    soft_labels: Literal["hard", "smooth", "constrained", "remap"] = "smooth"
+    softness: float = Field(default=0.3, ge=0, le=1)
+    """The λ of smooth labels."""
+    source: Path | None = None
+    """Labelled images, in COCO format."""
+    adversary: Literal["da-im", "da-im-roi"] | None = None
+    manifold: Literal["extended", "published", "geodesic"] = "extended"
+
+    @property
+    def scores_source(self) -> bool:
+        """Whether labels depend on the base's scores on source images."""
+        return self.soft_labels == "remap" or (self.labels != "mined" and self.threshold == "auto")
+
+    @property
+    def labelling(self) -> str:
+        """Settings with the same one can learn from the same buffer."""
+        return "mined labels" if self.labels == "mined" else f"det, track or hp labels at threshold {self.threshold}"
+
+
+class Settings(PaperSettings):
+    """What an owner may set. The papers' settings are given at the same level."""
+
     cameras: tuple[CameraSettings, ...] = ()
     classes: tuple[str, ...] | str | None = None
     base: str | None = None
@@ -81,16 +108,6 @@ class Settings(_Section):
     teacher: str | None = Field(default=None, pattern=r"^[^/\s]+:\d+$")
     keys: Path | None = None
     ray: RaySettings | None = None
-    labels: Literal["mined", "det", "track", "hp"] = "mined"
-    threshold: Annotated[float, Field(gt=0, le=1)] | Literal["auto"] = 0.8
-    """The θ of any labels but mined ones, which find their own."""
-    soft_labels: Literal["hard", "smooth", "constrained", "remap"] = "smooth"
-    softness: float = Field(default=0.3, ge=0, le=1)
-    """The λ of smooth labels."""
-    source: Path | None = None
-    """Labelled images, in COCO format."""
-    adversary: Literal["da-im", "da-im-roi"] | None = None
-    manifold: Literal["extended", "published", "geodesic"] = "extended"
     effort: float = Field(default=1, gt=0, le=100)
     """Scales the training steps of every round."""
 
@@ -112,13 +129,3 @@ class Settings(_Section):
     def episode_bytes(self) -> int:
         """For a camera's episodes that wait to be labelled: a fifth of what its buffer leaves of the quota."""
         return int(1e6 * (self.quota - self.buffer_on_disk) / 5)
-
-    @property
-    def scores_source(self) -> bool:
-        """Whether labels depend on the base's scores on source images."""
-        return self.soft_labels == "remap" or (self.labels != "mined" and self.threshold == "auto")
-
-    @property
-    def labelling(self) -> str:
-        """Settings with the same one can learn from the same buffer."""
-        return "mined labels" if self.labels == "mined" else f"det, track or hp labels at threshold {self.threshold}"
