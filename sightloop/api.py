@@ -9,7 +9,7 @@ import threading
 import time as clock
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -153,13 +153,13 @@ def _serve(request: Request, base: object, duration: float | None, check: Callab
 
     with ExitStack() as stack:
         address, inbox = stack.enter_context(_inbox(DetectRequest, 2))
-        run, plan = stack.enter_context(launch(replace(request, own_base=address * callable(base)), _log.debug))
-        plan.devices.announce()
-        looking = (
-            stack.enter_context(_answering(inbox, with_mirror(OwnDetector(base, run.classes))))
-            if callable(base)
-            else None
+        run, plan = stack.enter_context(
+            launch(replace(request, own_base=address if callable(base) else ""), _log.debug)
         )
+        plan.devices.announce()
+        looking = None
+        if callable(base):
+            looking = stack.enter_context(_answering(inbox, with_mirror(OwnDetector(base, run.classes))))
 
         def refresh() -> None:
             check(supervisor)
@@ -177,11 +177,9 @@ def _serve(request: Request, base: object, duration: float | None, check: Callab
 @contextmanager
 def _inbox(kind: object, depth: int) -> Iterator[tuple[str, Inbox]]:
     with tempfile.TemporaryDirectory(prefix="sightloop-") as folder:
-        inbox = Inbox(address := f"ipc://{folder}/program", kind, depth)
-        try:
+        address = f"ipc://{folder}/program"
+        with closing(Inbox(address, kind, depth)) as inbox:
             yield address, inbox
-        finally:
-            inbox.close()
 
 
 @contextmanager
@@ -195,7 +193,8 @@ def _beside(work: Callable[[], object], over: threading.Event) -> Iterator[Futur
         except Exception as error:
             future.set_exception(error)
 
-    (thread := threading.Thread(target=do, daemon=True)).start()
+    thread = threading.Thread(target=do, daemon=True)
+    thread.start()
     try:
         yield future
     finally:

@@ -29,6 +29,7 @@ from sightloop.storage.versions import ModelStore
 _MOST_FRAMES = 900
 """In one round, since a method holds them decoded."""
 _MOST_TRIAL_KEYFRAMES = 96
+"""Each may cost a look of the base, and is one less to train on."""
 _ENOUGH_OBJECTS = 2 * LEAST_OBJECTS
 
 
@@ -114,7 +115,8 @@ class Trainer:
         if round.method == "finetune" and self.looks:  # How far it moves depends on how wrong the base is.
             batches = with_base_answers(batches, self.looks, lambda: progress(0))
         job = self.recipe.training_job(batches, previous, round.last, int(random.integers(2**31)))
-        if not len(views := _views(job.batches)):
+        views = _views(job.batches)
+        if not len(views):
             raise NoCandidate("too few objects have been seen")
         trained = self.methods(round.method)(job, progress)
         return replace(trained, views=views, settings={**trained.settings, "trained_until": training[-1].id})
@@ -155,5 +157,6 @@ def _views(batches: Sequence[Batch]) -> np.ndarray:
     for thumbnail, _ in reversed(thumbnails):
         if view.find_view(thumbnail, views) is None:
             objects = sum(count for other, count in thumbnails if view.find_view(other, [thumbnail]) is not None)
-            views += [thumbnail] * (objects >= _ENOUGH_OBJECTS)
+            if objects >= _ENOUGH_OBJECTS:
+                views.append(thumbnail)
     return np.array(views, np.uint8)

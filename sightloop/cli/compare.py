@@ -95,5 +95,7 @@ def _experiments(
 
 
 def _spread(row: dict[str, Any], key: str) -> str:
-    deviation = row[f"{key}_deviation"]
-    return "-" if row[key] is None else f"{row[key]:.1f}" + ("" if deviation is None else f" ± {deviation:.1f}")
+    mean, deviation = row[key], row[f"{key}_deviation"]
+    if mean is None:
+        return "-"
+    return f"{mean:.1f}" if deviation is None else f"{mean:.1f} ± {deviation:.1f}"

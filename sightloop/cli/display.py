@@ -68,7 +68,7 @@ class Log:
             self._scores[topic] = score
             serves = tier is status.answering.tier and position == len(status.history) - 1
             what = f"{version} as {tier}" if position else version
-            self._say(topic, f"{status.name}: {what}: held-out AP50 {score}{', serving now' * serves}")
+            self._say(topic, f"{status.name}: {what}: held-out AP50 {score}{', serving now' if serves else ''}")
 
     def _say(self, topic: object, line: str) -> None:
         if self._said.get(topic) != line:

@@ -110,10 +110,10 @@ def erase(
     """Delete a camera's buffered pictures, for good. What it has learned stays."""
     from sightloop.owner.steering import erase_pictures
 
-    with _changing(run, camera) as chosen:
-        if not erase_pictures(*chosen, clips):
+    with _changing(run, camera) as (opened, chosen):
+        if not erase_pictures(opened, chosen, clips):
             raise SightloopError("erased, but another process kept copies in the records' log; run this again")
-        results.print(f"{chosen[1].name}: its buffered pictures{' and held-out clips' * clips} are erased")
+        results.print(f"{chosen.name}: its buffered pictures{' and held-out clips' if clips else ''} are erased")
 
 
 class Export(StrEnum):

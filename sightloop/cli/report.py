@@ -92,7 +92,8 @@ def print_versions(run: Run, camera: Camera, as_json: bool) -> None:
         return
     table = Table("version", "method", "state", "the gate", box=None, pad_edge=False, header_style="dim")
     for each in versions:
-        state = "serving" if each.serving else "served" if each.served else "stored" if each.stored else "deleted"
+        states = {"serving": each.serving, "served": each.served, "stored": each.stored, "deleted": True}
+        state = next(name for name, holds in states.items() if holds)
         table.add_row(f"v{each.number}", each.method, state, Text(each.verdict))
     results.print(table if versions else "Nothing has been trained yet.")
 

@@ -13,7 +13,8 @@ DEFAULT_CLASSES = ("person",)
 
 def split_names(given: Sequence[str] | str | None) -> list[str]:
     names = given.split(",") if isinstance(given, str) else given or ()
-    return list(dict.fromkeys(name for each in names if (name := str(each).strip().lower())))
+    cleaned = (str(name).strip().lower() for name in names)
+    return list(dict.fromkeys(filter(None, cleaned)))
 
 
 def _device_name(given: str) -> str:

@@ -63,7 +63,8 @@ class ClassMatcher:
         """One for each wanted class that the name falls under. What doesn't count is an area to ignore."""
         if not all(map(math.isfinite, box)) or box[2] < box[0] or box[3] < box[1]:
             raise InputError(f"{where} has an impossible bbox")
-        self._seen[name := name.strip().lower()] = None
+        name = name.strip().lower()
+        self._seen[name] = None
         wanted = [at for at, each in enumerate(self._classes) if name == each or name in CLASS_GROUPS.get(each, ())]
         self._found |= bool(wanted and counts)
         return [Region(box, class_id, 1.0 if counts else None) for class_id in wanted]

@@ -12,8 +12,8 @@ from sightloop.core.pictures import decompress, grey, size_of
 from sightloop.core.types import Detections, Frame, Region, Size
 
 _PATCH = 16
-_SAME_PLACE = 0.4
-_SAME_APPEARANCE = 0.8
+_SAME_PLACE, _SAME_APPEARANCE = 0.4, 0.8
+"""The overlap and the correlation from which a box counts as the thing that was rejected."""
 
 Polygon = tuple[tuple[float, float], ...]
 """In fractions of the picture's width and height."""
@@ -78,10 +78,11 @@ class Corrections:
         classes, named = np.array([r.class_id for r in regions]), {(each.batch, each.track) for each in self.rejections}
         near = (iou(boxes, as_boxes(each.box for each in self.rejections)) > _SAME_PLACE).any()
         rejected = self._rejected(boxes, classes, decompress(jpeg)) if near else np.zeros(len(regions), bool)
-        return tuple(
-            replace(region, label=0.0 if wrong or (batch, region.track) in named else None if out else region.label)
-            for region, wrong, out in zip(regions, rejected, self._excluded(boxes, classes), strict=True)
-        )
+        corrected = []
+        for region, is_rejected, is_excluded in zip(regions, rejected, self._excluded(boxes, classes), strict=True):
+            label = None if is_excluded else region.label
+            corrected.append(replace(region, label=0.0 if is_rejected or (batch, region.track) in named else label))
+        return tuple(corrected)
 
     def _excluded(self, boxes: np.ndarray, classes: np.ndarray) -> np.ndarray:
         excluded = np.isin(classes, self.controls.unwanted)

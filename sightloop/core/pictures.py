@@ -24,9 +24,8 @@ def resize(image: np.ndarray, size: Size) -> np.ndarray:
 
 
 def compress(image: np.ndarray, quality: int = 93) -> bytes:
-    return cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[
-        1
-    ].tobytes()
+    _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])
+    return jpeg.tobytes()
 
 
 def decompress(jpeg: bytes) -> np.ndarray:

@@ -44,35 +44,31 @@ class Precision:
 
 def average_precision(truth: Sequence[Sequence[Region]], found: Sequence[Detections], classes: int) -> Precision:
     """`truth` and `found` have one entry a frame. A region with no label is a crowd: what falls in it isn't counted."""
-    truth = [[region for region in regions if region.label != 0] for regions in truth]
-    labelled = [
-        {"image_id": frame, "category_id": region.class_id, "bbox": box, "iscrowd": int(region.label is None)}
-        for frame, regions in enumerate(truth)
-        for region, box in zip(regions, xywh(as_boxes(region.box for region in regions)).tolist(), strict=True)
-    ]
-    detected = [
-        {"image_id": frame, "category_id": class_id, "bbox": box, "score": score}
-        for frame, each in enumerate(found)
-        for class_id, box, score in zip(
-            each.classes.tolist(), xywh(each.boxes).tolist(), each.scores.tolist(), strict=True
-        )
-    ]
+    labelled, detected, most = list[dict[str, Any]](), list[dict[str, Any]](), 0
+    for frame, regions in enumerate(truth):
+        regions = [region for region in regions if region.label != 0]
+        most = max(most, sum(region.label is not None for region in regions))
+        for region, box in zip(regions, xywh(as_boxes(region.box for region in regions)).tolist(), strict=True):
+            is_crowd = int(region.label is None)
+            labelled.append({"image_id": frame, "category_id": region.class_id, "bbox": box, "iscrowd": is_crowd})
+    for frame, each in enumerate(found):
+        rows = zip(each.classes.tolist(), xywh(each.boxes).tolist(), each.scores.tolist(), strict=True)
+        detected += [{"image_id": frame, "category_id": id, "bbox": box, "score": score} for id, box, score in rows]
     with contextlib.redirect_stdout(io.StringIO()):
         run = COCOeval(_coco(labelled, len(truth), classes), _coco(detected, len(truth), classes), "bbox")
         run.params.areaRng, run.params.areaRngLbl = [[0, np.inf]], ["all"]
         # COCO's cap on detections would leave objects in a denser crowd than that unfindable.
-        most = max((sum(region.label is not None for region in regions) for regions in truth), default=0)
         run.params.maxDets = [_MOST_DETECTIONS if most <= _MOST_DETECTIONS else 2 * most]
         run.evaluate()
         run.accumulate()
     by_overlap = run.eval["precision"][..., 0, 0].mean(axis=1)
     by_overlap = np.where(by_overlap < 0, np.nan, 100 * by_overlap)
-    matched = [frame for frame in run.evalImgs if frame]
-    curves = [_curve([frame for frame in matched if frame["category_id"] == each]) for each in range(classes)]
+    curves = [_curve(run.evalImgs, class_id) for class_id in range(classes)]
     return Precision(by_overlap[0], by_overlap.mean(axis=0), curves)
 
 
-def _curve(frames: list[dict[str, Any]]) -> Curve:
+def _curve(matches: list[dict[str, Any] | None], class_id: int) -> Curve:
+    frames = [frame for frame in matches if frame and frame["category_id"] == class_id]
     counted = [
         (score, match > 0, frame["image_id"])
         for frame in frames

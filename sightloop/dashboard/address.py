@@ -32,7 +32,9 @@ def dashboard_worker(settings: Settings) -> Iterator[tuple[str, list[Worker]]]:
         if not token and not address.is_loopback:
             token = secrets.token_urlsafe(24)
             query = f"?token={quote(token)}"
-        shown = socket.gethostname() if address.is_unspecified else f"[{host}]" if address.version == 6 else host
+        shown = f"[{host}]" if address.version == 6 else host
+        if address.is_unspecified:
+            shown = socket.gethostname()
         yield f"http://{shown}:{port}/{query}", [Worker("dashboard", "dashboard.worker:serve", 30, (listener, token))]
 
 

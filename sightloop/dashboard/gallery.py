@@ -13,7 +13,7 @@ from sightloop.core.boxes import centres, rescale, sides
 from sightloop.core.pictures import compress, decompress, resize, size_of
 from sightloop.core.types import Region
 from sightloop.dashboard.service import Service
-from sightloop.owner.gallery import gallery_items
+from sightloop.owner.gallery import GalleryItem, gallery_items
 from sightloop.owner.steering import correct
 from sightloop.storage.controls import read_corrections
 
@@ -43,19 +43,20 @@ def gallery_routes(service: Service) -> APIRouter:
                 pictures[example] = decompress(example.jpeg)
             return _crop(pictures[example], example, region)
 
-        return [
-            {
-                "batch": each.batch,
-                "track": each.track,
-                "class": classes[each.sightings[0][1].class_id],
-                "boxes": len(each.sightings),
-                "missed": sum(region.origin.name == "MISSED" for _, region in each.sightings),
-                "rejected": (each.batch, each.track) in named,
-                "ruled_out": not any(region.label for _, region in each.sightings),
-                "crops": [crop(*each.sightings[at]) for at in _spread([region for _, region in each.sightings])],
+        def described(item: GalleryItem) -> dict[str, Any]:
+            regions = [region for _, region in item.sightings]
+            return {
+                "batch": item.batch,
+                "track": item.track,
+                "class": classes[regions[0].class_id],
+                "boxes": len(regions),
+                "missed": sum(region.origin.name == "MISSED" for region in regions),
+                "rejected": (item.batch, item.track) in named,
+                "ruled_out": not any(region.label for region in regions),
+                "crops": [crop(*item.sightings[at]) for at in _spread(regions)],
             }
-            for each in shown
-        ]
+
+        return list(map(described, shown))
 
     @routes.post("")
     def change(id: int, correction: Correction) -> Any:

@@ -45,7 +45,8 @@ class Guard:
         if request.method not in ("GET", "HEAD"):
             if not headers.get("content-type", "").startswith("application/json"):
                 return _refusal(415, "a request must be JSON")
-            if not (length := headers.get("content-length", "")).isdecimal() or int(length) > MOST_BYTES:
+            length = headers.get("content-length", "")
+            if not length.isdecimal() or int(length) > MOST_BYTES:
                 return _refusal(413, f"a request must give its length, which is at most {MOST_BYTES} bytes")
         now = time.monotonic()
         self._allowance = min(self._allowance + (now - self._counted_at) * MOST_A_SECOND, MOST_A_SECOND)

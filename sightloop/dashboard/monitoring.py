@@ -53,7 +53,8 @@ def monitoring_routes(service: Service) -> APIRouter:
                     problems.append(f"{camera.name}: learning is paused, because {DISK_IS_FULL}")
         workers = state.workers.items() if state else ()
         problems += [f"{name} keeps failing" for name, worker in workers if worker.failing]
-        problems += ["the supervisor doesn't answer"] * (state is None)
+        if state is None:
+            problems.append("the supervisor doesn't answer")
         return JSONResponse({"healthy": not problems, "problems": problems}, 503 if problems else 200)
 
     return routes

@@ -29,7 +29,9 @@ def serve(context: Context, listener: socket.socket, token: str | None) -> None:
             context.heartbeat()
             return await super().on_tick(counter)
 
-    mode = ("watching" if plan.live else "replaying") if plan.feeds else "teaching" if plan.teaches_at else "stopped"
+    mode = "teaching" if plan.teaches_at else "stopped"
+    if plan.feeds:
+        mode = "watching" if plan.live else "replaying"
     given = plan.heldout.camera.id if plan.heldout else None
     service = Service(
         plan.folder,

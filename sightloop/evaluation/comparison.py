@@ -65,10 +65,8 @@ class Comparison:
         self._recordings, self._heldout, self._say = recordings, heldout, say
         files = _changed(getattr(open_base(base), "folder", Path(base)))
         self._compute = compute
-        self._base, self._model = (
-            load_base(base, classes, compute),
-            (metadata.version("sightloop"), base, files, classes),
-        )
+        self._base = load_base(base, classes, compute)
+        self._model = metadata.version("sightloop"), base, files, classes
         self.cut_short: set[str] = set()
         """What was wrong with the recordings that couldn't be read to their end."""
         self._labelled: dict[str, list[Batch]] = {}

@@ -50,10 +50,9 @@ def read_mot(path: Path, classes: Sequence[str]) -> Labels:
         # Rows of ten hold a place in the world where the others hold a class.
         number = int(kind) if len(row) < 10 and kind.is_integer() else -1
         distracts = not own and number in _MOT_DISTRACTORS
-        unnamed = classes[0] if len(classes) == 1 else "person"
-        name = (
-            unnamed if number < 1 else "person" if distracts else (own or _MOT_CLASSES).get(number, f"class {number}")
-        )
+        name = "person" if distracts else (own or _MOT_CLASSES).get(number, f"class {number}")
+        if number < 1:
+            name = classes[0] if len(classes) == 1 else "person"
         regions[int(frame) - 1] += matcher.regions(
             name, (x, y, x + width, y + height), flag != 0 and not distracts, where
         )
@@ -130,8 +129,9 @@ def _yolo_box(row: list[float], where: str) -> Box:
 
 
 def _cvat_box(shape: ElementTree.Element) -> Box:
-    points = re.split("[,;]", shape.attrib["points"]) if shape.tag == "polygon" else []
-    return _around([float(each) for each in points or (shape.attrib[key] for key in ("xtl", "ytl", "xbr", "ybr"))])
+    if shape.tag == "polygon":
+        return _around(list(map(float, re.split("[,;]", shape.attrib["points"]))))
+    return _around([float(shape.attrib[key]) for key in ("xtl", "ytl", "xbr", "ybr")])
 
 
 def _counts(shape: ElementTree.Element) -> bool:

@@ -82,7 +82,9 @@ class HeldOut:
 
 
 def _interval(truth: Sequence[Sequence[Region]], curves: Sequence[Curve]) -> np.ndarray:
-    objects = np.array([np.bincount([r.class_id for r in each if r.label], minlength=len(curves)) for each in truth])
+    objects = np.zeros((len(truth), len(curves)), np.int64)
+    for frame, regions in enumerate(truth):
+        objects[frame] = np.bincount([region.class_id for region in regions if region.label], minlength=len(curves))
     rights = [np.diff(curve.recall, prepend=0) > 0 for curve in curves]
     resampled = []
     for times in np.random.default_rng(0).multinomial(len(truth), [1 / len(truth)] * len(truth), _RESAMPLES):
@@ -91,5 +93,6 @@ def _interval(truth: Sequence[Sequence[Region]], curves: Sequence[Curve]) -> np.
             if total:
                 found, counted = (times[curve.frames] * right).cumsum(), times[curve.frames].cumsum()
                 by_class.append(Curve(curve.scores, found / np.maximum(counted, 1), found / total).envelope().mean())
-        resampled += [100 * np.mean(by_class)] if by_class else []
+        if by_class:
+            resampled.append(100 * np.mean(by_class))
     return np.percentile(resampled, [5, 95])

@@ -45,7 +45,8 @@ def draw_curves(rows: Sequence[Mapping[str, Any]]) -> bytes:
     figure = Figure(figsize=(9, 5), layout="constrained")
     axes = figure.subplots()
     for position, row in enumerate(row for row in rows if row["seeds"]):
-        style = "k:" if not position else "-" if position <= 10 else "--"
+        coloured = "-" if position <= 10 else "--"  # There are ten colours.
+        style = coloured if position else "k:"
         axes.plot(RECALLS, row["precision"], style, label=f"{row['name']} ({row['ap50']:.1f})")
     axes.set(xlabel="recall", ylabel="precision at IoU 0.5", xlim=(0, 1), ylim=(0, 1.02))
     axes.grid(alpha=0.3)

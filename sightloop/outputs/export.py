@@ -32,7 +32,8 @@ def export_to(folder: Path, what: str, run: Run, camera: Camera, version: int | 
         raise InputError(f"{folder} isn't empty; give a new or empty folder")
     folder.absolute().parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.absolute().parent, prefix=".sightloop-") as scratch:
-        (partial := Path(scratch, "export")).mkdir(mode=0o700)
+        partial = Path(scratch, "export")
+        partial.mkdir(mode=0o700)
         if what == "labels":
             done = _labels(partial, run, camera)
         else:
@@ -50,7 +51,8 @@ def _chosen(run: Run, camera: Camera, method: str, version: int | None) -> tuple
     if version and version not in store.versions():
         raise InputError(f"v{version} isn't stored; there are: {store.versions()}")
     for each in [version] if version else filter(None, (serving.best.version, serving.fast.version)):
-        if (checkpoint := store.load(each)).method == method:
+        checkpoint = store.load(each)
+        if checkpoint.method == method:
             return each, checkpoint
     what = f"v{version} isn't" if version else "no serving version is"
     raise InputError(f"{what} from --method {method}; `sightloop versions` lists them, and --version picks one")
@@ -64,11 +66,11 @@ def _onnx(folder: Path, run: Run, camera: Camera, version: int, checkpoint: Chec
         raise InputError("the camera's background has been erased; watch or replay it for a little first")
     write_onnx(checkpoint, background.image, folder / "model.onnx")
     place = view.find_view(background.thumbnail, checkpoint.views)
-    policies = [
-        policy for swap in History(run, camera).swaps() for policy in (swap.deployment.best, swap.deployment.fast)
-    ]
-    alone = [s.views[place] for s in policies if s.version == version and place is not None and set(s.shares) == {1}]
-    thresholds = [term.threshold for term in alone[-1]] if alone else [THRESHOLD] * len(run.classes)
+    thresholds = [THRESHOLD] * len(run.classes)
+    for swap in History(run, camera).swaps():
+        for policy in swap.deployment.best, swap.deployment.fast:
+            if policy.version == version and place is not None and set(policy.shares) == {1}:  # It served alone.
+                thresholds = [each.threshold for each in policy.views[place]]
     width, height = checkpoint.settings["size"]
     about = {"version": version, "width": width, "height": height, "classes": run.classes, "thresholds": thresholds}
     (folder / "model.json").write_text(json.dumps(about, indent=2))
@@ -113,7 +115,8 @@ def _labels(folder: Path, run: Run, camera: Camera) -> str:
     def images() -> Iterator[tuple[int, str, Size, list[Region]]]:
         examples = (example for entry in entries for batch in buffer.read([entry]) for example in batch.examples)
         for id, example in enumerate(examples):
-            (folder / (name := f"images/{id:06d}.jpg")).write_bytes(example.jpeg)
+            name = f"images/{id:06d}.jpg"
+            (folder / name).write_bytes(example.jpeg)
             size, regions = size_of(decompress(example.jpeg)), [each for each in example.regions if each.label != 0]
             boxes = rescale(as_boxes(each.box for each in regions), example.size, size).tolist()
             yield id, name, size, [replace(each, box=tuple(box)) for each, box in zip(regions, boxes, strict=True)]

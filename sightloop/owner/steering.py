@@ -34,7 +34,7 @@ def steer(
     controls, serving = read_controls(run, camera), History(run, camera).serving().version
     what = version_name(serving)
     learning = "paused" if controls.paused else "on"
-    return f"{camera.name}: {what} serves{', pinned' * controls.pinned}; learning is {learning}"
+    return f"{camera.name}: {what} serves{', pinned' if controls.pinned else ''}; learning is {learning}"
 
 
 def correct(run: Run, camera: Camera, batch: int, track: int, rejected: bool) -> None:
@@ -67,7 +67,8 @@ def erase_pictures(run: Run, camera: Camera, clips: bool) -> bool:
         if clips:
             forget_clips(run, camera)
     announce_change(run, camera)
-    if clips and (folder := run.folder_of("clips", camera)).exists():
+    folder = run.folder_of("clips", camera)
+    if clips and folder.exists():
         shutil.rmtree(folder)
     return forget_deleted(run)
 

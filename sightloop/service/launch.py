@@ -143,7 +143,8 @@ def _configured(request: Request, cameras: Sequence[Camera]) -> list[CameraSetti
     entries = request.settings.cameras
     if not request.sources:
         return list(entries)
-    return [next((each for each in entries if each.name == camera.name), None) for camera in cameras]
+    by_name = {entry.name: entry for entry in reversed(entries)}
+    return [by_name.get(camera.name) for camera in cameras]
 
 
 def _set_up(run: Run, camera: Camera, configured: CameraSettings | None) -> None:

@@ -98,7 +98,8 @@ class Worker:
         if self._process:
             # By its handle, since it counts as ended if only the process that it was forked from has.
             with suppress(psutil.NoSuchProcess):
-                self._handle.kill() if self._handle else None
+                if self._handle:
+                    self._handle.kill()
             self._process.join()
             self._process.close()
         self._process = self._handle = self.state.pid = None

@@ -92,5 +92,6 @@ def answer_look(asked: DetectRequest, detector_for: Callable[[Look], Detector | 
 def answer_next_look(inbox: Inbox, detector_for: Callable[[Look], Detector | None]) -> None:
     """Waits briefly for one request."""
     asked: DetectRequest | None = inbox.receive(0.2)
-    if asked and (found := answer_look(asked, detector_for)) is not None:
+    found = answer_look(asked, detector_for) if asked else None
+    if found is not None:
         inbox.reply(found)

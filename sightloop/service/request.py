@@ -50,16 +50,13 @@ def _recordings(request: Request) -> tuple[list[str | None], list[Source]]:
     if len(listed) > 1 and not (request.settings.ray and all(each.name for each in listed)):
         raise InputError("replaying several cameras at once needs --ray, and a name for each")
     if listed:
-        sources: list[Source] = [[path.absolute() for path in find_recordings(each.source)] for each in listed]
+        sources: list[Source] = [list(map(Path.absolute, find_recordings(each.source))) for each in listed]
         return [each.name or request.camera for each in listed], sources
-    if not (
-        paths := [
-            path.absolute() if request.settings.ray else path
-            for name in request.sources
-            for path in find_recordings(name)
-        ]
-    ):
+    paths = [path for name in request.sources for path in find_recordings(name)]
+    if not paths:
         raise InputError("name a video or a folder, or list cameras with their recordings in a --config file")
+    if request.settings.ray:
+        paths = [path.absolute() for path in paths]
     if len(paths) == 1:
         Recording(paths[0])
     return [request.camera], [paths]
@@ -92,7 +89,7 @@ def choose_cameras(run: Run, names: Sequence[str | None], sources: Sequence[str 
     elif chosen == [None] and known and sources == [None]:
         raise InputError(f"say with --camera which of the run's cameras is meant: {', '.join(c.name for c in known)}")
     taken = {*chosen, *(camera.name for camera in known)}
-    fresh = (name for name in (f"camera-{number}" for number in itertools.count(1)) if name not in taken)
+    fresh = (name for name in map("camera-{}".format, itertools.count(1)) if name not in taken)
     chosen_names = [name or next(fresh) for name in chosen]
     if len(set(chosen_names)) < len(chosen_names):
         raise InputError("two cameras have the same name")

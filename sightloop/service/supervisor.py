@@ -84,7 +84,8 @@ class Supervisor:
                 self._keep_only()
                 inbox.close()
         for feed in self.plan.feeds:
-            if self.plan.live and not (state := self.state.cameras[feed.camera.id]).frames:
+            state = self.state.cameras[feed.camera.id]
+            if self.plan.live and not state.frames:
                 self._hear(m.Complaint(f"no frame came from {feed.camera.source} ({state.link})", 1))
 
     @contextmanager
@@ -95,7 +96,8 @@ class Supervisor:
             for each in workers:
                 each.kill_if_stopped()
 
-        (timer := threading.Timer(2, release, [list(self._workers.values())])).start()
+        timer = threading.Timer(2, release, [list(self._workers.values())])
+        timer.start()
         try:
             yield
         finally:

@@ -104,7 +104,8 @@ class Background:
         lit = cv2.convertScaleAbs(self.image, alpha=gain) if abs(gain - 1) > 0.03 else self.image
 
         steps, counts = cv2.LUT(self._counts, cv2.multiply(_STEPS, pace)), cv2.add(self._counts, 1)
-        if len(objects := self._with_standing(objects)):
+        objects = self._with_standing(objects)
+        if len(objects):
             arrived = Foreground.of(image, size, lit).novelty(objects) > NOVEL
             places = rescale(objects, size, size_of(lit))
             # A fixture that is taken for an object must still follow the light, or one day it would look new.

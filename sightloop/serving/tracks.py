@@ -31,7 +31,8 @@ class Tracks:
         ids = (self._tracker.update(found, frame.time) + self._first).tolist()
         for key in zip(ids, found.classes.tolist(), strict=True):
             self._sightings[key] += 1
-            changes += [Change(True, *key)] * (self._sightings[key] == CONFIRMED)
+            if self._sightings[key] == CONFIRMED:
+                changes.append(Change(True, *key))
         return ids, changes + self._ended()
 
     def end(self) -> list[Change]:

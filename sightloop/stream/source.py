@@ -53,7 +53,8 @@ def _in_turn(
 ) -> Iterator[Frame]:
     for segment, path in enumerate(paths, time.time_ns()):
         try:
-            announce(recording := Recording(path, segment, fps))
+            recording = Recording(path, segment, fps)
+            announce(recording)
             yield from recording
         except SightloopError as error:
             complain(str(error))

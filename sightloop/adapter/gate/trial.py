@@ -25,6 +25,7 @@ TRIAL_OBJECTS = 20
 _SAMPLED, _MOST_SAMPLED = 1 / 3, 32
 """The share of the keyframes that the base is shown, and the number from which that is enough."""
 SHARES = (0.25, 0.5, 0.75, 1.0)
+"""The weights at which a version is tried in a fusion with the base."""
 
 Case = tuple[int, int]
 """The position of a view among a version's, and a class."""
@@ -81,10 +82,11 @@ def with_base_answers(batches: Sequence[Batch], looks: CheaperLooks, heartbeat: 
             sample.append(example)
     frames = [Frame(decompress(example.jpeg), example.size) for example in sample]
     answers = dict(zip(sample, detect_all(looks.full, frames, heartbeat, looks.streams), strict=True))
-    return [
-        replace(batch, examples=tuple(replace(each, base=answers.get(each, each.base)) for each in batch.examples))
-        for batch in batches
-    ]
+    answered = {example: replace(example, base=found) for example, found in answers.items()}
+    filled = []
+    for batch in batches:
+        filled.append(replace(batch, examples=tuple(answered.get(each, each) for each in batch.examples)))
+    return filled
 
 
 def run_trial(
@@ -106,10 +108,10 @@ def run_trial(
         truth, base, both_looks, alone = zip(*frames, strict=True)
         excess = _false_alarms(alone, truth, classes) - _false_alarms(base, truth, classes)
         false_alarm_cases |= {(place, int(class_id)) for class_id in np.flatnonzero(excess > max(len(truth) / 10, 5))}
-        mixes = {
-            share: _measure([fuse(*pair, share) for pair in zip(both_looks, alone, strict=True)], truth, classes)
-            for share in SHARES
-        }
+        mixes = {}
+        for share in SHARES:
+            fused = [fuse(generic, own, share) for generic, own in zip(both_looks, alone, strict=True)]
+            mixes[share] = _measure(fused, truth, classes)
         for class_id, measure in _measure(base, truth, classes).items():
             evidence[place, class_id] = Evidence(measure, {share: mixes[share][class_id] for share in SHARES})
     return Trial(evidence, frozenset(false_alarm_cases))
@@ -137,6 +139,7 @@ def _false_alarms(found: Sequence[Detections], truth: Sequence[Sequence[Region]]
 _CHOICES = 1 / (1 + np.exp(-np.linspace(-1.5, 5, 27)))
 """From 0.18 to 0.993, closer together where a detector's scores crowd."""
 _NOISE = 0.01
+"""Values of F1 this close tie."""
 
 
 def best_f1_threshold(curve: Curve) -> float:

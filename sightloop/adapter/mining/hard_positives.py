@@ -33,7 +33,8 @@ class HardPositives:
             scores.extend(confident.scores[confident.classes == class_id].tolist())
 
     def thresholds(self) -> tuple[float, ...]:
-        if not isinstance(source := self._threshold, SourceScores):
+        source = self._threshold
+        if not isinstance(source, SourceScores):
             return (source,) * len(self._scores)
         return tuple(
             float(match_scores(np.array(precise), scores[scores >= _CONFIDENT], np.array(own)))

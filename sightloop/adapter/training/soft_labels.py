@@ -28,25 +28,24 @@ def match_scores(scores: np.ndarray, among: np.ndarray, like: np.ndarray) -> np.
 
 def relabel(batches: Sequence[Batch], settings: Settings, source_scores: Sequence[np.ndarray] = ()) -> list[Batch]:
     """The buffer's objects all have label 1. `source_scores` are the base's on source images, by class, for `remap`."""
-    chosen = [[_chosen(example, batch, settings) for example in batch.examples] for batch in batches]
-    regions = [
-        (region, batch.thresholds[region.class_id])
-        for batch, examples in zip(batches, chosen, strict=True)
-        for regions in examples
-        for region in regions
-        if region.label
-    ]
-    labels = dict(zip((region for region, _ in regions), _labels(regions, settings, source_scores), strict=True))
-    relabelled = []
-    for batch, examples in zip(batches, chosen, strict=True):
-        kept = tuple(
-            replace(example, regions=tuple(replace(region, label=labels.get(region, region.label)) for region in each))
-            for example, each in zip(batch.examples, examples, strict=True)
-            # The paper's labels ignore nothing, so a frame without any may just be one where all were missed.
-            if each or settings.labels == "mined"
-        )
-        relabelled += [replace(batch, examples=kept)] * bool(kept)
-    return relabelled
+    batches = [_with_chosen_regions(batch, settings) for batch in batches]
+    objects = []
+    for batch in batches:
+        for example in batch.examples:
+            objects += [(region, batch.thresholds[region.class_id]) for region in example.objects()]
+    labels = dict(zip((region for region, _ in objects), _labels(objects, settings, source_scores), strict=True))
+
+    def relabelled(example: Example) -> Example:
+        regions = (replace(region, label=labels.get(region, region.label)) for region in example.regions)
+        return replace(example, regions=tuple(regions))
+
+    return [replace(batch, examples=tuple(map(relabelled, batch.examples))) for batch in batches if batch.examples]
+
+
+def _with_chosen_regions(batch: Batch, settings: Settings) -> Batch:
+    examples = [replace(example, regions=tuple(_chosen(example, batch, settings))) for example in batch.examples]
+    # The paper's labels ignore nothing, so a frame without any may just be one where all were missed.
+    return replace(batch, examples=tuple(each for each in examples if each.regions or settings.labels == "mined"))
 
 
 def _chosen(example: Example, batch: Batch, settings: Settings) -> Sequence[Region]:

@@ -91,7 +91,10 @@ class Level:
 def pyramid(image: np.ndarray, largest: float, window: Window) -> Iterator[Level]:
     """From `largest` times the picture's size, down to where one window covers it."""
     size, least = np.array(size_of(image)), (np.array(window.blocks[::-1]) + 1 - 2 * _MARGIN) * CELL
-    while ((scaled := np.round(size * largest / CELL).astype(int) * CELL) >= least).all():
+    while True:
+        scaled = np.round(size * largest / CELL).astype(int) * CELL
+        if (scaled < least).any():
+            return
         level = resize(image, (int(scaled[0]), int(scaled[1])))
         yield Level(blocks(np.pad(level, _MARGIN * CELL, "edge")), scaled / size)
         largest /= STEP

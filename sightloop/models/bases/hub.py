@@ -1,8 +1,9 @@
 """Finding a model's files: in a folder, in Hugging Face's cache, or on its hub."""
 
+import itertools
 import logging
 import os
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from sightloop.core.errors import InputError, SightloopError
@@ -22,8 +23,10 @@ def locate(base: str) -> Path:
 
 
 def _is_complete(folder: Path) -> bool:
-    needs = (("config.json",), ("*processor_config.json",), _WEIGHTS)
-    return all(any(any(folder.glob(pattern)) for pattern in patterns) for patterns in needs) or any(folder.glob(YUNET))
+    def has(*patterns: str) -> bool:
+        return any(itertools.chain.from_iterable(map(folder.glob, patterns)))
+
+    return has(YUNET) or (has("config.json") and has("*processor_config.json") and has(*_WEIGHTS))
 
 
 def _from_hub(base: str) -> Path:
@@ -34,7 +37,7 @@ def _from_hub(base: str) -> Path:
     try:
         for cached in True, False:
             for weights in _WEIGHTS:
-                with suppress(*[errors.LocalEntryNotFoundError] * cached):
+                with suppress(errors.LocalEntryNotFoundError) if cached else nullcontext():
                     wanted = ["*.json", YUNET, weights]
                     folder = Path(snapshot_download(base, allow_patterns=wanted, local_files_only=cached))
                     if _is_complete(folder):

@@ -47,14 +47,14 @@ class TorchNetwork:
             tensor.numpy()[...] = image
         return self._gpu.run(self, tensors)
 
-    def run_batch(self, inputs: Sequence[Sequence[torch.Tensor]]) -> list[list[np.ndarray]]:
+    def run_batch(self, inputs: Sequence[Sequence[torch.Tensor]]) -> list[tuple[np.ndarray, ...]]:
         images = []
         for parts in zip(*inputs, strict=True):
             images.append(torch.stack([part.to(self._gpu.device, non_blocking=True) for part in parts]))
         if len(inputs) not in self._functions:
             self._functions[len(inputs)] = self._prepare(len(inputs))
         outputs = _arrays(self._functions[len(inputs)](*images))
-        return [[output[position : position + 1] for output in outputs] for position in range(len(inputs))]
+        return list(zip(*(np.split(output, len(inputs)) for output in outputs), strict=True))
 
     def _forward(self, *images: torch.Tensor) -> list[torch.Tensor]:
         """From (batch, height, width, 3) bytes."""

@@ -49,7 +49,8 @@ class SiteHandler:
         run, camera, episode = self._run, self._camera(site, call), call.episode
         taken = not why_not_learning(run, camera)
         # A reply can be lost after its episode was taken.
-        if taken and episode and self._latest.get(camera.id) != (mark := digest(episode.frames[:1])):
+        mark = digest(episode.frames[:1]) if episode else ""
+        if taken and episode and self._latest.get(camera.id) != mark:
             check_episode(episode)
             with run.transaction():
                 EpisodeStore(run, camera).add(episode, self._settings.episode_bytes)
@@ -65,6 +66,7 @@ class SiteHandler:
             if len(known) >= _MOST_CAMERAS:
                 raise ValueError(f"a site may have at most {_MOST_CAMERAS} cameras")
             with run.transaction():
-                History(run, camera := run.register(name, None)).begin()
+                camera = run.register(name, None)
+                History(run, camera).begin()
         copy_controls(run, camera, masks=own.masks, unwanted=own.unwanted, erasures=own.erasures)
         return camera

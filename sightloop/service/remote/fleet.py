@@ -55,9 +55,8 @@ def lead(context: Context) -> None:
         for group in waiting:
             group.asked = group.asked or fleet.ask(group)
         unplaced = sum(not group.counted for group in waiting)
-        context.heartbeat(
-            f"{unplaced} groups of cameras wait for {needs.cpus:g} CPUs and {needs.gpus:g} GPUs" * bool(unplaced)
-        )
+        doing = f"{unplaced} groups of cameras wait for {needs.cpus:g} CPUs and {needs.gpus:g} GPUs"
+        context.heartbeat(doing if unplaced else "")
         report(Activity("remote"))
         time.sleep(0.25)
         ready = set(ray.wait([group.asked for group in waiting], num_returns=len(waiting), timeout=0)[0])
@@ -71,7 +70,10 @@ def lead(context: Context) -> None:
             fleet.hear(group, node_report)
             if node_report.exit_status is not None:
                 ray.kill(group.actor)
-                fleet.lose(group, "has failed") if node_report.failed and plan.live else waiting.remove(group)
+                if node_report.failed and plan.live:
+                    fleet.lose(group, "has failed")
+                else:
+                    waiting.remove(group)
         context.report(ReadProgress(sum(group.share_read for group in groups) / len(groups)))
     context.report(Finished(context.name))
 
@@ -92,7 +94,7 @@ class _Fleet:
             part = replace(plan, feeds=group.feeds, settings=own, heldout=None, output=None, threads=threads)
             part = replace(part, learner_threads=max(int(plan.settings.ray.cpus), 1))
             hog = (run.folder / HOG_FILE).read_bytes() if (run.folder / HOG_FILE).exists() else None
-            part = replace(part, listener="wanted" * plan.has_outputs)
+            part = replace(part, listener="wanted" if plan.has_outputs else "")
             group.actor = self._node.remote(part, read_manifest(run.folder), hog, self._updates(group, True))
         return group.actor.exchange.remote(self._updates(group, False))
 

@@ -68,7 +68,7 @@ class FleetNode:
                     Bookmarks(run, camera).move(fingerprint, next_frame)
         if hog:
             (folder / HOG_FILE).write_bytes(hog)
-        self._plan = replace(plan, folder=folder, listener=listener * bool(plan.listener), scratch=self._scratch)
+        self._plan = replace(plan, folder=folder, listener=listener if plan.listener else "", scratch=self._scratch)
         self._results, self._known = Inbox(listener, Result, 5000), dict[int, int]()
         self._complaints: deque[str] = deque(maxlen=100)
         self._state, self._exit_status = State({}, {}), list[int]()

@@ -83,7 +83,8 @@ class CameraController:
         if serving != self._serving:
             self._swap(run, tier)
             self._serving = serving
-        if (corrections := read_corrections(run, camera)).key != predictor.corrections.key:
+        corrections = read_corrections(run, camera)
+        if corrections.key != predictor.corrections.key:
             predictor.corrections = corrections
         self._episodes.erasures = corrections.controls.erasures
         self._may_learn = not why_not_learning(run, camera)

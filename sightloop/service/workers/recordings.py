@@ -92,7 +92,7 @@ class _Replay:
         self.catch_up()
 
     def _report(self, recording: Recording, frames: int) -> None:
-        within = frames / max(recording.expected_frames, frames + 1) * bool(recording.expected_frames)
+        within = frames / max(recording.expected_frames, frames + 1) if recording.expected_frames else 0
         self._context.report(FrameCounts(self._camera.id, {"base": max(frames - self._counted, 0)}))
         self._context.report(ReadProgress((recording.segment + within) / self._recordings))
         self._counted = max(frames, self._counted)

@@ -76,19 +76,18 @@ def score(context: Context, asks_gpu_workers: bool) -> None:
         for each in clips(run, camera)[:1]:
             if each.frames and each.suggested(each.frames - 1) is None:
                 suggest(each, models.base(camera), context.heartbeat)
-        is_given = files is not None and files.camera.id == camera.id
-        clip, corrections = None if is_given else labelled_clip(run, camera), read_corrections(run, camera)
-        heldout = HeldOut(clip.video, clip.labels, run.classes) if clip else given if is_given else None
-        # A whole curve is under the same corrections, or it would show a gain that they made.
+        heldout, clip = given, None
+        if files is None or files.camera.id != camera.id:
+            clip = labelled_clip(run, camera)
+            heldout = HeldOut(clip.video, clip.labels, run.classes) if clip else None
+        corrections = read_corrections(run, camera)
         if not heldout or not unscored(run, camera, heldout.key + corrections.key):
             return False
         setting = heldout.recording.fingerprint() + corrections.key
         if camera.id not in scorers or scorers[camera.id][0] != setting:
             folder = clip.folder if clip else context.sockets / "heldout"
-            scorers[camera.id] = (
-                setting,
-                HistoryScorer(run, camera, clip, corrections, folder, functools.partial(models.version, camera)),
-            )
+            load = functools.partial(models.version, camera)
+            scorers[camera.id] = setting, HistoryScorer(run, camera, clip, corrections, folder, load)
         scorers[camera.id][1].score_next(heldout, models.base(camera), context.heartbeat)
         return True
 

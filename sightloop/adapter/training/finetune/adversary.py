@@ -7,6 +7,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 from sightloop.adapter.training.finetune.student import Outcome
 
 _WEIGHT = 0.1
+"""Of the discriminators' loss beside the detector's."""
 
 
 def reverse_gradient(values: torch.Tensor) -> torch.Tensor:
@@ -34,7 +35,7 @@ class Adversary(nn.Module):
             return binary_cross_entropy_with_logits(logits, torch.full_like(logits, is_target))
 
         # Features that may grow fool a discriminator without limit, and wreck the detector as they do.
-        maps, regions = ([_unit(each) for each in features] for features in (outcome.maps, outcome.regions))
+        maps, regions = list(map(_unit, outcome.maps)), list(map(_unit, outcome.regions))
         loss = torch.stack([entropy(self.image(reverse_gradient(each))) for each in maps]).mean()
         if self.region:
             loss = loss + entropy(self.region(reverse_gradient(torch.cat(regions))))

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
+from torch.utils._pytree import tree_map
 
 from sightloop.adapter.training import TrainingJob
 from sightloop.adapter.training.finetune.adversary import Adversary
@@ -99,14 +100,14 @@ def _pictures(
         pictures = [draw(pools[number % len(pools)], canvas, [seed, number, at], roam) for at in range(batch)]
         if torch.device(device).type != "cuda":
             return pictures
-        return [Picture(*(part.pin_memory() for part in picture)) for picture in pictures]
+        return tree_map(torch.Tensor.pin_memory, pictures)
 
     threads = min(batch, _MOST_DRAWING_THREADS)
     with ThreadPoolExecutor(threads) as executor:
         ahead = deque(executor.submit(prepare, number) for number in range(threads))
         for number in itertools.count(threads):
             ahead.append(executor.submit(prepare, number))
-            yield [Picture(*(part.to(device, non_blocking=True) for part in p)) for p in ahead.popleft().result()]
+            yield tree_map(lambda tensor: tensor.to(device, non_blocking=True), ahead.popleft().result())
 
 
 class _Stepper:

@@ -13,6 +13,7 @@ from sightloop.adapter.training.stills import Stills
 from sightloop.core.boxes import areas, as_boxes, intersections, iou, rescale, xywh
 from sightloop.core.errors import InputError
 from sightloop.core.pictures import fit_within, resize, size_of
+from sightloop.core.types import Box, Region
 from sightloop.models.bases.hog import BLOCK, Window
 from sightloop.models.bases.sliding_window import Classifier, Layer, to_checkpoint
 from sightloop.storage.checkpoints import write_checkpoint
@@ -24,6 +25,7 @@ _MINED_SIDE = 416
 _NEGATIVES = 25
 """From each picture, at each pass."""
 _HARD = -1.1
+"""A negative whose margin is above this is inside the SVM's own, or nearly, and so worth training on."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,9 +55,10 @@ def write_generic(path: Path, stills: Stills, classes: Sequence[str], progress: 
 def train_generic(stills: Stills, class_id: int, progress: Callable[[float], None]) -> Source:
     """The same stills give the same result."""
     random = np.random.default_rng(0)
-    boxes = [[r.box for r in stills.regions(at) if r.class_id == class_id and r.label] for at in range(len(stills))]
+    boxes = [_objects(stills.regions(at), class_id) for at in range(len(stills))]
     every = as_boxes(box for each in boxes for box in each)
-    if len(every := every[areas(every) >= 16]) < _FEWEST_OBJECTS:
+    every = every[areas(every) >= 16]
+    if len(every) < _FEWEST_OBJECTS:
         raise InputError(f"the source images must show at least {_FEWEST_OBJECTS} objects of each class")
     window, order = Window.fitting(every), random.permutation(len(stills)).tolist()
     patches, pictures = list[np.ndarray](), []
@@ -82,6 +85,10 @@ def train_generic(stills: Stills, class_id: int, progress: Callable[[float], Non
         positive = np.arange(len(features)) < len(positives)
         classifier = Classifier(window, fit_svm(features, positive))
     return Source(classifier, features, positive)
+
+
+def _objects(regions: Sequence[Region], class_id: int) -> list[Box]:
+    return [region.box for region in regions if region.class_id == class_id and region.label]
 
 
 def fit_svm(features: np.ndarray, positive: np.ndarray, weights: np.ndarray | None = None) -> Layer:

@@ -23,8 +23,8 @@ from sightloop.models.runtimes.gpu import gpu_at
 from sightloop.models.specialist.network import SpecialistNetwork
 from sightloop.models.weights import load_weights
 
-_STEPS = 400
-_CROPS = 16
+_STEPS, _CROPS = 400, 16
+"""Of an ordinary round, and in each step: about half a minute of two ordinary cores."""
 _CPU_SHARDS = 2
 """Threads that each take a part of every batch. The network is too small for its own operations to share cores well."""
 _EAGER_STEPS = 3
@@ -76,7 +76,8 @@ def _steps_on_cpu(
         return _gradients(own_network, "cpu", *_draw(own_sampler, _CROPS // _CPU_SHARDS, len(job.classes)))
 
     # The copies share the weights, but each has its own running statistics.
-    copies = [copy.deepcopy(network, {id(each): each for each in network.parameters()}) for _ in range(_CPU_SHARDS - 1)]
+    shared = {id(each): each for each in network.parameters()}
+    copies = [copy.deepcopy(network, dict(shared)) for _ in range(_CPU_SHARDS - 1)]
     samplers = [sampler.spawn() for _ in range(_CPU_SHARDS)]
     threads = torch.get_num_threads()
     torch.set_num_threads(max(threads // _CPU_SHARDS, 1))
@@ -156,11 +157,9 @@ def _optimisers(network: SpecialistNetwork, device: str) -> list[torch.optim.Opt
 
 def _input_size(job: TrainingJob) -> Size:
     width, height = size_of(decompress(job.batches[-1].background))
-    boxes = [
-        rescale(as_boxes(region.box for region in example.objects()), example.size, (width, height))
-        for batch in job.batches
-        for example in batch.examples
-    ]
+    boxes = []
+    for example in itertools.chain.from_iterable(batch.examples for batch in job.batches):
+        boxes.append(rescale(as_boxes(region.box for region in example.objects()), example.size, (width, height)))
     small, median = np.percentile(np.sqrt(areas(np.concatenate(boxes))), [25, 50]).tolist()
     scale = min(max(_OBJECT_SIDE / median, _SMALL_OBJECT_SIDE / max(small, 1)), 2)
     width, height = (
