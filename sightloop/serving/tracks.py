@@ -7,6 +7,7 @@ from sightloop.core.types import Detections, Frame
 from sightloop.serving.tracker import Tracker
 
 _PATIENCE = 10
+"""Frames for which a track may go unseen before it ends."""
 CONFIRMED = 3
 """Sightings before a track is announced, so that a flicker raises no event."""
 

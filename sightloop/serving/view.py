@@ -14,9 +14,12 @@ _CELL = 16
 _LEAST_ALIKE = 0.3
 """The share of textured cells that must match. A crowd can hide the rest."""
 _MOST_SHIFT = 0.75
+"""Pixels of a thumbnail. A camera that has moved further has been knocked."""
 _MOST_GAIN = 1.5
+"""A picture this many times brighter or darker is in another kind of light."""
 _MARGIN = 8
 _NOISE = 3.0
+"""Grey levels. Detail that varies less is the sensor's own."""
 
 
 def thumbnail(image: np.ndarray) -> np.ndarray:

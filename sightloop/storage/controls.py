@@ -12,6 +12,7 @@ from sightloop.storage.run import Camera, Run
 
 _MOST_REJECTIONS = 1000
 LEAST_FREE_BYTES = 200_000_000
+"""Learning pauses below this, which leaves room for a fine-tuned base to be written."""
 DISK_IS_FULL = f"the disk has under {LEAST_FREE_BYTES // 10**6} MB free"
 
 

@@ -11,6 +11,7 @@ from sightloop.core.types import Detections, Origin, Region
 from sightloop.serving.background import NOVEL, Foreground
 
 _LOWEST_THRESHOLD = 0.35
+"""However poorly a base scores on a camera, weaker boxes than this never count as detections."""
 
 
 class LabelRules:

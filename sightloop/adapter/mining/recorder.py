@@ -18,6 +18,7 @@ KEYFRAMES_A_SECOND = 0.125
 _EAGER_SECONDS, _REST = 36.0, 4.0
 """Once it has recorded this long, each episode is followed by a rest so many times its length, for more variety."""
 _MOST_SAVED = 72
+"""Keyframes that a quiet camera saves up: enough for a crossing of ten seconds."""
 _RESERVE = 36
 """Saved keyframes that only movement in an unusual place may spend."""
 _EPISODE_KEYFRAMES = 12
@@ -37,6 +38,7 @@ _UPKEEP_SECONDS = 2.0
 _FEWEST_OBSERVATIONS = 8
 """A background with fewer can't tell the scene from what is in it, as when the camera pans."""
 _YOUNG_OBSERVATIONS = 32
+"""A background with fewer learns from every stored frame, so that it settles within the first episodes."""
 _LONGEST_SIDE = 1280
 
 

@@ -16,6 +16,7 @@ SURE = 0.9
 _ONE_LOOK = 0.6
 """A score that one look alone can't reach."""
 _LONGEST_STEP = 0.3
+"""Seconds. Sightings that are further apart than this are smoothed less, since the path between them bends."""
 
 
 @dataclass(frozen=True, eq=False)

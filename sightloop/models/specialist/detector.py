@@ -18,6 +18,7 @@ STRIDE = 8
 SAME_OBJECT, AGREEING = 0.55, 0.6
 """Overlaps from which one cell's box suppresses another's, and from which it is averaged into it."""
 MOST_CELLS = 1000
+"""Suppression costs the square of their number, so only the highest-scoring go into it."""
 LOWEST_LOGIT = -3.0
 """A score of about 0.05. The focal loss stops pushing empty cells down a little below that."""
 

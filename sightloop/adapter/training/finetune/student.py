@@ -9,6 +9,7 @@ from sightloop.adapter.training.finetune.pictures import Picture
 from sightloop.core.types import Size
 
 _MOST_CPU_BACKBONE = 15_000_000
+"""Parameters: a ResNet-18 is trained, and a ResNet-50 is not."""
 
 
 class Outcome(NamedTuple):
