@@ -5,15 +5,15 @@ import itertools
 
 import numpy as np
 
-from benchmarks.loop import in_parallel, on_one_thread, replay, scratch_run
+from benchmarks.loop import in_parallel, replay, scratch_run
 from benchmarks.scene import parser
 from sightloop.adapter import rounds
 from sightloop.core.precision import average_precision
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Frame
-from sightloop.serving.loading import load_predictor
+from sightloop.models.compute import Compute
 from sightloop.stream.simulated import FPS, SimulatedCamera
-from testbed.fakes import ap50, covers, fallible_base
+from testbed.fakes import ap50, covers, fallible_base, load_predictor
 from testbed.scenes import CLASSES, Arrivals, EmptyNight, Night, Only, dog, person
 
 HOUR = 3600 * FPS
@@ -53,7 +53,7 @@ class Changing(SimulatedCamera):
 
 def serve(run, source, indices):
     """What `fast` finds after a restart."""
-    predictor = load_predictor(run, run.camera(None), fallible_base(source), Tier.FAST, on_one_thread)
+    predictor = load_predictor(run, run.camera(None), fallible_base(source), Tier.FAST, Compute(threads=1))
     return [predictor.predict(source.frame(index)).found for index in indices]
 
 

@@ -16,7 +16,6 @@ from sightloop.adapter.learner import Learner
 from sightloop.adapter.recipe import Recipe
 from sightloop.config import DEFAULT_BASE, Settings
 from sightloop.models.compute import Compute
-from sightloop.models.trained import load_detector
 from sightloop.storage.rounds import Round, RoundLog
 from sightloop.storage.run import own_run
 
@@ -26,10 +25,6 @@ def scratch_run(classes):
     with tempfile.TemporaryDirectory() as folder, own_run(Path(folder), DEFAULT_BASE, classes) as run:
         run.register("camera", None)
         yield run
-
-
-def on_one_thread(number, checkpoint):
-    return load_detector(checkpoint, Compute(threads=1))
 
 
 def replay(run, frames, base, seed=0, only_last=False, **settings):

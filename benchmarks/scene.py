@@ -6,14 +6,13 @@ import os
 import runpy
 from pathlib import Path
 
-from benchmarks.loop import on_one_thread
 from sightloop.config import DEFAULT_BASE
 from sightloop.core.boxes import xywh
 from sightloop.models.bases.base import load_base
 from sightloop.models.bases.cache import by_content, with_disk_cache
 from sightloop.models.compute import Compute
-from sightloop.serving.loading import load_predictor
 from sightloop.stream.recording import Recording
+from testbed.fakes import load_predictor
 
 SCENES = {
     "courtyard-thermal": ("person", 3),
@@ -59,5 +58,5 @@ class Scene:
 
     def score_tier(self, run, tier):
         """Of the answers that `detect` would give on the held-out clip."""
-        predictor = load_predictor(run, run.camera(None), self.base("heldout"), tier, on_one_thread)
+        predictor = load_predictor(run, run.camera(None), self.base("heldout"), tier, self.compute)
         return self.score([predictor.predict(frame).found for frame in self.heldout])

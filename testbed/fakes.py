@@ -14,7 +14,14 @@ from sightloop.core.pictures import compress
 from sightloop.core.precision import average_precision
 from sightloop.core.types import Detections, Region
 from sightloop.models.bases.base import Base, CheaperLooks
+from sightloop.models.compute import CPU
+from sightloop.models.trained import load_detector
+from sightloop.serving.background import stored_background
+from sightloop.serving.loading import load_versions, wanted_policies
+from sightloop.serving.predictor import Predictor
 from sightloop.serving.results import Detection
+from sightloop.storage.controls import read_corrections
+from sightloop.storage.versions import ModelStore
 from sightloop.stream.simulated import SimulatedCamera
 
 
@@ -102,3 +109,10 @@ def by_difference(camera):
         return [Detection("Person", 0.95, (x, y, x + w, y + h)) for x, y, w, h, area in blobs if area > 60]
 
     return detect
+
+
+def load_predictor(run, camera, base, tier, compute=CPU):
+    """What now serves that tier, with any base."""
+    wanted = {tier: wanted_policies(run, camera, tier)}
+    versions = load_versions(ModelStore(run, camera), wanted, lambda _, stored: load_detector(stored, compute))
+    return Predictor(base, tier, versions, stored_background(run, camera), read_corrections(run, camera))

@@ -6,14 +6,9 @@ from collections.abc import Callable
 from sightloop.core.deployment import TierPolicy
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Checkpoint
-from sightloop.models.bases.base import Base
 from sightloop.models.detector import Detector
-from sightloop.models.trained import load_detector
-from sightloop.serving.background import stored_background
 from sightloop.serving.inference import LoadedVersion
-from sightloop.serving.predictor import Predictor
 from sightloop.storage.checkpoints import DamagedCheckpoint
-from sightloop.storage.controls import read_corrections
 from sightloop.storage.history import History
 from sightloop.storage.run import Camera, Run
 from sightloop.storage.versions import ModelStore
@@ -22,16 +17,6 @@ _log = logging.getLogger(__name__)
 
 Loader = Callable[[int, Checkpoint], Detector]
 """Makes a version, given with its number, ready to run."""
-
-
-def on_cpu(_: int, checkpoint: Checkpoint) -> Detector:
-    return load_detector(checkpoint)
-
-
-def load_predictor(run: Run, camera: Camera, base: Base, tier: Tier, load: Loader = on_cpu) -> Predictor:
-    """With what now serves that tier, and the camera's stored background and corrections."""
-    versions = load_versions(ModelStore(run, camera), {tier: wanted_policies(run, camera, tier)}, load)
-    return Predictor(base, tier, versions, stored_background(run, camera), read_corrections(run, camera))
 
 
 def wanted_policies(run: Run, camera: Camera, tier: Tier) -> list[TierPolicy]:

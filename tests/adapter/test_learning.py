@@ -20,7 +20,6 @@ from sightloop.core.verdict import describe
 from sightloop.models.bases.base import Base
 from sightloop.owner.gallery import gallery_items
 from sightloop.owner.steering import correct, steer
-from sightloop.serving.loading import load_predictor
 from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.controls import read_corrections
 from sightloop.storage.history import History
@@ -28,7 +27,7 @@ from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Run, own_run
 from sightloop.storage.versions import ModelStore
 from sightloop.stream.simulated import SimulatedCamera
-from testbed.fakes import Fallible, ap50, covers, fallible_base, found, with_image
+from testbed.fakes import Fallible, ap50, covers, fallible_base, found, load_predictor, with_image
 from testbed.scenes import CLASSES, Arrivals, Deserted, EmptyNight, Night, Only, Street, dog, person
 
 CAMERA = SimulatedCamera(1)
