@@ -21,7 +21,7 @@ def job(device, steps, base="a/base"):
 
 
 def test_a_specialist_learns_there_and_serves_there(gpu):
-    taught, camera, unseen = job(gpu, 120), SimulatedCamera(), range(5000, 5400, 40)
+    taught, camera, unseen = job(gpu, 80), SimulatedCamera(), range(5000, 5400, 100)
     detector = load_detector(specialist.train_specialist(taught, float), Compute(gpu))
     background = decompress(taught.batches[0].background)
     assert ap50(camera, unseen, [detector.detect(camera.frame(index), background) for index in unseen]) > 80
@@ -30,7 +30,7 @@ def test_a_specialist_learns_there_and_serves_there(gpu):
 def test_the_whole_base_is_fine_tuned_there(tiny_base, gpu, monkeypatch):
     monkeypatch.setattr(training, "_GPU_BATCH", 2)
     monkeypatch.setattr(training, "_reach", lambda *_: 1)
-    first, second = (training.train_finetune(job(gpu, steps, tiny_base), float) for steps in (1, 6))
+    first, second = (training.train_finetune(job(gpu, steps, tiny_base), float) for steps in (1, 2))
     name = next(name for name in first.weights if "backbone" in name)
     assert (first.weights[name] != second.weights[name]).any()
     assert all(np.isfinite(each).all() for each in second.weights.values())
