@@ -1,4 +1,8 @@
-"""Making an OpenVINO model's convolutions run in 8 bits."""
+"""Making an OpenVINO model's convolutions run in 8 bits.
+
+NNCF's `quantize` gives a DETR that runs as fast, but takes 18 s for each input size where this takes 1 s (NNCF 3.5, two
+AVX2 cores). A new camera needs three sizes before its first model, and every new version is quantised too.
+"""
 
 from collections.abc import Sequence
 
