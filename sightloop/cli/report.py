@@ -48,7 +48,9 @@ def describe(status: CameraStatus, points: int) -> RenderableType:
     rows.add_row("  learning", Text(status.learning.summary))
     rows.add_row("  episodes", Text(episode_counts(status)))
     rows.add_row("  buffer", Text(buffer_size(status)))
-    rows.add_row("  tiers", Text(f"best: {_seat(status.serving.best)}; fast: {_seat(status.serving.fast)}"))
+    rows.add_row(
+        "  tiers", Text(f"best: {_describe_policy(status.serving.best)}; fast: {_describe_policy(status.serving.fast)}")
+    )
     if status.pinned:
         rows.add_row("  held", "what serves is pinned")
     if status.verdict:
@@ -98,7 +100,7 @@ def print_versions(run: Run, camera: Camera, as_json: bool) -> None:
     results.print(table if versions else "Nothing has been trained yet.")
 
 
-def _seat(policy: TierPolicy) -> str:
+def _describe_policy(policy: TierPolicy) -> str:
     if not policy.used:
         return "the base"
     fused = " fused with the base" if any(0 < share < 1 for share in policy.shares) else ""

@@ -9,6 +9,8 @@ import numpy as np
 
 Size = tuple[int, int]
 """Width and height."""
+LONGEST_GAP = 4.0
+"""Seconds between two looks beyond which nothing is linked."""
 
 
 @dataclass(frozen=True, eq=False)

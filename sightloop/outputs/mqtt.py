@@ -14,8 +14,8 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 from sightloop.config import MqttSettings
+from sightloop.core.types import LONGEST_GAP
 from sightloop.serving.results import Result
-from sightloop.serving.tracker import LONGEST_GAP
 from sightloop.serving.tracks import CONFIRMED
 
 _log = logging.getLogger(__name__)

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from sightloop.core.boxes import areas, rescale
-from sightloop.core.types import Detections, Frame
-from sightloop.serving.tracker import LONGEST_GAP, Tracker
+from sightloop.core.types import LONGEST_GAP, Detections, Frame
+from sightloop.serving.tracker import Tracker
 
 
 class BoxFollower:

@@ -7,10 +7,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from sightloop.core.boxes import as_boxes, centres, sides
-from sightloop.core.types import Detections
+from sightloop.core.types import LONGEST_GAP, Detections
 
-LONGEST_GAP = 4.0
-"""Seconds between two looks beyond which nothing is linked."""
 _WORST_COST = 6.0
 
 

@@ -7,9 +7,8 @@ import numpy as np
 from sightloop.adapter.mining.motion import MotionDetector
 from sightloop.core.episode import MOST_BYTES, MOST_FRAMES, Episode, EpisodeFrame
 from sightloop.core.pictures import compress, fit_within, resize, size_of
-from sightloop.core.types import Frame
+from sightloop.core.types import LONGEST_GAP, Frame
 from sightloop.serving.background import Background
-from sightloop.serving.tracker import LONGEST_GAP
 
 FIRST_KEYFRAMES = 192
 """A new camera records all that moves until it has this many."""
