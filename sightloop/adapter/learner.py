@@ -8,7 +8,7 @@ from dataclasses import replace
 from sightloop.adapter.mining.recorder import FIRST_KEYFRAMES
 from sightloop.adapter.mining.teacher import Teacher
 from sightloop.adapter.recipe import Recipe
-from sightloop.adapter.rounds import LONG_ROUND, next_round, request_round
+from sightloop.adapter.rounds import next_round, request_round
 from sightloop.adapter.trainer import Trainer
 from sightloop.adapter.training import Method, load_method
 from sightloop.core.episode import Episode
@@ -146,7 +146,7 @@ class Learner:
         return self._teachers[camera][1]
 
     def _train(self, round: Round) -> None:
-        started, length = time.monotonic(), LONG_ROUND if round.last else 1
+        started, length = time.monotonic(), self._recipe.round_length(round.last)
         expected = self._activity.round_seconds * length
 
         def progress(share: float) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sightloop.adapter.mining.hard_positives import HardPositives
 from sightloop.adapter.mining.label_rules import LabelRules
 from sightloop.adapter.mining.recorder import EpisodeRecorder
-from sightloop.adapter.rounds import LONG_ROUND
+from sightloop.adapter.rounds import LONG_ROUND, REPLAY_ROUND
 from sightloop.adapter.training import TrainingJob
 from sightloop.adapter.training.soft_labels import relabel
 from sightloop.adapter.training.stills import SourceScores, Stills
@@ -27,6 +27,14 @@ class Recipe:
     compute: Compute = CPU
     heartbeat: Callable[[], object] = lambda: None
     """Called often while the base looks at source images."""
+    live: bool = True
+    """False in a replay."""
+
+    def round_length(self, last: bool) -> float:
+        """In ordinary rounds."""
+        if last:
+            return LONG_ROUND
+        return 1 if self.live else REPLAY_ROUND
 
     def recorder(self, background: Background | None, keyframes: int) -> EpisodeRecorder:
         return EpisodeRecorder(background, keyframes, every_frame=self.settings.labels != "mined")
@@ -41,7 +49,7 @@ class Recipe:
         """`last` says that no more video is coming, so it is worth training for longer."""
         settings = self.settings
         batches = relabel(batches, settings, self._source_scores.scores if settings.soft_labels == "remap" else ())
-        effort = settings.effort * (LONG_ROUND if last else 1)
+        effort = settings.effort * self.round_length(last)
         manner = self._source, settings.adversary, settings.labels == "mined", settings.manifold
         return TrainingJob(batches, self.base, self.classes, previous, effort, seed, *manner, self.compute.device)
 

@@ -8,6 +8,8 @@ from sightloop.storage.run import Camera, Run
 
 LONG_ROUND = 3
 """Times the steps of an ordinary one."""
+REPLAY_ROUND = 0.5
+"""The same for a replay's rounds before its long one. What they make serves no frames, so they may be short."""
 _FEWEST_NEW, _MOST_NEW = 36, 512
 """Keyframes between rounds. Within these limits a round falls due when their number has doubled."""
 _RETRY_KEYFRAMES = 12

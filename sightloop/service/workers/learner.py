@@ -63,7 +63,7 @@ def open_learner(context: Context, run: Run, base: Base, compute: Compute, gpu: 
     def is_own(camera: Camera) -> bool:
         return plan.gpu_of(camera) == gpu
 
-    recipe = Recipe(run.base, run.classes, plan.settings, compute, context.heartbeat)
+    recipe = Recipe(run.base, run.classes, plan.settings, compute, context.heartbeat, plan.live)
     return Learner(run, base, recipe, plan.seed, ActivityReporter(context, run), is_own=is_own)
 
 
