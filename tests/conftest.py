@@ -25,6 +25,11 @@ def pytest_configure():
         os.sched_setaffinity(0, cores[int(worker.removeprefix("gw")) % count :: count])
 
 
+def pytest_collection_modifyitems(items):
+    """The slow system tests go first, so that quick ones even out the workers at the end."""
+    items.sort(key=lambda item: "system" not in item.path.parts)
+
+
 def lacking(what):
     """In CI nothing may be lacking."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")

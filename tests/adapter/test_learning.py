@@ -35,7 +35,7 @@ BASE = fallible_base(CAMERA)
 LATER = range(5000, 5400, 10)
 
 
-def learn(run, indices, method, source=CAMERA, base=None):
+def learn(run, indices, method, source=CAMERA, base=None, effort=0.25):
     camera = run.register("yard", None)
     base = base or fallible_base(source)
     # With no method, no round falls due before the one on all of this video.
@@ -43,7 +43,7 @@ def learn(run, indices, method, source=CAMERA, base=None):
     for episode in EpisodeRecorder().record(map(source.frame, indices)):
         labeller.add(camera, episode)
         labeller.drain()
-    recipe = Recipe(run.base, run.classes, Settings(effort=0.35, method="specialist"))
+    recipe = Recipe(run.base, run.classes, Settings(effort=effort, method="specialist"))
     learner = Learner(run, base, recipe, methods=lambda name: method)
     learner.finish(camera)
     learner.drain()
@@ -53,7 +53,7 @@ def learn(run, indices, method, source=CAMERA, base=None):
 @pytest.fixture(scope="module")
 def learned(tmp_path_factory):
     with own_run(tmp_path_factory.mktemp("learned") / "run", "a/base", ["person"]) as run:
-        assert "v1 promoted" in learn(run, range(400), load_method("specialist"))
+        assert "v1 promoted" in learn(run, range(400), load_method("specialist"), effort=0.35)
     return run.folder
 
 

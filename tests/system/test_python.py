@@ -30,7 +30,7 @@ def test_the_examples_run_as_one_plain_script(taught, clips, tmp_path):
 
 def test_a_detector_of_ones_own_teaches_a_specialist(clips, tmp_path):
     own, heldout = by_difference(SimulatedCamera()), (clips / "heldout.mp4", clips / "heldout.json")
-    status = sightloop.replay(clips / "adapt.mp4", tmp_path / "run", base=own, heldout=heldout, effort=0.2)
+    status = sightloop.replay(clips / "adapt.mp4", tmp_path / "run", base=own, heldout=heldout, effort=0.15)
     assert status.history[0].ap50 > 30
     assert status.serving.version > 0
     assert sightloop.load(tmp_path / "run", base=own).detect(SimulatedCamera().frame(7000).image)

@@ -1,6 +1,7 @@
 """`replay`, `detect`, `eval` and `status` with the real base, and where that adds nothing, with HOG."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -13,8 +14,8 @@ from testbed.processes import COMMAND, all_gone, answer, running, sightloop, wai
 from tests.conftest import HOG
 
 
-def replay(clips, run, *more):
-    return "replay", clips / "adapt.mp4", "--run", run, "--config", clips / "quick.yaml", "--seed", 5, *more
+def replay(clips, run, *more, video="adapt.mp4"):
+    return "replay", clips / video, "--run", run, "--config", clips / "quick.yaml", "--seed", 5, *more
 
 
 def contents(folder, pattern="*"):
@@ -24,7 +25,7 @@ def contents(folder, pattern="*"):
 @pytest.fixture(scope="module")
 def learned(real_base, clips, tmp_path_factory):
     run = tmp_path_factory.mktemp("replay") / "run"
-    return run, answer(*replay(clips, run, "--heldout", clips / "heldout.mp4", "--labels", clips / "heldout.json"))
+    return run, answer(*replay(clips, run, "--heldout", clips / "few.mp4", "--labels", clips / "few.json"))
 
 
 def test_ap_rises_and_no_frame_is_dropped(learned):
@@ -37,10 +38,12 @@ def test_ap_rises_and_no_frame_is_dropped(learned):
 
 
 def test_held_out_labels_do_not_change_the_model(clips, tmp_path):
-    (tmp_path / "quicker.yaml").write_text("effort: 0.05")
-    quick, heldout = ("--base", HOG, "--config", tmp_path / "quicker.yaml"), ("--heldout", clips / "heldout.mp4")
-    blind = answer(*replay(clips, tmp_path / "blind"), *quick)
-    seeing = answer(*replay(clips, tmp_path / "seeing"), *quick, *heldout, "--labels", clips / "heldout.json")
+    (tmp_path / "quicker.yaml").write_text("effort: 0.02")
+    quick, heldout = ("--base", HOG, "--config", tmp_path / "quicker.yaml"), ("--heldout", clips / "few.mp4")
+    blind = answer(*replay(clips, tmp_path / "blind", video="short.mp4"), *quick)
+    seeing = answer(
+        *replay(clips, tmp_path / "seeing", video="short.mp4"), *quick, *heldout, "--labels", clips / "few.json"
+    )
     assert contents(tmp_path / "blind", "*.safetensors") == contents(tmp_path / "seeing", "*.safetensors") != {}
     assert blind["cameras"][0]["serving"] == seeing["cameras"][0]["serving"]
     assert {point["ap50"] for point in blind["history"]} == {None}
@@ -49,15 +52,29 @@ def test_held_out_labels_do_not_change_the_model(clips, tmp_path):
 def test_eval_agrees_with_the_curve_and_neither_it_nor_detect_changes_the_run(learned, clips, tmp_path):
     run, result = learned
     before = contents(run)
-    scored = answer("eval", clips / "heldout.mp4", "--labels", clips / "heldout.json", "--run", run)
-    options = "--run", run, "--tier", "candidate", "--every", 5, "--threshold", 0.3, "--output", tmp_path / "out.json"
-    detected = answer("detect", clips / "heldout.mp4", *options)
+    scored = answer("eval", clips / "few.mp4", "--labels", clips / "few.json", "--run", run)
+    options = "--run", run, "--tier", "candidate", "--every", 2, "--threshold", 0.3, "--output", tmp_path / "out.json"
+    detected = answer("detect", clips / "few.mp4", *options)
     found = json.loads((tmp_path / "out.json").read_text())
     assert scored["ap50"] == result["history"][-1]["ap50"]
-    assert (detected["frames"], detected["served"]) == (12, {"specialist": 3})
-    assert {each["image_id"] for each in found} == {0, 5, 10}
+    assert (detected["frames"], detected["served"]) == (6, {"specialist": 3})
+    assert {each["image_id"] for each in found} == {0, 2, 4}
     assert min(each["score"] for each in found) >= 0.3
     assert contents(run) == before
+
+
+def test_the_base_is_fine_tuned_on_what_a_run_has_labelled(learned, clips, tmp_path):
+    run = shutil.copytree(learned[0], tmp_path / "run")
+    (tmp_path / "quickest.yaml").write_text("effort: 0.005\nmethod: [specialist, finetune]")
+    answer("replay", clips / "adapt.mp4", "--run", run, "--config", tmp_path / "quickest.yaml")
+    newest = answer("versions", "--run", run)["versions"][0]
+    assert newest["method"] == "finetune"
+    assert re.search(rf"v{newest['number']} \d+\.\d alone", newest["verdict"])
+    options = "--run", run, "--tier", "candidate", "--every", 6, "--output", tmp_path / "out.json"
+    assert answer("detect", clips / "few.mp4", *options)["served"] == {"finetune": 1}
+    (tmp_path / "paper.yaml").write_text("labels: hp")
+    refused = sightloop("replay", clips / "adapt.mp4", "--run", run, "--config", tmp_path / "paper.yaml")
+    assert (refused.returncode, "this run holds mined labels" in refused.stderr) == (2, True)
 
 
 def test_a_batch_skips_what_it_has_learned_and_goes_on_past_a_bad_file(learned, clips, tmp_path):
