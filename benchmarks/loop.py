@@ -37,7 +37,7 @@ def replay(run, frames, base, seed=0, only_last=False, **settings):
     for episode in recipe.recorder(None, 0).record(frames):
         early.add(camera, episode)
         yield from _verdicts(run, early)
-    learner.finish(camera)
+    learner.request_long_round(camera)
     yield from _verdicts(run, learner)
 
 

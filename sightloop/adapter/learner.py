@@ -98,10 +98,10 @@ class Learner:
             else:
                 EpisodeStore(self._run, task.camera).drop(task)
 
-    def finish(self, camera: Camera) -> None:
-        """Asks for a long round on all that has been labelled, unless it has had one. Call when no more is coming."""
+    def request_long_round(self, camera: Camera) -> None:
+        """On all that has been labelled, unless that has had one. Call when a camera's video has ended."""
         for method in self._settings.method:
-            request_round(self._run, camera, method, ReplayBuffer(self._run, camera).keyframes, last=True)
+            request_round(self._run, camera, method, ReplayBuffer(self._run, camera).keyframes, is_long=True)
 
     def use_spare_time(self) -> None:
         """A live camera's video never ends, so it gets its long round once its first keyframes are labelled."""
@@ -110,7 +110,7 @@ class Learner:
                 ReplayBuffer(self._run, camera).keyframes >= FIRST_KEYFRAMES
                 and not RoundLog(self._run, camera).had_long_round()
             ):
-                self.finish(camera)
+                self.request_long_round(camera)
 
     def _cameras(self) -> list[Camera]:
         return [camera for camera in self._run.cameras() if self._is_own(camera)]
@@ -146,7 +146,7 @@ class Learner:
         return self._teachers[camera][1]
 
     def _train(self, round: Round) -> None:
-        started, length = time.monotonic(), self._recipe.round_length(round.last)
+        started, length = time.monotonic(), self._recipe.round_length(round.is_long)
         expected = self._activity.round_seconds * length
 
         def progress(share: float) -> None:

@@ -30,9 +30,9 @@ class Recipe:
     live: bool = True
     """False in a replay."""
 
-    def round_length(self, last: bool) -> float:
+    def round_length(self, is_long: bool) -> float:
         """In ordinary rounds."""
-        if last:
+        if is_long:
             return LONG_ROUND
         return 1 if self.live else REPLAY_ROUND
 
@@ -45,13 +45,25 @@ class Recipe:
         threshold = self.settings.threshold
         return HardPositives(len(self.classes), self._source_scores if threshold == "auto" else threshold)
 
-    def training_job(self, batches: Sequence[Batch], previous: Checkpoint | None, last: bool, seed: int) -> TrainingJob:
-        """`last` says that no more video is coming, so it is worth training for longer."""
+    def training_job(
+        self, batches: Sequence[Batch], previous: Checkpoint | None, is_long: bool, seed: int
+    ) -> TrainingJob:
         settings = self.settings
         batches = relabel(batches, settings, self._source_scores.scores if settings.soft_labels == "remap" else ())
-        effort = settings.effort * self.round_length(last)
-        manner = self._source, settings.adversary, settings.labels == "mined", settings.manifold
-        return TrainingJob(batches, self.base, self.classes, previous, effort, seed, *manner, self.compute.device)
+        effort = settings.effort * self.round_length(is_long)
+        return TrainingJob(
+            batches,
+            self.base,
+            self.classes,
+            previous,
+            effort,
+            seed,
+            source=self._source,
+            adversary=settings.adversary,
+            mined=settings.labels == "mined",
+            manifold=settings.manifold,
+            device=self.compute.device,
+        )
 
     @functools.cached_property
     def _source(self) -> Stills | None:

@@ -16,12 +16,12 @@ _RETRY_KEYFRAMES = 12
 """An episode's worth."""
 
 
-def request_round(run: Run, camera: Camera, method: str, keyframes: int, last: bool = False) -> None:
+def request_round(run: Run, camera: Camera, method: str, keyframes: int, is_long: bool = False) -> None:
     """Asks for a round if the camera has yielded enough since the one before."""
-    before, was_last = RoundLog(run, camera).latest_request(method)
-    lacks_long_round = keyframes > before or not was_last
-    if keyframes >= next_round_at(run, camera, method) or (last and lacks_long_round):
-        RoundLog(run, camera).request(method, keyframes, last)
+    before, was_long = RoundLog(run, camera).latest_request(method)
+    lacks_long_round = keyframes > before or not was_long
+    if keyframes >= next_round_at(run, camera, method) or (is_long and lacks_long_round):
+        RoundLog(run, camera).request(method, keyframes, is_long)
 
 
 def next_round_at(run: Run, camera: Camera, method: str | None = None) -> int:

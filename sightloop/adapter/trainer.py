@@ -114,7 +114,7 @@ class Trainer:
         batches = buffer.read(sample_entries(training, random)) if judgeable else []
         if round.method == "finetune" and self.looks:  # How far it moves depends on how wrong the base is.
             batches = with_base_answers(batches, self.looks, lambda: progress(0))
-        job = self.recipe.training_job(batches, previous, round.last, int(random.integers(2**31)))
+        job = self.recipe.training_job(batches, previous, round.is_long, int(random.integers(2**31)))
         views = _views(job.batches)
         if not len(views):
             raise NoCandidate("too few objects have been seen")

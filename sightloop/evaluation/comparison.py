@@ -95,7 +95,7 @@ class Comparison:
         labelling = experiment.settings.labelling
         if labelling not in self._labelled:
             self._labelled[labelling] = self._label(recipe)
-        job = recipe.training_job(self._labelled[labelling], None, last=True, seed=seed)
+        job = recipe.training_job(self._labelled[labelling], None, is_long=True, seed=seed)
         if not any(batch.objects for batch in job.batches):
             return None
         try:

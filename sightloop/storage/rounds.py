@@ -17,8 +17,8 @@ class Round:
     """Also the number of the version that it makes."""
     camera: Camera
     method: str
-    last: bool
-    """No more video is coming, so it is worth training for longer."""
+    is_long: bool
+    """The video has ended, or a new camera has yielded its first keyframes, so it is worth training for longer."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,9 @@ class RoundLog:
     def __init__(self, run: Run, camera: Camera) -> None:
         self._run, self._db, self._camera = run, run.db, camera
 
-    def request(self, method: str, keyframes: int, last: bool) -> None:
+    def request(self, method: str, keyframes: int, is_long: bool) -> None:
         query = "INSERT INTO rounds (camera, method, keyframes, last) VALUES (?, ?, ?, ?)"
-        self._db.execute(query, (self._camera.id, method, keyframes, last))
+        self._db.execute(query, (self._camera.id, method, keyframes, is_long))
 
     def repeat(self) -> None:
         """Asks again for each method's latest round, since the labels have changed."""
@@ -84,7 +84,7 @@ class RoundLog:
         is_taken = self._db.execute("SELECT 1 FROM rounds WHERE id = ?", (number,)).fetchone()
         row = None if is_taken else number, self._camera.id, method
         added = self._db.execute("INSERT INTO rounds VALUES (?, ?, ?, 0, 0, NULL)", row)
-        return Round(added.lastrowid or 0, self._camera, method, last=False)
+        return Round(added.lastrowid or 0, self._camera, method, is_long=False)
 
     def last_verdict(self) -> Verdict | None:
         query = "SELECT verdict FROM rounds WHERE camera = ? AND verdict IS NOT NULL ORDER BY id DESC LIMIT 1"
@@ -123,4 +123,6 @@ def waiting_rounds(run: Run) -> list[Round]:
         "GROUP BY camera, method ORDER BY min(id)"
     )
     rows = run.db.execute(query).fetchall()
-    return [Round(number, run.camera_with_id(camera), method, bool(last)) for number, camera, method, last in rows]
+    return [
+        Round(number, run.camera_with_id(camera), method, bool(is_long)) for number, camera, method, is_long in rows
+    ]

@@ -66,7 +66,10 @@ CREATE INDEX IF NOT EXISTS batches_by_camera ON batches (camera);
 CREATE INDEX IF NOT EXISTS places_by_camera ON places (camera, batch);
 """,
 }
-"""A script may be run twice, since a kill can come between it and the change of `run.json`."""
+"""A script may be run twice, since a kill can come between it and the change of `run.json`.
+
+Each CREATE INDEX must be one line, for `temporary_migration_from`.
+"""
 
 OLDEST_FORMAT, FORMAT = min(MIGRATIONS), max(MIGRATIONS)
 

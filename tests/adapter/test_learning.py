@@ -45,7 +45,7 @@ def learn(run, indices, method, source=CAMERA, base=None, effort=0.25):
         labeller.drain()
     recipe = Recipe(run.base, run.classes, Settings(effort=effort, method="specialist"))
     learner = Learner(run, base, recipe, methods=lambda name: method)
-    learner.finish(camera)
+    learner.request_long_round(camera)
     learner.drain()
     return describe(RoundLog(run, camera).last_verdict())
 

@@ -69,7 +69,7 @@ def test_format_2_keeps_its_scores_and_goes_on_learning(taught):
         for episode in recorder.record(map(SimulatedCamera().frame, range(9000, 9092))):
             learner.add(camera, episode)
         learner.drain()
-        learner.finish(camera)
+        learner.request_long_round(camera)
         learner.drain()
         assert buffer.entries()[: len(entries)] == entries
         assert buffer.keyframes > before.keyframes

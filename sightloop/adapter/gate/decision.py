@@ -11,7 +11,7 @@ from sightloop.core.tiers import Tier
 from sightloop.core.verdict import Outcome, Verdict
 from sightloop.serving import view
 
-_NOISE = 1.0
+_TIE_POINTS = 1.0
 """Points of AP50 within which two models tie."""
 _HIDDEN_ERROR = 5.0
 """Points of error that any model is taken to share with the labels, where no trial can show it."""
@@ -25,7 +25,7 @@ class ScoredVersion:
     cheap: bool
     """Whether it costs far less to run than the base."""
     views: np.ndarray
-    """Thumbnails of those that it knows."""
+    """Thumbnails of the backgrounds that it was trained on."""
     classes: int
     trial: Trial
 
@@ -65,7 +65,7 @@ def _best_share(evidence: Evidence) -> float:
     # Fused with the labels' own source, even a useless model ties with the base.
     if evidence.alone.ap50 <= evidence.base.ap50 / 2:
         return 0.0
-    bar = max(evidence.base.ap50, evidence.best_ap50 - _NOISE)
+    bar = max(evidence.base.ap50, evidence.best_ap50 - _TIE_POINTS)
     passing = [share for share, mix in evidence.mixes.items() if mix.ap50 >= bar]
     base_error, own_error = (100 - each.ap50 + _HIDDEN_ERROR for each in (evidence.base, evidence.alone))
     ideal = base_error / (base_error + own_error)
@@ -97,10 +97,10 @@ def _decide_tier(
     if not incumbent or not kept.used:
         return candidate.policy(tier)
     if candidate.cheap != incumbent.cheap:
-        is_better = candidate.gain_over_base(tier) > incumbent.gain_over_base(tier) + _NOISE
+        is_better = candidate.gain_over_base(tier) > incumbent.gain_over_base(tier) + _TIE_POINTS
         wins = candidate.cheap if tier is Tier.FAST else is_better
         return candidate.policy(tier) if wins else kept
-    if candidate.gain_over_base() < incumbent.gain_over_base() - _NOISE:
+    if candidate.gain_over_base() < incumbent.gain_over_base() - _TIE_POINTS:
         return kept
     # A tie goes to the candidate, which went on from the incumbent and has seen more. So it also keeps the
     # incumbent's policies in views that the trial didn't show, as the day's when it is tried at night.

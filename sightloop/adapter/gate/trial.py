@@ -138,7 +138,7 @@ def _false_alarms(found: Sequence[Detections], truth: Sequence[Sequence[Region]]
 
 _CHOICES = 1 / (1 + np.exp(-np.linspace(-1.5, 5, 27)))
 """From 0.18 to 0.993, closer together where a detector's scores crowd."""
-_NOISE = 0.01
+_TIE_F1 = 0.01
 """Values of F1 this close tie."""
 
 
@@ -146,5 +146,5 @@ def best_f1_threshold(curve: Curve) -> float:
     """Of the thresholds that tie for the best F1, the nearest to the usual one."""
     f1 = np.r_[0, 2 * curve.precision * curve.recall / np.maximum(curve.precision + curve.recall, 1e-9)]
     reached = f1[np.searchsorted(-curve.scores, -_CHOICES, side="right")]
-    ties = _CHOICES[reached >= reached.max() - _NOISE]
+    ties = _CHOICES[reached >= reached.max() - _TIE_F1]
     return round(float(ties[np.argmin(abs(ties - THRESHOLD))]), 3)

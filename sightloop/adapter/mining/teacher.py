@@ -24,7 +24,7 @@ from sightloop.serving.tracker import Tracker
 _WEAKEST = 0.15
 """The lowest score that the tracker follows."""
 _ALWAYS_CHECKED = 3
-"""One keyframe in so many gets a second look however sure the quick one is, which is what exposes a fixture."""
+"""One keyframe in so many gets a second look however sure the quick one is, which exposes a statue or a post."""
 _MOST_CHECKED = 0.5
 """The share of keyframes that may get a second look."""
 _QUICK_SHARE = 0.3

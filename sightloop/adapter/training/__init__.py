@@ -1,4 +1,4 @@
-"""What the trainer makes of regions. Every method has this interface."""
+"""The training methods, by name, and the interface that they share."""
 
 import pkgutil
 from collections.abc import Callable, Sequence

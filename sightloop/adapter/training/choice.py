@@ -10,7 +10,6 @@ from sightloop.models.bases.base import open_base
 from sightloop.models.bases.choice import HOG_NEEDS_SOURCE
 from sightloop.models.bases.huggingface import HuggingFace
 from sightloop.models.bases.sliding_window import HogBase
-from sightloop.models.bases.yunet import YuNet
 from sightloop.storage.run import HOG, HOG_FILE, OWN
 
 
@@ -18,7 +17,7 @@ def choose_learning(settings: Settings, base: str, classes: Sequence[str], on_gp
     """The settings with their methods filled in, checked against the base and the source images."""
     model = None if base in (HOG, OWN) else open_base(base)
     is_hog = base == HOG or isinstance(model, HogBase)
-    trainable = model is not None and not isinstance(model, YuNet | HogBase)
+    trainable = model is not None and model.is_trainable
     methods = settings.method or (("specialist", "finetune") if trainable and on_gpu else ("specialist",))
     if "finetune" in methods and not trainable:
         raise InputError(f"the base {base} can't be fine-tuned, but it can teach --method specialist")

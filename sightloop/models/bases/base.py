@@ -56,7 +56,10 @@ class Base:
 
 
 def open_base(name: str) -> HuggingFace | FasterRcnn | YuNet | HogBase:
-    """Each has `labels`, its classes in lower case, and makes a `detector` at any zoom of its published input size."""
+    """Each family makes a `detector` at any zoom of its published input size, and has `labels` in lower case.
+
+    One that `is_costly` gets the teacher's cheaper looks. One that `is_trainable` has a student in `training.finetune`.
+    """
     path = Path(name).expanduser()
     if path.suffix in (".onnx", ".pth", ".pt", ".safetensors") and not path.exists():
         raise InputError(f"no such file: the base {name}")
@@ -78,7 +81,6 @@ def load_base(name: str, classes: Sequence[str], compute: Compute = CPU) -> Base
     """Quick: each look is loaded when it is first used. Streams are for the teacher, who has many frames at hand."""
     model = open_base(name)
     published = model.detector(classes, 1.0, replace(compute, streams=1))
-    costly = not isinstance(model, YuNet | HogBase)
     looks: list[Detector]
     if isinstance(model, HuggingFace) and not compute.on_gpu:
         looks, streams = [model.rounded_detector(classes, zoom, compute) for zoom in _ZOOMS], compute.streams
@@ -86,7 +88,7 @@ def load_base(name: str, classes: Sequence[str], compute: Compute = CPU) -> Base
         looks = [published if zoom == 1 else model.detector(classes, zoom, compute) for zoom in _ZOOMS]
         streams = compute.streams if compute.on_gpu else 1
     smallest, small, full, large = looks
-    cheaper = CheaperLooks(_Mirrored(smallest, small), small, full, streams) if costly else None
+    cheaper = CheaperLooks(_Mirrored(smallest, small), small, full, streams) if model.is_costly else None
     return Base(published, _Mirrored(small, large), cheaper)
 
 

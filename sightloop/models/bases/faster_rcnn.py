@@ -28,6 +28,8 @@ _LOWEST_SCORE = 0.01
 
 
 class FasterRcnn:
+    is_costly = is_trainable = True
+
     def __init__(self, name: str) -> None:
         self._name, path = name, Path(name).expanduser()
         self._weights = None if path.is_file() else _published(name)

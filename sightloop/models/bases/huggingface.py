@@ -25,6 +25,8 @@ _LOWEST_SCORE = 0.01
 
 
 class HuggingFace:
+    is_costly = is_trainable = True
+
     def __init__(self, folder: Path) -> None:
         self.folder, self.labels = folder, _read_labels(folder)
 

@@ -115,6 +115,8 @@ class SlidingWindow:
 
 
 class HogBase:
+    is_costly = is_trainable = False
+
     def __init__(self, path: Path) -> None:
         if method_of(path) not in ("hog", None):
             raise InputError(f"{path} is a trained version and not a base; use its run with --run")

@@ -19,6 +19,8 @@ _LOWEST_SCORE = 0.1
 
 
 class YuNet:
+    is_costly = is_trainable = False
+
     def __init__(self, path: Path) -> None:
         # OpenCV 5 warns of a setting of its own each time that it loads the model.
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)

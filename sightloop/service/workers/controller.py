@@ -33,7 +33,7 @@ from sightloop.stream.changes import Changed
 _SAMPLE_SECONDS = 0.5
 """Between the frames of a held-out clip."""
 _SHOWN_SIDE = 960
-_FOR_LOADING = 15.0, 15.0
+_LOADING_TIMEOUTS = 15.0, 15.0
 
 
 class CameraController:
@@ -45,9 +45,9 @@ class CameraController:
         self.latest: tuple[Frame, Result] | None = None
         self._serving: object = None
         self._may_learn = False
-        self._recorder, self._ready = ClipRecorder(), threading.Event()
+        self._clip_recorder, self._ready = ClipRecorder(), threading.Event()
         # An outbox carries one look at a time.
-        self._for_slow_versions, self._for_specialists, self._for_loading = (
+        self._slow_version_outbox, self._specialist_outbox, self._loading_outbox = (
             (context.gpu_outbox if context.plan.devices.gpus else context.base_outbox)(camera) for _ in range(3)
         )
 
@@ -66,8 +66,8 @@ class CameraController:
                 if time.monotonic() >= read_again_at:
                     self._read_records(run)
                     read_again_at = time.monotonic() + RECHECK_SECONDS
-                self._episodes.learning = not self._recorder.keeps_out() and self._may_learn
-                if self._recorder.sample(run, self._pacer.last_frame):
+                self._episodes.learning = not self._clip_recorder.keeps_out() and self._may_learn
+                if self._clip_recorder.sample(run, self._pacer.last_frame):
                     self._context.report(Changed(self._camera.id))
             self._ready.set()
             until = time.monotonic() + _SAMPLE_SECONDS
@@ -88,7 +88,7 @@ class CameraController:
             predictor.corrections = corrections
         self._episodes.erasures = corrections.controls.erasures
         self._may_learn = not why_not_learning(run, camera)
-        self._recorder.clip = waiting_clip(run, camera)
+        self._clip_recorder.clip = waiting_clip(run, camera)
 
     def _swap(self, run: Run, tier: Tier) -> None:
         # A base that can't keep pace can't be fused, and then `fast` stands in for `best`.
@@ -101,11 +101,11 @@ class CameraController:
         self._predictor.versions = versions
 
     def _load(self, version: int, checkpoint: Checkpoint) -> Detector:
-        look, has_gpu = (self._camera.id, version), bool(self._context.plan.devices.gpus)
+        target, has_gpu = (self._camera.id, version), bool(self._context.plan.devices.gpus)
         if checkpoint.method not in CHEAP:
-            return RemoteDetector(self._for_slow_versions, look, FOR_GPU if has_gpu else FOR_CPU)
+            return RemoteDetector(self._slow_version_outbox, target, FOR_GPU if has_gpu else FOR_CPU)
         if has_gpu:
-            on_gpu = RemoteDetector(self._for_specialists, look, FOR_SPECIALIST, needs_background=True)
+            on_gpu = RemoteDetector(self._specialist_outbox, target, FOR_SPECIALIST, needs_background=True)
             return QuickerSpecialist(checkpoint, Compute(threads=1), on_gpu)
         return load_detector(checkpoint, Compute(threads=1))
 
@@ -115,8 +115,10 @@ class CameraController:
             version.detector.detect(frame)
         if self._context.plan.devices.gpus:
             with suppress(DetectorTimeout):
-                RemoteDetector(self._for_loading, (self._camera.id, version.policy.version), _FOR_LOADING).detect(frame)
-                RemoteDetector(self._for_loading, "second_look", _FOR_LOADING).detect(frame)
+                RemoteDetector(
+                    self._loading_outbox, (self._camera.id, version.policy.version), _LOADING_TIMEOUTS
+                ).detect(frame)
+                RemoteDetector(self._loading_outbox, "second_look", _LOADING_TIMEOUTS).detect(frame)
 
     def _snapshot(self, request: SnapshotRequest, classes: list[str]) -> Snapshot:
         if not self.latest:

@@ -90,7 +90,7 @@ def learn_with(context: Context, inbox: Inbox, base: Base, compute: Compute, gpu
             learner.use_spare_time()
             for camera in cameras:
                 if camera.id in ended:
-                    learner.finish(camera)
+                    learner.request_long_round(camera)
             if learner.next_task():
                 continue
             if cameras and len(ended) == len(cameras):

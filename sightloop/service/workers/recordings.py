@@ -80,7 +80,7 @@ class _Replay:
         self._context.report(Changed(self._camera.id))
 
     def finish(self) -> None:
-        self._learner.finish(self._camera)
+        self._learner.request_long_round(self._camera)
         self.catch_up()
 
     def _learn(self, episodes: list[Episode], fingerprint: str, next_frame: int | None) -> None:
