@@ -86,16 +86,15 @@ class Pacer:
         self.keeps_pace = not self._pending and self._is_quick_enough(self._published)
         return self.answering_tier
 
-    def run(self, inference: Inference) -> Prediction:
-        frame = inference.frame
-        if self.keeps_pace:
-            with suppress(DetectorTimeout):
-                prediction = inference.run(Base(self._waited_for, self._second_look))
-                if prediction.model == "base":  # Should the base fall behind, these boxes are followed.
-                    self._follow(frame, prediction)
-                return prediction
-            self.keeps_pace = False
+    def fall_behind(self) -> Tier:
+        self.keeps_pace = False
+        return self.answering_tier
 
+    def run(self, inference: Inference) -> Prediction:
+        """While the base keeps pace, it may raise `DetectorTimeout`. Call `fall_behind` then, and try again."""
+        if self.keeps_pace:
+            return inference.run(Base(self._waited_for, self._second_look))
+        frame = inference.frame
         if inference.is_slow:
             prediction = replace(self._followed, found=self._follower.detect(frame))
         else:
@@ -105,10 +104,12 @@ class Pacer:
             self._needed = inference
         return UNANSWERED if is_followed and not self._follower.covers(frame) else prediction
 
-    def end_frame(self, frame: Frame) -> None:
+    def end_frame(self, frame: Frame, prediction: Prediction) -> None:
         """Starts a look if this frame needed one, or to show the base, or to time it."""
         is_compared = frame.time < self.compared_until
         if self.keeps_pace:
+            if prediction.model == "base":  # Should the base fall behind, these boxes are followed.
+                self._follow(frame, prediction)
             with suppress(DetectorTimeout):
                 self.base_look = (frame, self._waited_for.detect(frame)) if is_compared else None
             return

@@ -10,6 +10,7 @@ from sightloop.core.pictures import resize, size_of
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Frame
 from sightloop.models.bases.base import Base
+from sightloop.models.detector import DetectorTimeout
 from sightloop.models.specialist.detector import Specialist
 from sightloop.models.trained import CHEAP
 from sightloop.serving import view
@@ -62,13 +63,18 @@ class Predictor:
         self._view_positions: dict[LoadedVersion, int | None] = {}
 
     def predict(self, frame: Frame) -> Prediction:
-        tier = self._pacer.start_frame(frame) if self._pacer else self.tier
-        prediction = self._predict(frame, tier)
-        if self._pacer:
-            self._pacer.end_frame(frame)
+        prediction = self._predict_live(frame, self._pacer) if self._pacer else self._predict(frame, self.tier)
         if self.reported_classes is None:
             return prediction
         return replace(prediction, found=prediction.found.of_classes(self.reported_classes))
+
+    def _predict_live(self, frame: Frame, pacer: Pacer) -> Prediction:
+        try:
+            prediction = self._predict(frame, pacer.start_frame(frame))
+        except DetectorTimeout:
+            prediction = self._predict(frame, pacer.fall_behind())
+        pacer.end_frame(frame, prediction)
+        return prediction
 
     def _predict(self, frame: Frame, tier: Tier) -> Prediction:
         if tier is Tier.BASE:

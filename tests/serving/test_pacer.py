@@ -91,7 +91,7 @@ def test_a_quick_base_is_waited_for_and_fused_until_it_times_out(monkeypatch, tm
         served.append((predictor.predict(CAMERA.frame(index)).model, pacer.answering_tier))
         executor.finish()
     assert set(served[16:24]) == {("fused", Tier.BEST)}
-    assert set(served[25:]) == {("specialist", Tier.FAST)}
+    assert set(served[24:]) == {("specialist", Tier.FAST)}
 
 
 def test_the_tracker_carries_a_slow_bases_boxes_between_looks():
