@@ -54,7 +54,7 @@ def aged_run(folder, rounds):
         for number in range(10, 10 + rounds):
             run.record_seconds(4096 * number)
             verdict = Verdict(Outcome.PROMOTED, number, trials=(TrialScores(number, (90, 95, 80)),))
-            log.finish(log.add_imported(number, "specialist"), verdict)
+            log.add_imported(number, "specialist", verdict)
             log.record_estimate(number, 80, 95)
             history.record(history.serving(), verdict)
             for tier in Tier.BEST, Tier.FAST:

@@ -59,7 +59,7 @@ class Trainer:
             trained = self._train(round, buffer, training, unseen, latest.get(round.method), progress)
             if all(np.isfinite(weights).all() for weights in trained.weights.values()):
                 store.save(round.number, trained)
-                candidates = [round.number]
+                candidates, fallback = [round.number], Verdict(Outcome.FAILED, round.number, "its file is damaged")
         except NoCandidate as error:
             fallback = Verdict(Outcome.NOT_TRAINED, reason=str(error))
 

@@ -67,9 +67,8 @@ class Supervisor:
                 lambda worker: stack.enter_context(closing(Outbox(endpoint(Path(folder), worker))))
             )
             # One that only shows a run must not take the messages of one that learns in it.
-            if self.plan.feeds or self.plan.teaches_at or not running_supervisor(self.run):
-                with suppress(sqlite3.OperationalError):
-                    record_supervisor_address(self.run, endpoint(Path(folder), "supervisor"))
+            takes_changes = self.plan.feeds or self.plan.teaches_at or not running_supervisor(self.run)
+            self._unrecorded_address = endpoint(Path(folder), "supervisor") if takes_changes else None
             try:
                 while not self._is_done():
                     if duration is not None and self.elapsed >= duration:
@@ -116,6 +115,10 @@ class Supervisor:
                 self._outbox(name).send(changed)
 
     def _keep_records(self) -> None:
+        if self._unrecorded_address:
+            with suppress(sqlite3.OperationalError):
+                record_supervisor_address(self.run, self._unrecorded_address)
+                self._unrecorded_address = None
         for feed in self.plan.feeds:
             name, state, counts = feed.camera.name, self.state.cameras[feed.camera.id], self._counts[feed.camera.id]
             counts.append((time.monotonic(), state.frames))

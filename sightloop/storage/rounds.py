@@ -79,12 +79,14 @@ class RoundLog:
         query = "UPDATE rounds SET verdict = ? WHERE camera = ? AND method = ? AND id <= ? AND verdict IS NULL"
         self._db.execute(query, (msgspec.json.encode(verdict).decode(), self._camera.id, round.method, round.number))
 
-    def add_imported(self, number: int, method: str) -> Round:
-        """A round for a version that another run trained. It has that number if the number is free."""
+    def add_imported(self, number: int, method: str, verdict: Verdict) -> int:
+        """A finished round for a version that another run trained. Returns its number: that one, if it is free."""
         is_taken = self._db.execute("SELECT 1 FROM rounds WHERE id = ?", (number,)).fetchone()
-        row = None if is_taken else number, self._camera.id, method
-        added = self._db.execute("INSERT INTO rounds VALUES (?, ?, ?, 0, 0, NULL)", row)
-        return Round(added.lastrowid or 0, self._camera, method, is_long=False)
+        row = None if is_taken else number, self._camera.id, method, msgspec.json.encode(verdict).decode()
+        return self._db.execute("INSERT INTO rounds VALUES (?, ?, ?, 0, 0, ?)", row).lastrowid or 0
+
+    def amend(self, number: int, verdict: Verdict) -> None:
+        self._db.execute("UPDATE rounds SET verdict = ? WHERE id = ?", (msgspec.json.encode(verdict).decode(), number))
 
     def last_verdict(self) -> Verdict | None:
         query = "SELECT verdict FROM rounds WHERE camera = ? AND verdict IS NOT NULL ORDER BY id DESC LIMIT 1"

@@ -58,8 +58,8 @@ def unpack(run: Run, camera: Camera, bundle: ModelBundle, settings: Settings, ob
             Path(file.name).write_bytes(content)
             checkpoint, number = read_checkpoint(Path(file.name)), store.find(Path(file.name))
         if not number:
-            new_rounds.append(log.add_imported(version, checkpoint.method))
-            number = new_rounds[-1].number
+            number = log.add_imported(version, checkpoint.method, bundle.verdict)
+            new_rounds.append(number)
             # It has seen nothing of this run's buffer.
             store.save(number, replace(checkpoint, settings={**checkpoint.settings, "trained_until": 0}))
         numbers[version] = number
@@ -67,8 +67,8 @@ def unpack(run: Run, camera: Camera, bundle: ModelBundle, settings: Settings, ob
     best, fast = bundle.deployment.best, bundle.deployment.fast
     deployment = Deployment(replace(best, version=numbers[best.version]), replace(fast, version=numbers[fast.version]))
     verdict = _renumbered(bundle.verdict, numbers)
-    for round in new_rounds:
-        log.finish(round, verdict)
+    for number in new_rounds:
+        log.amend(number, verdict)
     if bundle.background:
         ReplayBuffer(run, camera).set_background(bundle.background)
     if bundle.estimate and deployment.version:

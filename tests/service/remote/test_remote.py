@@ -17,6 +17,7 @@ from sightloop.service.remote.protocol import Call, Envelope, compatibility_key
 from sightloop.storage.checkpoints import DamagedCheckpoint
 from sightloop.storage.episodes import EpisodeStore
 from sightloop.storage.history import History
+from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Run
 from sightloop.storage.versions import ModelStore
 from sightloop.stream.simulated import SimulatedCamera
@@ -38,6 +39,12 @@ def test_a_version_whose_number_is_taken_gets_another_and_comes_only_once(run, c
     (swap,) = History(run, camera).swaps()
     assert ModelStore(run, camera).versions() == [swap.deployment.version] == [bundle.deployment.version + 1]
     assert swap.verdict == Verdict(Outcome.PROMOTED, 2, trials=(TrialScores(2),))
+
+
+def test_a_version_that_comes_in_leaves_a_waiting_round_waiting(run, camera, bundle):
+    RoundLog(run, camera).request("specialist", 36, is_long=False)
+    unpack(run, camera, bundle, Settings())
+    assert RoundLog(run, camera).has_waiting_round()
 
 
 def test_weights_that_were_damaged_on_the_way_are_refused(run, camera, bundle):
