@@ -17,7 +17,7 @@ from sightloop.evaluation.comparison import Comparison, Experiment, own_folder
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.evaluation.summary import draw_curves, summarise
 from sightloop.models.bases.choice import choose_model
-from sightloop.models.devices import choose_devices
+from sightloop.models.devices import choose_devices, hide_gpus
 from sightloop.service.request import check_held_out
 from sightloop.storage.run import HOG
 from sightloop.stream.recording import Recording, existing_path, find_recordings
@@ -38,6 +38,8 @@ def run_comparison(
     recordings = [Recording(path, segment, settings.fps) for segment, path in enumerate(paths)]
     base, classes = choose_model(settings, None)
     devices = choose_devices(settings.device, most_gpus=1)
+    if not devices.gpus:
+        hide_gpus()
     experiments = _experiments(settings, split_names(schemes), base, classes, bool(devices.gpus))
     heldout = HeldOut(existing_path(clip), existing_path(labels), classes, settings.fps)
     heldout.check()

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -58,6 +59,11 @@ def choose_devices(asked: str, most_gpus: int | None = None, for_workers: bool =
     gpus, titles = zip(*usable, strict=True)
     summary = "; ".join([f"Using {', '.join(titles)}, which passed a trial run", *problems])
     return Devices(gpus, summary=summary, fell_back=bool(problems))
+
+
+def hide_gpus() -> None:
+    """For a process that trains on the CPU. PyTorch's optimisers would else open a GPU, even one that can't be used."""
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 def _has_nvidia_driver() -> bool:

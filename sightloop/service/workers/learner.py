@@ -11,6 +11,7 @@ from sightloop.adapter.recipe import Recipe
 from sightloop.core.files import is_disk_full
 from sightloop.models.bases.base import Base
 from sightloop.models.compute import Compute
+from sightloop.models.devices import hide_gpus
 from sightloop.service.messages import Finished, SourceEnded
 from sightloop.service.remote_detector import base_for
 from sightloop.service.workers.context import Context
@@ -45,6 +46,7 @@ class ActivityReporter:
 
 def load_for_cpu(context: Context) -> tuple[Base, Compute]:
     """The base and the hardware to learn with, on a machine with no NVIDIA GPU."""
+    hide_gpus()
     import torch
 
     plan = context.plan

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import warnings
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -100,6 +101,8 @@ def _steps_on_gpu(
         _update(network, optimisers, _gradients(network, job.device, *batch))
         return ()
 
+    # The eager steps before the capture are meant.
+    warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
     take_step: Callable[..., object] = learn
     for step in itertools.count():
         batch = _draw(sampler, _CROPS, len(job.classes))
