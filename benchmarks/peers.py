@@ -1,8 +1,9 @@
 """Times another project's detector on a video's first frames, in an environment of its own. It prints milliseconds.
 
-ultralytics is under the AGPL and OpenCV 4 clashes with ours, so neither is ever installed beside sightloop:
+ultralytics is under the AGPL and OpenCV 4 clashes with ours, so neither is ever installed beside sightloop. Its export
+needs `torch.jit.trace`, which the latest PyTorch lacks.
 
-    python -m venv /tmp/yolo && /tmp/yolo/bin/pip install ultralytics openvino nncf
+    python -m venv /tmp/yolo && /tmp/yolo/bin/pip install ultralytics openvino nncf torch==2.11.0
     python -m venv /tmp/opencv4 && /tmp/opencv4/bin/pip install "opencv-python-headless<5"
 """
 
