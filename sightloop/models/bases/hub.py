@@ -10,6 +10,7 @@ from sightloop.core.errors import InputError, SightloopError
 
 YUNET = "*yunet*.onnx"
 _WEIGHTS = ("*.safetensors", "pytorch_model*.bin")
+_LONGEST_TIMEOUT = 86400
 
 
 def locate(base: str) -> Path:
@@ -31,8 +32,10 @@ def _is_complete(folder: Path) -> bool:
 
 def _from_hub(base: str) -> Path:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    from huggingface_hub import errors, snapshot_download
+    from huggingface_hub import constants, errors, snapshot_download
 
+    # Some mirrors ask for a timeout of years, and the hub's HTTP library overflows on it.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_TIMEOUT)
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
         for cached in True, False:
