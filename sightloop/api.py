@@ -22,7 +22,7 @@ from sightloop.core.errors import InputError, SightloopError
 from sightloop.core.pictures import size_of
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Frame
-from sightloop.models.bases.base import Base, with_mirror
+from sightloop.models.bases.base import Base, with_second_look
 from sightloop.models.bases.own import OwnDetector, OwnFunction
 from sightloop.owner.status import CameraStatus, camera_status
 from sightloop.service.launch import launch
@@ -68,7 +68,7 @@ def load(
 ) -> Model:
     """It doesn't change the run. `base` is needed if the run learned from a detector of your own."""
     with Run(Path(run)) as opened:
-        own, name = base and with_mirror(OwnDetector(base, opened.classes)), opened.camera(camera).name
+        own, name = base and with_second_look(OwnDetector(base, opened.classes)), opened.camera(camera).name
     settings = load_settings(None, device=device)
     predictors = OfflinePredictors(Path(run), settings, _tier(tier), name, own=own)
     return Model(predictors.predictor_for(None), predictors.classes, threshold)
@@ -159,7 +159,7 @@ def _serve(request: Request, base: object, duration: float | None, check: Callab
         plan.devices.announce()
         looking = None
         if callable(base):
-            looking = stack.enter_context(_answering(inbox, with_mirror(OwnDetector(base, run.classes))))
+            looking = stack.enter_context(_answering(inbox, with_second_look(OwnDetector(base, run.classes))))
 
         def refresh() -> None:
             check(supervisor)

@@ -28,6 +28,17 @@ class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
+def _every_name(given: Sequence[str] | str) -> list[str]:
+    """Unlike `split_names`, it keeps repeats, since a name's position is its meaning."""
+    if not isinstance(given, str | list | tuple):
+        raise ValueError("it must be a list of names")
+    names = [str(name).strip().lower() for name in (given.split(",") if isinstance(given, str) else given)]
+    if not all(names) or any("," in name for name in names):
+        raise ValueError("a name can't be empty, or hold a comma")
+    return names
+
+
+_ClassNames = Annotated[tuple[str, ...], BeforeValidator(_every_name)]
 _Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -91,6 +102,8 @@ class Settings(PaperSettings):
     cameras: tuple[CameraSettings, ...] = ()
     classes: tuple[str, ...] | str | None = None
     base: str | None = None
+    base_classes: _ClassNames = ()
+    """For an ONNX file that doesn't name its own."""
     method: Annotated[tuple[Literal["specialist", "finetune", "manifold"], ...], BeforeValidator(split_names)] = ()
     """By default the specialist, and with a GPU the base too."""
     device: Annotated[str, AfterValidator(_device_name)] = "auto"

@@ -29,7 +29,7 @@ from sightloop.core.tiers import Tier
 from sightloop.core.types import Frame
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.evaluation.summary import Result
-from sightloop.models.bases.base import Base, load_base, open_base
+from sightloop.models.bases.base import Base, load_base, open_base, split_class_names
 from sightloop.models.bases.cache import by_content, with_disk_cache
 from sightloop.models.compute import Compute
 from sightloop.models.trained import load_detector
@@ -63,7 +63,7 @@ class Comparison:
     ) -> None:
         self._folder, self._name, self._classes = folder, base, classes
         self._recordings, self._heldout, self._say = recordings, heldout, say
-        files = _changed(getattr(open_base(base), "folder", Path(base)))
+        files = _changed(getattr(open_base(base), "folder", Path(split_class_names(base)[0])))
         self._compute = compute
         self._base = load_base(base, classes, compute)
         self._model = metadata.version("sightloop"), base, files, classes

@@ -16,7 +16,7 @@ from sightloop.core.deployment import THRESHOLD
 from sightloop.core.errors import InputError, SightloopError
 from sightloop.core.pictures import decompress, resize, size_of
 from sightloop.core.types import Checkpoint, Frame, Region, Size
-from sightloop.models.bases.base import open_base
+from sightloop.models.bases.base import open_trainable
 from sightloop.models.specialist.detector import Specialist
 from sightloop.serving import view
 from sightloop.serving.background import stored_background
@@ -101,8 +101,7 @@ def _check(path: Path, checkpoint: Checkpoint, background: np.ndarray, batches: 
 
 
 def _finetuned(folder: Path, checkpoint: Checkpoint) -> str:
-    model = open_base(checkpoint.settings["base"])
-    assert hasattr(model, "save")
+    model = open_trainable(checkpoint.settings["base"])
     return model.save(folder, checkpoint.settings["zoom"], checkpoint.weights)
 
 

@@ -15,7 +15,8 @@ from sightloop.core.boxes import areas
 from sightloop.core.episode import Episode
 from sightloop.core.pictures import compress, decompress, resize, size_of
 from sightloop.core.types import Detections, Frame
-from sightloop.models.bases.base import Base, is_small
+from sightloop.models.bases.base import Base
+from sightloop.models.bases.transforms import is_small
 from sightloop.models.detector import detect_all
 from sightloop.models.fusion import DUPLICATE, fuse, suppress
 from sightloop.serving.background import KEPT_OUT, Background, Foreground

@@ -4,28 +4,25 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
-import cv2
-import numpy as np
-
-from sightloop.core.boxes import mirror
 from sightloop.core.errors import InputError
-from sightloop.core.types import Checkpoint, Detections, Frame
+from sightloop.core.types import Checkpoint
 from sightloop.models.bases import hub
 from sightloop.models.bases.huggingface import HuggingFace
 from sightloop.models.bases.sliding_window import HogBase
+from sightloop.models.bases.transforms import Mirrored, ZoomedOut
 from sightloop.models.bases.yunet import YuNet
 from sightloop.models.compute import CPU, Compute
 from sightloop.models.detector import Detector
 
 if TYPE_CHECKING:
     from sightloop.models.bases.faster_rcnn import FasterRcnn
+    from sightloop.models.bases.onnx_file import OnnxBase
 
 _ZOOMS = (0.44, 0.6, 1.0, 1.2)
 """Of the published input size."""
-_SMALL_FRAME = 400
-"""Pixels on the shorter side."""
+_NAMES_MARK = ".onnx#"
 
 
 @dataclass(frozen=True)
@@ -55,16 +52,33 @@ class Base:
         return self.cheaper_looks.quick if self.cheaper_looks else self.published
 
 
-def open_base(name: str) -> HuggingFace | FasterRcnn | YuNet | HogBase:
+def with_class_names(name: str, class_names: Sequence[str]) -> str:
+    """An ONNX file's name as a run stores it, so that later commands need no configuration to know its classes."""
+    if class_names and not name.endswith(".onnx"):
+        raise InputError(f"class names can be given only for an ONNX file, and {name} has its own")
+    return f"{name}#{','.join(class_names)}" if class_names else name
+
+
+def split_class_names(name: str) -> tuple[str, list[str]]:
+    """Undoes `with_class_names`."""
+    stem, mark, class_names = name.partition(_NAMES_MARK)
+    return (f"{stem}.onnx", class_names.split(",")) if mark else (name, [])
+
+
+def open_base(name: str) -> HuggingFace | FasterRcnn | OnnxBase | YuNet | HogBase:
     """Each family makes a `detector` at any zoom of its published input size, and has `labels` in lower case.
 
     One that `is_costly` gets the teacher's cheaper looks. One that `is_trainable` has a student in `training.finetune`.
     """
+    name, class_names = split_class_names(name)
     path = Path(name).expanduser()
     if path.suffix in (".onnx", ".pth", ".pt", ".safetensors") and not path.exists():
-        raise InputError(f"no such file: the base {name}")
+        raise InputError(f"no such file: {name}")
     if path.is_file() and path.suffix == ".onnx":
-        return YuNet(path)
+        from sightloop.models.bases.onnx_file import OnnxBase, OnnxFile
+
+        file = OnnxFile(path)
+        return YuNet(path) if YuNet.OUTPUT in file.output_names else OnnxBase(file, class_names)
     if path.is_file() and path.suffix == ".safetensors":
         return HogBase(path)
     if path.is_file() or re.fullmatch(r"FasterRCNN_\w+(\.\w+)?", name):
@@ -75,6 +89,12 @@ def open_base(name: str) -> HuggingFace | FasterRcnn | YuNet | HogBase:
     # Beside each release lie its quantised copies, whose names are longer.
     faces = max(folder.glob(hub.YUNET), key=lambda file: (-len(file.name), file.name), default=None)
     return YuNet(faces) if faces else HuggingFace(folder)
+
+
+def open_trainable(name: str) -> HuggingFace | FasterRcnn:
+    model = open_base(name)
+    assert model.is_trainable
+    return cast("HuggingFace | FasterRcnn", model)
 
 
 def load_base(name: str, classes: Sequence[str], compute: Compute = CPU) -> Base:
@@ -88,34 +108,18 @@ def load_base(name: str, classes: Sequence[str], compute: Compute = CPU) -> Base
         looks = [published if zoom == 1 else model.detector(classes, zoom, compute) for zoom in _ZOOMS]
         streams = compute.streams if compute.on_gpu else 1
     smallest, small, full, large = looks
-    cheaper = CheaperLooks(_Mirrored(smallest, small), small, full, streams) if model.is_costly else None
-    return Base(published, _Mirrored(small, large), cheaper)
+    cheaper = CheaperLooks(Mirrored(smallest, small), small, full, streams) if model.is_costly else None
+    return Base(published, Mirrored(small, large), cheaper)
 
 
-def with_mirror(detector: Detector) -> Base:
-    """For a detector whose input size isn't ours to choose."""
-    return Base(detector, _Mirrored(detector, detector))
+def with_second_look(function: Detector) -> Base:
+    """For a program's own function, which may count on the size of its pictures."""
+    _, small, _, large = _ZOOMS
+    for_small_frames, for_others = (ZoomedOut(function, zoom, keep_size=True) for zoom in (small, 1 / large))
+    return Base(function, Mirrored(for_small_frames, for_others))
 
 
 def load_finetuned(checkpoint: Checkpoint, compute: Compute = CPU) -> Detector:
     settings = checkpoint.settings
-    model = open_base(settings["base"])
-    assert not isinstance(model, YuNet | HogBase)
+    model = open_trainable(settings["base"])
     return model.detector(settings["classes"], settings["zoom"], compute, checkpoint.weights)
-
-
-def is_small(frame: Frame) -> bool:
-    """Whether the published size would blur it by enlarging it."""
-    return min(frame.image.shape[:2]) < _SMALL_FRAME
-
-
-class _Mirrored:
-    """Looks at the frame's mirror image, with one detector for small frames and another for the rest."""
-
-    def __init__(self, for_small_frames: Detector, for_others: Detector) -> None:
-        self._for_small_frames, self._for_others = for_small_frames, for_others
-
-    def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
-        detector = self._for_small_frames if is_small(frame) else self._for_others
-        found = detector.detect(replace(frame, image=cv2.flip(frame.image, 1)))
-        return replace(found, boxes=mirror(found.boxes, frame.size[0]))

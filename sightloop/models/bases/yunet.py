@@ -20,6 +20,8 @@ _LOWEST_SCORE = 0.1
 
 class YuNet:
     is_costly = is_trainable = False
+    OUTPUT = "kps_32"
+    """The name of one that no other family has."""
 
     def __init__(self, path: Path) -> None:
         # OpenCV 5 warns of a setting of its own each time that it loads the model.
@@ -28,7 +30,7 @@ class YuNet:
         try:
             self.detector(self.labels, 0.1, CPU).detect(Frame(np.zeros((8, 8, 3), np.uint8), (8, 8)))
         except cv2.error:
-            raise InputError(f"{path} is not a YuNet face detector, which is the only ONNX model read") from None
+            raise InputError(f"{path} is not a YuNet face detector that OpenCV can run") from None
 
     def detector(self, classes: Sequence[str], zoom: float, compute: Compute) -> _Detector:
         return _Detector(self._path, zoom)

@@ -58,6 +58,11 @@ class OpenVinoNetwork:
             self._idle.put((request, inputs))
 
 
+def cpu_options(compute: Compute) -> dict[str, Any]:
+    # Pinning would put every process of a run on the same first cores.
+    return {"NUM_STREAMS": compute.streams, "INFERENCE_NUM_THREADS": compute.threads, "ENABLE_CPU_PINNING": False}
+
+
 def find_intel_gpu(core: ov.Core) -> str | None:
     """OpenVINO's name for the first. It lists other makers' GPUs too, which it doesn't support."""
     gpus = [device for device in core.available_devices if device.startswith("GPU")]
@@ -68,12 +73,6 @@ class _Compiler:
     def __init__(self, graph: Graph, compute: Compute) -> None:
         self._graph, self._compute = graph, compute
         self._core, self._path = ov.Core(), converted(graph)
-        # Pinning would put every process of a run on the same first cores.
-        self._cpu_options = {
-            "NUM_STREAMS": compute.streams,
-            "INFERENCE_NUM_THREADS": compute.threads,
-            "ENABLE_CPU_PINNING": False,
-        }
 
     def choose(self) -> tuple[Target, ov.CompiledModel]:
         """The quickest target that agrees with the CPU in full precision."""
@@ -129,7 +128,7 @@ class _Compiler:
         for parameter, name in zip(model.get_parameters()[graph.images :], sorted(graph.weights), strict=True):
             ov.utils.replace_node(parameter, ops.constant(np.array(graph.weights[name])))
             model.remove_parameter(parameter)
-        options: dict[str, Any] = dict(self._cpu_options) if target.device == "CPU" else {}
+        options: dict[str, Any] = cpu_options(self._compute) if target.device == "CPU" else {}
         if target.precision == "int8":
             quantise(model, graph.peaks or self._cached("peaks", lambda: measure_peaks(self._core, model, options)))
         elif target.precision != "default":

@@ -48,7 +48,7 @@ def test_published_weights_go_by_name(tmp_path, monkeypatch):
         ("FasterRCNN_Nothing", None, "It has: FasterRCNN_MobileNet"),
         ("missing.pth", None, "no such file"),
         ("bad.pth", b"rubbish", "not a Faster R-CNN's state dict"),
-        ("bad.onnx", b"rubbish", "not a YuNet"),
+        ("bad.onnx", b"rubbish", "not an ONNX model"),
         ("unnamed.pth", {"roi_heads.box_predictor.cls_score.bias": torch.zeros(2)}, "must name its 1 classes"),
         ("part.pth", {"roi_heads.box_predictor.cls_score.bias": torch.zeros(91)}, "doesn't fit"),
     ],

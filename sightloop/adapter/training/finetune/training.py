@@ -20,10 +20,8 @@ from sightloop.adapter.training.stills import Stills
 from sightloop.core.batch import Example
 from sightloop.core.precision import average_precision
 from sightloop.core.types import Checkpoint, Size
-from sightloop.models.bases.base import open_base
+from sightloop.models.bases.base import open_trainable
 from sightloop.models.bases.huggingface import HuggingFace
-from sightloop.models.bases.sliding_window import HogBase
-from sightloop.models.bases.yunet import YuNet
 from sightloop.models.mixed_precision import quick_dtype
 from sightloop.models.weights import load_weights
 
@@ -83,8 +81,7 @@ def _reach(examples: Sequence[Example], classes: int) -> float:
 
 
 def _student(job: TrainingJob, frame: Size) -> tuple[Student, float]:
-    base = open_base(job.base)
-    assert not isinstance(base, YuNet | HogBase)
+    base = open_trainable(job.base)
     zoom = min(round(_MOST_ENLARGEMENT * min(frame) / min(base.input_size(frame)), 2), 1.0)
     if isinstance(base, HuggingFace):
         return QueryStudent(base, job.classes, frame, zoom, job.device), zoom

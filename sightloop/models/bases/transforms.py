@@ -1,0 +1,56 @@
+"""Showing a detector a frame in another way, and putting its boxes back."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from sightloop.core.boxes import areas, mirror, rescale
+from sightloop.core.pictures import resize, size_of
+from sightloop.core.types import Detections, Frame, Size
+from sightloop.models.detector import Detector
+
+_SMALL_FRAME = 400
+"""Pixels on the shorter side."""
+_GREY = (114, 114, 114)
+"""What the YOLOs are padded with in training."""
+
+
+def is_small(frame: Frame) -> bool:
+    """Whether the published size would blur it by enlarging it."""
+    return min(frame.image.shape[:2]) < _SMALL_FRAME
+
+
+def padded(image: np.ndarray, size: Size) -> np.ndarray:
+    """On the right and below."""
+    width, height = size_of(image)
+    return cv2.copyMakeBorder(image, 0, size[1] - height, 0, size[0] - width, cv2.BORDER_CONSTANT, value=_GREY)
+
+
+class Mirrored:
+    """Looks at the frame's mirror image, with one detector for small frames and another for the rest."""
+
+    def __init__(self, for_small_frames: Detector, for_others: Detector) -> None:
+        self._for_small_frames, self._for_others = for_small_frames, for_others
+
+    def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
+        detector = self._for_small_frames if is_small(frame) else self._for_others
+        found = detector.detect(replace(frame, image=cv2.flip(frame.image, 1)))
+        return replace(found, boxes=mirror(found.boxes, frame.size[0]))
+
+
+class ZoomedOut:
+    """Makes objects smaller for a detector whose input size isn't ours to choose, by padding the picture."""
+
+    def __init__(self, detector: Detector, zoom: float, keep_size: bool = False) -> None:
+        """`keep_size` shrinks the padded picture to the size that the frame had."""
+        self._detector, self._zoom, self._keep_size = detector, zoom, keep_size
+
+    def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
+        width, height = size = size_of(frame.image)
+        padded_size = round(width / self._zoom), round(height / self._zoom)
+        image = padded(frame.image, padded_size)
+        image = resize(image, size) if self._keep_size else image
+        found = self._detector.detect(replace(frame, image=image, size=padded_size))
+        found = replace(found, boxes=rescale(found.boxes, size, frame.size))
+        return found[areas(found.boxes) > 0]
