@@ -25,9 +25,9 @@ from sightloop.core.types import Frame
 from sightloop.models.bases.base import Base, with_second_look
 from sightloop.models.bases.own import OwnDetector, OwnFunction
 from sightloop.owner.status import CameraStatus, camera_status
+from sightloop.service.answering import answer_next_look
 from sightloop.service.launch import launch
 from sightloop.service.messages import DetectRequest
-from sightloop.service.remote_detector import answer_next_look
 from sightloop.service.request import Request
 from sightloop.service.supervisor import Supervisor
 from sightloop.serving.offline import OfflinePredictors

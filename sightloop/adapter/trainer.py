@@ -56,7 +56,7 @@ class Trainer:
         unseen, candidates = buffer.read(trial), []
         fallback = Verdict(Outcome.REFUSED, round.number, "its weights are not finite")
         try:
-            trained = self._train(round, buffer, training, unseen, latest.get(round.method), progress)
+            trained = self._train(round, buffer, training, unseen, self._if_usable(latest.get(round.method)), progress)
             if all(np.isfinite(weights).all() for weights in trained.weights.values()):
                 store.save(round.number, trained)
                 candidates, fallback = [round.number], Verdict(Outcome.FAILED, round.number, "its file is damaged")
@@ -80,6 +80,13 @@ class Trainer:
                 RoundLog(self.run, round.camera).record_estimate(round.number, *estimate)
         store.prune([swap.deployment for swap in history.swaps()], self.recipe.settings)
         return verdict
+
+    def _if_usable(self, checkpoint: Checkpoint | None) -> Checkpoint | None:
+        """Going on from a version that can't be loaded would fail every round."""
+        try:
+            return checkpoint if checkpoint and load_detector(checkpoint, self.recipe.compute) else None
+        except DamagedCheckpoint:
+            return None
 
     def _score(
         self, store: ModelStore, versions: list[int], unseen: list[Batch], heartbeat: Callable[[], None]

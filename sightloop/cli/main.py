@@ -75,6 +75,9 @@ def watch(
     config: Config = None,
     method: Method = None,
     base: BaseName = None,
+    scout: Annotated[
+        str | None, Option(help="A quick generic detector that serves meanwhile: a hub id, a folder, a file, or `off`.")
+    ] = None,
     device: Device = None,
     source: Source = None,
     dashboard: Dashboard = None,
@@ -100,6 +103,7 @@ def watch(
         device=device,
         source=source,
         dashboard=dashboard,
+        scout=scout,
         publish=publish,
         teacher=teacher,
         keys=keys,

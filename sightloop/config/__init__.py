@@ -1,11 +1,20 @@
 """Settings, and reading them."""
 
 from sightloop.config.loading import load_settings
-from sightloop.config.settings import DEFAULT_BASE, DEFAULT_CLASSES, CameraSettings, MqttSettings, Settings, split_names
+from sightloop.config.settings import (
+    DEFAULT_BASE,
+    DEFAULT_CLASSES,
+    DEFAULT_SCOUT,
+    CameraSettings,
+    MqttSettings,
+    Settings,
+    split_names,
+)
 
 __all__ = [
     "DEFAULT_BASE",
     "DEFAULT_CLASSES",
+    "DEFAULT_SCOUT",
     "CameraSettings",
     "MqttSettings",
     "Settings",

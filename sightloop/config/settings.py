@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 DEFAULT_BASE = "facebook/detr-resnet-50"
+DEFAULT_SCOUT = "ustc-community/dfine-nano-coco"
 DEFAULT_CLASSES = ("person",)
 
 
@@ -104,6 +105,9 @@ class Settings(PaperSettings):
     base: str | None = None
     base_classes: _ClassNames = ()
     """For an ONNX file that doesn't name its own."""
+    scout: str | None = Field(default=None, min_length=1)
+    """A file, a folder, a hub id or `off`. By default there is one only if the base is too slow to serve."""
+    scout_classes: _ClassNames = ()
     method: Annotated[tuple[Literal["specialist", "finetune", "manifold"], ...], BeforeValidator(split_names)] = ()
     """By default the specialist, and with a GPU the base too."""
     device: Annotated[str, AfterValidator(_device_name)] = "auto"

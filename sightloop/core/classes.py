@@ -18,7 +18,7 @@ COCO_CLASSES = (
 )  # fmt: skip
 
 
-def class_members(labels: Sequence[str], classes: Sequence[str]) -> list[list[int]]:
+def class_members(labels: Sequence[str], classes: Sequence[str], model: str = "the base") -> list[list[int]]:
     """For each wanted class, the model's outputs that count as it."""
     members = []
     for name in classes:
@@ -29,5 +29,5 @@ def class_members(labels: Sequence[str], classes: Sequence[str]) -> list[list[in
             known = sorted({*labels, *groups} - {"n/a"})
             near = difflib.get_close_matches(name, known, n=1)
             hint = f" Did you mean '{near[0]}'?" if near else ""
-            raise InputError(f"the base has no class '{name}'.{hint} It knows: {', '.join(known)}")
+            raise InputError(f"{model} has no class '{name}'.{hint} It knows: {', '.join(known)}")
     return members

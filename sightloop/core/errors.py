@@ -15,3 +15,7 @@ class InputError(SightloopError):
     """The user's command, file or setting is wrong."""
 
     exit_status = 2
+
+
+class NotConvertible(SightloopError):
+    """A network can't be converted for OpenVINO."""

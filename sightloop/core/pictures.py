@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from sightloop.core.types import Size
+from sightloop.core.types import Frame, Size
 
 
 def size_of(image: np.ndarray) -> Size:
@@ -16,11 +16,26 @@ def fit_within(size: tuple[float, float], longest: int) -> Size:
     return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
 
 
-def resize(image: np.ndarray, size: Size) -> np.ndarray:
-    # Halving first avoids aliasing, at a fraction of what area interpolation costs at other ratios.
-    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
-        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2), interpolation=cv2.INTER_LINEAR)
-    return image if size_of(image) == size else cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+def resize(image: np.ndarray, size: Size, copies: dict[Size, np.ndarray] | None = None) -> np.ndarray:
+    """`copies` keeps each size that is made of this image on the way, for later calls."""
+    copies = {} if copies is None else copies
+    while size_of(image) != size:
+        width, height = size_of(image)
+        # Halving first avoids aliasing, at a fraction of what area interpolation costs at other ratios.
+        step = (width // 2, height // 2) if width >= 2 * size[0] and height >= 2 * size[1] else size
+        if step not in copies:
+            copies[step] = cv2.resize(image, step, interpolation=cv2.INTER_LINEAR)
+        image = copies[step]
+    return image
+
+
+def resized(frame: Frame, size: Size) -> np.ndarray:
+    """Its image, which mustn't be written to. Many steps shrink the same frame, and they share that work."""
+    return resize(frame.image, size, frame.copies)
+
+
+def resized_within(frame: Frame, longest: int) -> np.ndarray:
+    return resized(frame, fit_within(size_of(frame.image), longest))
 
 
 def compress(image: np.ndarray, quality: int = 93) -> bytes:

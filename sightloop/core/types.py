@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +28,11 @@ class Frame:
     """Differs for each recording or connection. Tracks never cross from one segment to the next."""
     damaged: bool = False
     """Decoded from a stream that is known to have lost data, so unfit to learn from."""
+
+    @cached_property
+    def copies(self) -> dict[Size, np.ndarray]:
+        """Of the image at other sizes, as `pictures.resized` has made them."""
+        return {}
 
 
 @dataclass(frozen=True, eq=False)

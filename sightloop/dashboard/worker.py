@@ -21,7 +21,9 @@ def serve(context: Context, listener: socket.socket, token: str | None) -> None:
 
     def ask_snapshot(camera: Camera, with_base: bool) -> Snapshot | None:
         return (
-            outbox(camera_worker(camera)).ask(SnapshotRequest(with_base), Snapshot, 1) if camera.id in watched else None
+            outbox(camera_worker(camera.id)).ask(SnapshotRequest(with_base), Snapshot, 1)
+            if camera.id in watched
+            else None
         )
 
     class Server(uvicorn.Server):

@@ -79,7 +79,7 @@ class Comparison:
     def result(self, experiment: Experiment, seed: int) -> Result | None:
         """None if the scheme leaves nothing to learn from."""
         settings, videos = experiment.settings, [recording.fingerprint() for recording in self._recordings]
-        chosen = settings.model_dump_json(exclude={"cameras", "method", "base", "classes", "device"})
+        chosen = settings.model_dump_json(exclude={"cameras", "method", "base", "classes", "device", "scout"})
         chosen += "" if self._compute.device == "cpu" else " on a GPU"  # It fine-tunes differently.
         key = experiment.method, chosen, settings.source and _changed(settings.source), videos, seed
         return self._kept(key, lambda: self._train(experiment, seed))

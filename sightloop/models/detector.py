@@ -29,3 +29,7 @@ def detect_all(
 
 class DetectorTimeout(Exception):
     """The base didn't answer in time: it is starting, or has died."""
+
+
+class DetectorRefused(DetectorTimeout):
+    """It never will: the process that was asked can't load that version."""

@@ -36,6 +36,14 @@ def fuse(first: Detections, second: Detections, share: float | np.ndarray = 0.5)
     return suppress(Detections.join(both).above(1e-3), DUPLICATE)
 
 
+def match(first: Detections, second: Detections, least_overlap: float) -> tuple[np.ndarray, np.ndarray]:
+    """The positions in each of the pairs that show one object."""
+    overlap = iou(first.boxes, second.boxes) * (first.classes[:, None] == second.classes)
+    rows, columns = linear_sum_assignment(overlap * (overlap > least_overlap), maximize=True)
+    matched = overlap[rows, columns] > least_overlap
+    return rows[matched], columns[matched]
+
+
 def suppress(found: Detections, overlap: float) -> Detections:
     """Non-maximum suppression within each class. The result is in order of falling score."""
     if not found:

@@ -10,9 +10,12 @@ import cv2
 from sightloop.adapter.training.choice import choose_learning, provide_hog
 from sightloop.config import DEFAULT_CLASSES, CameraSettings, Settings
 from sightloop.core.errors import InputError
+from sightloop.core.tiers import Tier
 from sightloop.evaluation.heldout import HeldOut
+from sightloop.models.bases.base import open_base
 from sightloop.models.bases.choice import choose_model
 from sightloop.models.devices import Devices, choose_devices
+from sightloop.models.scout import choose_scout
 from sightloop.service.plan import Feed, HeldOutFiles, Plan
 from sightloop.service.remote.keys import read_keys
 from sightloop.service.request import Request, check_held_out, choose_cameras, shown, sources_of
@@ -24,6 +27,8 @@ from sightloop.storage.run import HOG, OWN, Camera, Run, own_run, read_manifest
 from sightloop.storage.scores import forget_other_scores
 from sightloop.stream.recording import existing_path
 from sightloop.stream.transport import Publisher
+
+_SCOUTED = Tier.BEST, Tier.FAST
 
 
 @contextmanager
@@ -42,6 +47,8 @@ def launch(request: Request, say: Callable[[str], None]) -> Iterator[tuple[Run, 
     if heldout:
         heldout.check()
         check_held_out(heldout.recording, sources)
+    base_is_slow = request.live and not devices.gpus and base not in (HOG, OWN) and open_base(base).is_costly
+    scout = choose_scout(settings, classes, base_is_slow) if request.live and request.tier in _SCOUTED else ""
     if settings.publish and request.live:
         Publisher(settings.publish).close()
 
@@ -68,6 +75,8 @@ def launch(request: Request, say: Callable[[str], None]) -> Iterator[tuple[Run, 
             request.output,
             devices,
             threads=_shared_threads() if request.live else 0,
+            scout=scout,
+            base_has_glance=base_is_slow,
             own_base=request.own_base,
             listener=request.listener,
         )

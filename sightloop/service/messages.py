@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from sightloop.core.tiers import Tier
-from sightloop.core.types import Frame
+from sightloop.core.types import Detections, Frame
 from sightloop.serving.results import Result
 from sightloop.stream.changes import Changed
 
@@ -17,18 +17,22 @@ class SourceEnded(Struct, tag=True):
     camera: int
 
 
-Look = Literal["published", "second_look", "quick_look"] | tuple[int, int]
+Look = Literal["published", "second_look", "quick_look", "glance"] | tuple[int, int]
 """One of the base's, or a camera's id and the number of one of its versions."""
 
 
 class DetectRequest(Struct):
-    """To the process that holds the base, which replies with detections."""
+    """To the process that holds the base, or the scout."""
 
     look: Look
     frame: Frame
     deadline: float
     """By the monotonic clock. Nobody waits for the reply after that."""
     background: np.ndarray | None = None
+
+
+DetectReply = Detections | Literal["loading", "refused"]
+"""A version that can't be loaded is refused."""
 
 
 class SnapshotRequest(Struct, tag=True):

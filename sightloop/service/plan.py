@@ -38,6 +38,9 @@ class Plan:
     threads: int = 0
     """For the live base, and for the scorer; 0 means all cores."""
     learner_threads: int = 0
+    scout: str = ""
+    """Its name, if there is to be one."""
+    base_has_glance: bool = False
     own_base: str = ""
     """Where the calling program answers for a base of its own."""
     listener: str = ""

@@ -10,9 +10,9 @@ _CONVERTING = 300
 """Those that run large models are silent while one is converted."""
 
 
-def camera_worker(camera: Camera) -> str:
+def camera_worker(camera_id: int) -> str:
     """Its name in messages, and its socket's."""
-    return f"camera-{camera.id}"
+    return f"camera-{camera_id}"
 
 
 def gpu_worker(gpu: int) -> str:
@@ -36,7 +36,7 @@ def workers_that_follow(plan: Plan, camera: int) -> list[str]:
     """The names of those that are told when the records of the camera with that id change."""
     if not plan.live:
         return ["scorer"]
-    return [f"camera-{camera}", "learner", *map(gpu_worker, range(len(plan.devices.gpus))), "scorer"]
+    return [camera_worker(camera), "learner", *map(gpu_worker, range(len(plan.devices.gpus))), "scorer"]
 
 
 def workers_for(plan: Plan) -> list[Worker]:
@@ -61,10 +61,12 @@ def _gpu_workers(plan: Plan) -> list[Worker]:
 
 
 def _live_workers(plan: Plan) -> list[Worker]:
-    workers = [_worker(camera_worker(feed.camera), "workers.camera:watch", 15, feed) for feed in plan.feeds]
+    workers = [_worker(camera_worker(feed.camera.id), "workers.camera:watch", 15, feed) for feed in plan.feeds]
     workers += _gpu_workers(plan)
     if not plan.devices.gpus and not plan.own_base:
         workers.append(_worker("base", "workers.base:look"))
+    if plan.scout:
+        workers.append(_worker("scout", "workers.scout:look"))
     if plan.settings.teacher:
         workers.append(_worker("uplink", "remote.uplink:send", 120))
     elif not plan.devices.gpus:
@@ -74,7 +76,7 @@ def _live_workers(plan: Plan) -> list[Worker]:
 
 def _replay_workers(plan: Plan) -> list[Worker]:
     """The one that reads the recordings is the learner too, and owns the GPU."""
-    return [_worker(camera_worker(feed.camera), "workers.recordings:read", _CONVERTING, feed) for feed in plan.feeds]
+    return [_worker(camera_worker(feed.camera.id), "workers.recordings:read", _CONVERTING, feed) for feed in plan.feeds]
 
 
 def _worker(name: str, work: str, hang_seconds: float = _CONVERTING, *arguments: object) -> Worker:

@@ -180,7 +180,7 @@ class Supervisor:
     def _recover(self, worker: Worker, what: str) -> None:
         log, title = self.run.folder / "crashes.log", f"the {worker.name}"
         for feed in self.plan.feeds:
-            if camera_worker(feed.camera) == worker.name:
+            if camera_worker(feed.camera.id) == worker.name:
                 title, self.state.cameras[feed.camera.id].link = f"the process of {feed.camera.name}", "restarting"
         message = f"{title} {what}" + (f", {worker.failures} times in a row" if worker.state.failing else "")
         message += f" (see {log})" if log.exists() else ""

@@ -13,7 +13,7 @@ from sightloop.serving import view
 from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.run import Camera, Run
 
-LONGEST_SIDE = 960
+BACKGROUND_SIDE = 960
 NOVEL = 0.15
 """The share of a box that must differ from the background for its content to have arrived."""
 
@@ -76,7 +76,7 @@ class Background:
     def __init__(self, image: np.ndarray, observations: int = 0) -> None:
         """`observations` says how far to trust `image`: 0 for a frame that may have objects in it."""
         self.observations, self._proportions = observations, image.shape[1] / image.shape[0]
-        self._set(resize(image, fit_within(size_of(image), LONGEST_SIDE)))
+        self._set(resize(image, fit_within(size_of(image), BACKGROUND_SIDE)))
         self._counts: np.ndarray = np.full(self.image.shape[:2], min(observations, 255), np.uint8)
         self._before = self._standing = as_boxes([])
         self._unseen = np.zeros(0, np.int64)
@@ -96,7 +96,7 @@ class Background:
 
         It takes the image's size. `pace` is how many observations the frame stands for.
         """
-        image = resize(image, fit_within(size_of(image), LONGEST_SIDE))
+        image = resize(image, fit_within(size_of(image), BACKGROUND_SIDE))
         if image.shape != self.image.shape:
             self._set(resize(self.image, size_of(image)))
             self._counts = resize(self._counts, size_of(image))

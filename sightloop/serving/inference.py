@@ -31,7 +31,7 @@ class LoadedVersion:
 class Prediction:
     found: Detections
     model: str
-    """`base`, the method's name, `fused`, or `none` if a slow base should serve and has not looked lately."""
+    """`base`, `scout`, the method's name, `fused`, or `none` if a slow base should serve and has not looked lately."""
     version: int = 0
 
 
@@ -46,6 +46,10 @@ class Inference:
     small_frame: Frame | None = None
     """At the version's input size, if it has been shrunk already."""
     background: np.ndarray | None = None
+
+    @property
+    def needs_base(self) -> bool:
+        return self.version is None or any(policy.share < 1 for policy in self.policies)
 
     @property
     def is_slow(self) -> bool:

@@ -29,7 +29,7 @@ def wanted_policies(run: Run, camera: Camera, tier: Tier) -> list[TierPolicy]:
 
 
 def load_versions(store: ModelStore, wanted: dict[Tier, list[TierPolicy]], load: Loader) -> dict[Tier, LoadedVersion]:
-    """For each tier, the first of its policies whose version is whole. A tier that is left out is the base's."""
+    """For each tier, the first of its policies whose version loads. A tier that is left out is the base's."""
     versions, detectors = {}, dict[int, Detector]()
     for tier, policies in wanted.items():
         for policy in policies:
@@ -37,11 +37,11 @@ def load_versions(store: ModelStore, wanted: dict[Tier, list[TierPolicy]], load:
                 break
             try:
                 checkpoint = store.load(policy.version)
+                if policy.version not in detectors:
+                    detectors[policy.version] = load(policy.version, checkpoint)
             except DamagedCheckpoint as error:
                 _log.warning(f"{error}; what came before it serves")
                 continue
-            if policy.version not in detectors:
-                detectors[policy.version] = load(policy.version, checkpoint)
             versions[tier] = LoadedVersion(policy, checkpoint.method, detectors[policy.version], checkpoint.views)
             break
     return versions

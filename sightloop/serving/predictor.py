@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sightloop.core.corrections import Corrections
-from sightloop.core.pictures import resize, size_of
+from sightloop.core.pictures import resized, resized_within, size_of
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Frame
 from sightloop.models.bases.base import Base
 from sightloop.models.detector import DetectorTimeout
 from sightloop.models.specialist.detector import Specialist
-from sightloop.models.trained import CHEAP
 from sightloop.serving import view
-from sightloop.serving.background import KEPT_OUT, Background
+from sightloop.serving.background import BACKGROUND_SIDE, KEPT_OUT, Background
 from sightloop.serving.inference import Inference, LoadedVersion, Prediction
 from sightloop.serving.pacer import Pacer
 
@@ -25,6 +24,8 @@ _STILL_SECONDS = 5.0
 """The longest that a prediction is repeated while nothing moves."""
 _QUIET = 0.05
 """If less of the picture than this has changed, the camera can't have been disturbed."""
+_SUDDEN, _CHECK_SECONDS = 0.3, 0.25
+"""If less than this share has, a busy camera is checked for a disturbance only so often."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ class Predictor:
         """If set, predictions hold only these of the run's classes, numbered by their positions here."""
         self._base, self._pacer, self._background = base, pacer, background
         self._former_background: Background | None = None
-        self._upkept_at = -np.inf
+        self._upkept_at = self._checked_at = -np.inf
         self._latest: _Latest | None = None
         self._was_still = False
         self._view_positions: dict[LoadedVersion, int | None] = {}
@@ -79,7 +80,7 @@ class Predictor:
     def _predict(self, frame: Frame, tier: Tier) -> Prediction:
         if tier is Tier.BASE:
             return self._run(Inference(frame))
-        version, glimpse, latest = self.versions.get(tier), view.glimpse(frame.image), self._latest
+        version, glimpse, latest = self.versions.get(tier), view.glimpse(frame), self._latest
         conditions = version, self.corrections, frame.segment, frame.size, glimpse.shape
         changed = 1.0
         if latest and latest.conditions == conditions and 0 <= frame.time - latest.time < _STILL_SECONDS:
@@ -89,8 +90,11 @@ class Predictor:
                 return latest.prediction
 
         upkeep_is_due = not 0 <= frame.time - self._upkept_at < _UPKEEP_SECONDS
-        if upkeep_is_due or changed > _QUIET or not self._background or not _is_settled(self._background):
-            self._background = self._background_for(frame)
+        may_be_disturbed = changed > _QUIET and (
+            changed > _SUDDEN or not 0 <= frame.time - self._checked_at < _CHECK_SECONDS
+        )
+        if upkeep_is_due or may_be_disturbed or not self._background or not _is_settled(self._background):
+            self._background, self._checked_at = self._background_for(frame), frame.time
         background, small_frame = self._background, _shrunk(frame, version)
         prediction = self._run(self._choose_models(frame, small_frame, tier, version, background))
 
@@ -98,21 +102,21 @@ class Predictor:
         if not frame.damaged and (upkeep_is_due or not was_settled):
             self._keep_up(background, small_frame, prediction)
         # Boxes that are followed between a slow model's looks can change while the picture doesn't.
-        is_followed = self._pacer and not self._pacer.keeps_pace and prediction.model not in CHEAP
+        is_followed = self._pacer and self._pacer.is_standing_in
         self._latest = _Latest(frame.time, glimpse, conditions, prediction if was_settled and not is_followed else None)
         return prediction
 
     def _background_for(self, frame: Frame) -> Background:
         """After a disturbance, the one from before it if that fits again, and else a new one."""
         current, former = self._background, self._former_background
-        fitting = current if current and current.fits(frame.image) else None
+        fitting = current if current and current.fits(view.shrunk(frame)) else None
         if fitting and _is_settled(fitting):
             return fitting
         self._view_positions = {}
         # Most disturbances pass, like headlights or a lorry, and what had been learned before them is still true.
         if current and _is_settled(current):
             self._former_background = current
-        if former and former.fits(frame.image):
+        if former and former.fits(view.shrunk(frame)):
             return former
         return fitting or Background(frame.image)
 
@@ -122,13 +126,15 @@ class Predictor:
         """The base serves, unless the background is settled and shows a view that the version knows."""
         if tier is Tier.CANDIDATE:
             return Inference(frame, version, (), small_frame, background.image)
-        if version is None or not _is_settled(background):
+        if not _is_settled(background):
             return Inference(frame)
+        if version is None:
+            return Inference(frame, background=background.image)
         if version not in self._view_positions:
             self._view_positions[version] = view.find_view(background.thumbnail, version.views)
         position = self._view_positions[version]
         if position is None:
-            return Inference(frame)
+            return Inference(frame, background=background.image)
         return Inference(frame, version, version.policy.views[position], small_frame, background.image)
 
     def _run(self, inference: Inference) -> Prediction:
@@ -139,7 +145,9 @@ class Predictor:
         """It follows a change at two observations a second, however long nothing had moved."""
         seconds = np.clip(frame.time - self._upkept_at, 1, _STILL_SECONDS) if self._was_still else 1
         pace = round(2 * seconds) if _is_settled(background) else 1
-        background.update(frame.image, frame.size, prediction.found.above(KEPT_OUT).boxes, pace)
+        background.update(
+            resized_within(frame, BACKGROUND_SIDE), frame.size, prediction.found.above(KEPT_OUT).boxes, pace
+        )
         self._upkept_at, self._was_still = frame.time, False
         if background.observations % _SETTLED == 0:
             self._view_positions = {}
@@ -152,5 +160,5 @@ def _is_settled(background: Background) -> bool:
 def _shrunk(frame: Frame, version: LoadedVersion | None) -> Frame:
     """To a specialist's input size, if that is smaller. The background is then kept at that size too."""
     if version and isinstance(version.detector, Specialist) and version.detector.size < size_of(frame.image):
-        return replace(frame, image=resize(frame.image, version.detector.size))
+        return replace(frame, image=resized(frame, version.detector.size))
     return frame

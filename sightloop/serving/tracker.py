@@ -69,15 +69,6 @@ class Tracker:
             )
         return ids
 
-    def predict(self, time: float) -> Detections:
-        """Where the objects of the last look should be by now."""
-        tracks = [track for track in self._tracks if not track.misses and time - track.time <= LONGEST_GAP]
-        return Detections.of(
-            [track.at(time) for track in tracks],
-            [track.score for track in tracks],
-            [track.class_id for track in tracks],
-        )
-
 
 def _match(tracks: list[_Track], found: Detections, time: float) -> list[tuple[_Track, int]]:
     if not tracks or not found:

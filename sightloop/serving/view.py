@@ -6,7 +6,8 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from sightloop.core.pictures import grey, resize
+from sightloop.core.pictures import grey, resize, resized, size_of
+from sightloop.core.types import Frame
 
 _SIZE = (128, 96)
 _GLIMPSE_SIDE = 384
@@ -26,11 +27,17 @@ def thumbnail(image: np.ndarray) -> np.ndarray:
     return resize(image, _SIZE)
 
 
-def glimpse(image: np.ndarray) -> np.ndarray:
+def glimpse(frame: Frame) -> np.ndarray:
     """Small enough to compare in no time, and fine enough to show the smallest object that can be detected move."""
-    while max(image.shape) >= _GLIMPSE_SIDE and min(image.shape[:2]) > 1:
-        image = resize(image, (image.shape[1] // 2, image.shape[0] // 2))
-    return cv2.blur(image, (3, 3))
+    return cv2.blur(shrunk(frame), (3, 3))
+
+
+def shrunk(frame: Frame) -> np.ndarray:
+    """To the size of a glimpse."""
+    width, height = size_of(frame.image)
+    while max(width, height) >= _GLIMPSE_SIDE and min(width, height) > 1:
+        width, height = width // 2, height // 2
+    return resized(frame, (width, height))
 
 
 def changed(seen: np.ndarray, before: np.ndarray) -> float:

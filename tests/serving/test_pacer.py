@@ -1,126 +1,119 @@
-import random
-import tempfile
-from concurrent.futures import Future
-from pathlib import Path
+"""Live serving with detectors of known speed, on a clock of its own."""
+
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from sightloop.core.deployment import ClassPolicy, TierPolicy
 from sightloop.core.tiers import Tier
+from sightloop.core.types import Detections
 from sightloop.models.bases.base import Base
 from sightloop.models.detector import DetectorTimeout
-from sightloop.serving.base_lock import BaseLock
 from sightloop.serving.inference import LoadedVersion
-from sightloop.serving.pacer import Pacer
-from sightloop.serving.predictor import Predictor
 from sightloop.serving.view import thumbnail
 from sightloop.stream.simulated import SimulatedCamera
-from testbed.fakes import Fallible, ap50
+from testbed.fakes import Fallible, ap50, found
+from testbed.virtual_time import watch
 
 CAMERA = SimulatedCamera()
 EXACT = Fallible(CAMERA, misses=0)
+VIDEO = [CAMERA.frame(index) for index in range(96)]
+STILL = [replace(frame, image=VIDEO[0].image) for frame in VIDEO]
+VIEWS = np.array([thumbnail(VIDEO[0].image)])
 
 
-@pytest.fixture(autouse=True)
-def too_slow(monkeypatch):
-    monkeypatch.setattr("sightloop.serving.pacer._BUSY_SHARE", 0)
+class Counted:
+    def __init__(self, detector=EXACT, dies_at=np.inf):
+        self.frames, self._detector, self._dies_at = [], detector, dies_at
+
+    def detect(self, frame):
+        if frame.index >= self._dies_at:
+            raise DetectorTimeout
+        self.frames.append(frame)
+        return self._detector.detect(frame)
 
 
-class SlowExecutor:
-    """Holds the base's result back until it is told to finish."""
-
-    def __init__(self):
-        self.jobs = []
-
-    def submit(self, work, *arguments):
-        self.jobs.append((Future(), work, arguments))
-        return self.jobs[-1][0]
-
-    def finish(self):
-        while self.jobs:
-            future, work, arguments = self.jobs.pop()
-            try:
-                future.set_result(work(*arguments))
-            except DetectorTimeout as error:
-                future.set_exception(error)
+def both(detector):
+    return Base(detector, detector)
 
 
-def dispatch(cameras, every, base=EXACT, adapted=(), frames=96):
-    """Each camera's answers, when the base ends a frame in every so many."""
-    executor, answers = SlowExecutor(), [[] for _ in range(cameras)]
-    with tempfile.TemporaryDirectory() as locks:
-        lock_path = Path(locks, "turn")
-        pacers = [Pacer(Base(base, base), Tier.BEST, executor, BaseLock(lock_path, cameras)) for _ in range(cameras)]
-        predictors = [Predictor(Base(base, base), Tier.BEST, dict(adapted), pacer=pacer) for pacer in pacers]
-        for index in range(frames):
-            if index % every == every - 1:
-                executor.finish()
-            frame = CAMERA.frame(index)
-            for own, predictor, pacer in zip(answers, predictors, pacers, strict=True):
-                own.append(predictor.predict(frame))
-                assert pacer.answering_tier is Tier.FAST
-            assert len(executor.jobs) <= 1
-    return answers
+def version(method="specialist", share=1):
+    return LoadedVersion(TierPolicy(3, ((ClassPolicy(share),),)), method, EXACT, VIEWS)
 
 
 def models(answers):
-    return [[each.model for each in own] for own in answers]
+    return {each.model for each in answers}
 
 
-def test_a_quick_base_is_waited_for_and_fused_until_it_times_out(monkeypatch, tmp_path):
-    class Mortal:
-        is_dead = False
-
-        def detect(self, frame):
-            if self.is_dead:
-                raise DetectorTimeout
-            return EXACT.detect(frame)
-
-    monkeypatch.setattr("sightloop.serving.pacer._BUSY_SHARE", 1000)
-    base, executor, views = Mortal(), SlowExecutor(), np.array([thumbnail(CAMERA.frame(0).image)])
-    shares = {Tier.BEST: 0.5, Tier.FAST: 1}
-    versions = {
-        tier: LoadedVersion(TierPolicy(1, ((ClassPolicy(share),),)), "specialist", EXACT, views)
-        for tier, share in shares.items()
-    }
-    pacer, served = Pacer(Base(base, base), Tier.BEST, executor, BaseLock(tmp_path / "turn", 1)), []
-    predictor = Predictor(Base(base, base), Tier.BEST, versions, pacer=pacer)
-    for index in range(32):
-        base.is_dead = index >= 24
-        served.append((predictor.predict(CAMERA.frame(index)).model, pacer.answering_tier))
-        executor.finish()
-    assert set(served[16:24]) == {("fused", Tier.BEST)}
-    assert set(served[24:]) == {("specialist", Tier.FAST)}
+def score(answers, start=24):
+    return ap50(CAMERA, range(start, len(answers)), [each.found for each in answers[start:]])
 
 
-def test_the_tracker_carries_a_slow_bases_boxes_between_looks():
-    (answers,) = dispatch(1, every=3)
-    assert ap50(CAMERA, range(16, 96), [answer.found for answer in answers[16:]]) > 70
+def test_a_quick_base_is_waited_for_and_fused_until_it_times_out():
+    versions = {Tier.BEST: version(share=0.5), Tier.FAST: version()}
+    (answers,) = watch([VIDEO[:48]], both(Counted(dies_at=32)), 0.01, versions=versions)
+    assert (models(answers[16:32]), models(answers[32:])) == ({"fused"}, {"specialist"})
 
 
-def test_a_fine_tuned_base_is_as_slow_and_is_carried_in_the_same_way():
-    tuned = LoadedVersion(
-        TierPolicy(3, ((ClassPolicy(1),),)), "finetune", EXACT, np.array([thumbnail(CAMERA.frame(0).image)])
-    )
-    (answers,) = dispatch(1, 3, Fallible(CAMERA, misses=1), {Tier.FAST: tuned})
-    assert {(answer.model, answer.version) for answer in answers[24:]} == {("finetune", 3)}
-    assert ap50(CAMERA, range(24, 96), [answer.found for answer in answers[24:]]) > 70
-    assert models(dispatch(1, 1000, adapted={Tier.FAST: tuned})) == [["none"] * 96]
+def test_a_late_answer_is_brought_up_to_the_present_frame():
+    (answers,) = watch([VIDEO], both(EXACT), 0.6)
+    stale = [EXACT.detect(frame) for frame in VIDEO[16:-8]]
+    assert models(answers[24:]) == {"base"}
+    assert score(answers) > 70 > 20 > ap50(CAMERA, range(24, 96), stale)
 
 
-def test_no_frame_waits_for_the_base_or_is_called_empty_unseen():
-    assert models(dispatch(1, every=1000)) == [["none"] * 96]
+def test_a_fine_tuned_base_is_as_slow_and_is_followed_in_the_same_way():
+    (answers,) = watch([VIDEO], both(Fallible(CAMERA, misses=1)), 0.3, versions={Tier.FAST: version("finetune")})
+    assert {(each.model, each.version) for each in answers[24:]} == {("finetune", 3)}
+    assert score(answers) > 70
 
 
-def test_cameras_share_the_base_in_turns():
-    random.seed(0)
-    assert all("none" not in own[24:] for own in models(dispatch(3, every=2)))
+@pytest.mark.parametrize(("base", "seconds"), [(EXACT, 1000), (Counted(dies_at=0), 0.3)])
+def test_no_frame_is_called_empty_unseen(base, seconds):
+    assert models(watch([VIDEO[:24]], both(base), seconds)[0]) == {"none"}
 
 
-def test_a_base_that_has_died_costs_its_own_answers_and_nothing_else():
-    class Dead:
-        def detect(self, frame):
-            raise DetectorTimeout
+def test_boxes_are_not_followed_for_ever_after_the_base_has_died():
+    slow = [replace(frame, time=frame.index) for frame in VIDEO[:48]]
+    (answers,) = watch([slow], both(Counted(dies_at=8)), 1.5)
+    assert (models(answers[4:32]), models(answers[40:])) == ({"base"}, {"none"})
 
-    assert models(dispatch(1, 3, Dead(), frames=12)) == [["none"] * 12]
+
+def test_a_disturbance_leaves_no_frame_unanswered():
+    darkened = [replace(frame, image=frame.image // 3) for frame in VIDEO[32:48]]
+    (answers,) = watch([VIDEO[:32] + darkened], both(EXACT), 0.6, versions={Tier.FAST: version()}, tier=Tier.FAST)
+    assert (answers[31].model, answers[-1].model) == ("specialist", "base")
+    assert "none" not in models(answers[16:])
+
+
+def test_every_camera_is_answered_and_those_with_movement_get_most_looks():
+    base = Counted()
+    videos = [[replace(frame, segment=at) for frame in video] for at, video in enumerate([STILL, VIDEO] * 2)]
+    assert all("none" not in models(answers[24:]) for answers in watch(videos, both(base), 0.3))
+    still, busy, other_still, other_busy = np.bincount([frame.segment for frame in base.frames])
+    assert min(busy, other_busy) > 2 * max(still, other_still)
+    assert abs(busy - other_busy) <= 2
+
+
+def test_a_scout_that_agrees_with_the_base_takes_over():
+    (alone,), (scouted,) = watch([VIDEO], both(EXACT), 0.9), watch([VIDEO], both(EXACT), 0.9, scout=EXACT)
+    assert (scouted[9].model, models(scouted[48:])) == ("base", {"scout"})
+    assert score(scouted, 48) > max(score(alone, 48), 90)
+
+
+class Deluded:
+    def detect(self, frame):
+        return Detections.join([EXACT.detect(frame), found(*[(20 * x, 0, 20 * x + 9, 20) for x in range(12)])])
+
+
+@pytest.mark.parametrize("scout", [Fallible(CAMERA, misses=0.9), Deluded(), Counted(dies_at=0)])
+def test_a_bad_scout_changes_nothing(scout):
+    (alone,), (scouted,) = watch([VIDEO], both(EXACT), 0.3), watch([VIDEO], both(EXACT), 0.3, scout=scout)
+    assert "scout" not in models(scouted)
+    assert score(scouted) == score(alone)
+
+
+def test_the_base_takes_over_from_a_scout_that_has_died():
+    (answers,) = watch([VIDEO], both(EXACT), 0.3, scout=Counted(dies_at=48))
+    assert (answers[47].model, models(answers[64:])) == ("scout", {"base"})

@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -33,14 +32,6 @@ def test_a_short_gap_is_bridged(missed, same):
 def test_classes_are_never_linked():
     tracker = Tracker()
     assert tracker.update(found(at(0)), 0)[0] != tracker.update(found(at(0), class_id=1), 0.1)[0]
-
-
-def test_prediction_carries_boxes_on_and_then_gives_up():
-    tracker = Tracker()
-    tracker.update(found(at(0)), 0)
-    tracker.update(found(at(10)), 1)
-    assert tracker.predict(1.5).boxes == pytest.approx(np.array([at(15)]))
-    assert len(tracker.predict(60)) == 0
 
 
 @given(st.lists(st.lists(st.builds(at, st.integers(0, 60), st.integers(0, 60)), max_size=6), max_size=8))

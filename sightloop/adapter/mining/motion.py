@@ -34,7 +34,7 @@ class MotionDetector:
 
     def detect(self, frame: Frame) -> np.ndarray:
         """The cells that have changed since the last frame that it was given, by more than noise explains."""
-        glimpse = view.glimpse(frame.image)
+        glimpse = view.glimpse(frame)
         before, self._glimpse = self._glimpse, glimpse
         if before is None or before.shape != glimpse.shape:
             return np.zeros(_GRID[::-1], bool)
@@ -58,7 +58,7 @@ class MotionDetector:
         if self._glimpse is None:
             return True
         background = resize(background, size_of(self._glimpse))
-        now = Foreground.of(view.glimpse(frame.image), frame.size, background).mask
+        now = Foreground.of(view.glimpse(frame), frame.size, background).mask
         before = Foreground.of(self._glimpse, frame.size, background).mask
         return bool(np.count_nonzero(now & before) < _SAME_PLACE * np.count_nonzero(now | before))
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from sightloop.adapter.mining.motion import MotionDetector
 from sightloop.core.episode import MOST_BYTES, MOST_FRAMES, Episode, EpisodeFrame
-from sightloop.core.pictures import compress, fit_within, resize, size_of
+from sightloop.core.pictures import compress, resized_within
 from sightloop.core.types import LONGEST_GAP, Frame
-from sightloop.serving.background import Background
+from sightloop.serving import view
+from sightloop.serving.background import BACKGROUND_SIDE, Background
 
 FIRST_KEYFRAMES = 192
 """A new camera records all that moves until it has this many."""
@@ -153,19 +154,19 @@ class EpisodeRecorder:
     def _keep_up_background(self, frame: Frame) -> list[Episode]:
         """A disturbance ends the episode, which is then returned, and starts a new background."""
         episodes = []
-        if self._background is None or not self._background.fits(frame.image):
+        if self._background is None or not self._background.fits(view.shrunk(frame)):
             episodes = self.flush()
             self._background = Background(frame.image)
         young = self._background.observations < _YOUNG_OBSERVATIONS
         if young or frame.time - self._upkept_at >= _UPKEEP_SECONDS:
-            self._background.update(frame.image, frame.size, np.zeros((0, 4), np.float32))
+            self._background.update(resized_within(frame, BACKGROUND_SIDE), frame.size, np.zeros((0, 4), np.float32))
             self._upkept_at = frame.time
         return episodes
 
     def _store(self, frame: Frame) -> None:
         before = self._frames[-1] if self._frames else None
         is_between = before is not None and before.is_keyframe and frame.time - before.time < _SLOW_STEP
-        jpeg = compress(resize(frame.image, fit_within(size_of(frame.image), _LONGEST_SIDE)))
+        jpeg = compress(resized_within(frame, _LONGEST_SIDE))
         self._frames.append(EpisodeFrame(jpeg, frame.index, frame.time, self._every_frame or not is_between))
 
     def _is_complete(self) -> bool:

@@ -11,7 +11,7 @@ from sightloop.core.types import Checkpoint
 from sightloop.models.bases import hub
 from sightloop.models.bases.huggingface import HuggingFace
 from sightloop.models.bases.sliding_window import HogBase
-from sightloop.models.bases.transforms import Mirrored, ZoomedOut
+from sightloop.models.bases.transforms import BySize, Mirrored, ZoomedOut
 from sightloop.models.bases.yunet import YuNet
 from sightloop.models.compute import CPU, Compute
 from sightloop.models.detector import Detector
@@ -46,6 +46,8 @@ class Base:
     """Mirrored, at another size. No one input size suits every scene, and false alarms seldom survive both looks."""
     cheaper_looks: CheaperLooks | None = None
     """None for a base that the teacher can afford to show every keyframe twice."""
+    glance: Detector | None = None
+    """A costly base at its smallest size, for a live camera whose objects won't wait."""
 
     @property
     def quick_look(self) -> Detector:
@@ -108,15 +110,15 @@ def load_base(name: str, classes: Sequence[str], compute: Compute = CPU) -> Base
         looks = [published if zoom == 1 else model.detector(classes, zoom, compute) for zoom in _ZOOMS]
         streams = compute.streams if compute.on_gpu else 1
     smallest, small, full, large = looks
-    cheaper = CheaperLooks(Mirrored(smallest, small), small, full, streams) if model.is_costly else None
-    return Base(published, Mirrored(small, large), cheaper)
+    cheaper = CheaperLooks(Mirrored(BySize(smallest, small)), small, full, streams) if model.is_costly else None
+    return Base(published, Mirrored(BySize(small, large)), cheaper, smallest if cheaper else None)
 
 
 def with_second_look(function: Detector) -> Base:
     """For a program's own function, which may count on the size of its pictures."""
     _, small, _, large = _ZOOMS
     for_small_frames, for_others = (ZoomedOut(function, zoom, keep_size=True) for zoom in (small, 1 / large))
-    return Base(function, Mirrored(for_small_frames, for_others))
+    return Base(function, Mirrored(BySize(for_small_frames, for_others)))
 
 
 def load_finetuned(checkpoint: Checkpoint, compute: Compute = CPU) -> Detector:

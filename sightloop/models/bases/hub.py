@@ -47,11 +47,11 @@ def _from_hub(base: str) -> Path:
                         return folder
         return folder
     except errors.HFValidationError:
-        raise InputError(f"the base {base} is neither a folder nor a model hub id") from None
+        raise InputError(f"{base} is neither a folder nor a model hub id") from None
     except errors.RepositoryNotFoundError:
         raise InputError(f"the model hub has no model {base} that you may download") from None
     except Exception as error:  # The hub's client lets its HTTP library's errors through.
         raise SightloopError(
             f"can't download {base} from the model hub ({type(error).__name__}): "
-            "check the name and the network, or give a model folder with --base"
+            "check the name and the network, or give a model's folder"
         ) from None

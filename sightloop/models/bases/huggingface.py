@@ -98,7 +98,7 @@ class _Detector:
             return build_network(self._folder, proportions, self._zoom)
 
         files = sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in self._folder.iterdir())
-        key = f"huggingface-1 {self._folder} {files} {proportions} {self._zoom}{''.join(sorted(self._weights))}"
+        key = f"huggingface-1 {self._folder} {files} {proportions} {self._zoom}"
         graph = runtimes.Graph(key, build, weights=self._weights, allow_int8=self._allow_int8)
         return runtimes.load(graph, self._compute)
 

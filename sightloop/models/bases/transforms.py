@@ -27,15 +27,23 @@ def padded(image: np.ndarray, size: Size) -> np.ndarray:
     return cv2.copyMakeBorder(image, 0, size[1] - height, 0, size[0] - width, cv2.BORDER_CONSTANT, value=_GREY)
 
 
-class Mirrored:
-    """Looks at the frame's mirror image, with one detector for small frames and another for the rest."""
+class BySize:
+    """One detector for small frames, and another for the rest."""
 
     def __init__(self, for_small_frames: Detector, for_others: Detector) -> None:
         self._for_small_frames, self._for_others = for_small_frames, for_others
 
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
         detector = self._for_small_frames if is_small(frame) else self._for_others
-        found = detector.detect(replace(frame, image=cv2.flip(frame.image, 1)))
+        return detector.detect(frame)
+
+
+class Mirrored:
+    def __init__(self, detector: Detector) -> None:
+        self._detector = detector
+
+    def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
+        found = self._detector.detect(replace(frame, image=cv2.flip(frame.image, 1)))
         return replace(found, boxes=mirror(found.boxes, frame.size[0]))
 
 

@@ -7,25 +7,34 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from sightloop.core.errors import SightloopError
+from sightloop.core.errors import NotConvertible, SightloopError
 from sightloop.models.runtimes import Graph
 from sightloop.models.runtimes.openvino_import import ov
 
 
 def converted(graph: Graph) -> Path:
     """The converted model's file, in a folder of its own."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sightloop"
+    folder = _folder_of(graph)
     try:
-        cache.mkdir(parents=True, exist_ok=True)
-        return _cached(graph, cache)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        return _cached(graph, folder)
     except OSError as error:
         raise SightloopError(
-            f"can't write to {cache} ({error.strerror}); set XDG_CACHE_HOME to another folder"
+            f"can't write to {folder.parent} ({error.strerror}); set XDG_CACHE_HOME to another folder"
         ) from None
 
 
-def _cached(graph: Graph, cache: Path) -> Path:
-    folder = cache / hashlib.sha256(f"{graph.key} {ov.__version__}".encode()).hexdigest()[:24]
+def is_converted(graph: Graph) -> bool:
+    return _folder_of(graph).exists()
+
+
+def _folder_of(graph: Graph) -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sightloop"
+    shapes = "".join(f"{name}{graph.weights[name].shape}" for name in sorted(graph.weights))
+    return cache / hashlib.sha256(f"{graph.key}{shapes} {ov.__version__}".encode()).hexdigest()[:24]
+
+
+def _cached(graph: Graph, folder: Path) -> Path:
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
             partial = folder.with_suffix(".partial")
@@ -59,4 +68,4 @@ def _convert(graph: Graph) -> ov.Model:
             return ov.convert_model(program, input=[list(example.shape) for example in examples])
     except Exception as error:  # Neither library has one kind of error for what it doesn't support.
         cause = str(error).strip().partition("\n")[0]
-        raise SightloopError(f"this model can't be converted for OpenVINO: {type(error).__name__}: {cause}") from None
+        raise NotConvertible(f"this model can't be converted for OpenVINO: {type(error).__name__}: {cause}") from None

@@ -23,18 +23,25 @@ LOWEST_LOGIT = -3.0
 """A score of about 0.05. The focal loss stops pushing empty cells down a little below that."""
 
 
+def graph_of(checkpoint: Checkpoint) -> runtimes.Graph:
+    classes, (width, height) = checkpoint.settings["classes"], checkpoint.settings["size"]
+
+    def build() -> tuple[torch.nn.Module, Size]:
+        from sightloop.models.specialist.network import SpecialistNetwork
+        from sightloop.models.weights import load_weights
+
+        network = SpecialistNetwork(classes)
+        load_weights(network, checkpoint.weights, whole=True)  # Only to refuse weights that don't fit.
+        return network, (width, height)
+
+    key, peaks = f"specialist-4 {classes} {width} {height}", checkpoint.settings.get("peaks", ())
+    return runtimes.Graph(key, build, 2, checkpoint.weights, peaks, small=True)
+
+
 class Specialist:
     def __init__(self, checkpoint: Checkpoint, compute: Compute = CPU) -> None:
-        classes, (width, height) = checkpoint.settings["classes"], checkpoint.settings["size"]
-
-        def build() -> tuple[torch.nn.Module, Size]:
-            from sightloop.models.specialist.network import SpecialistNetwork
-
-            return SpecialistNetwork(classes), (width, height)
-
-        key, peaks = f"specialist-4 {classes} {width} {height}", checkpoint.settings.get("peaks", ())
-        graph = runtimes.Graph(key, build, 2, checkpoint.weights, peaks, small=True)
-        self._network, self.size = runtimes.load(graph, compute), (width, height)
+        self._network = runtimes.load(graph_of(checkpoint), compute)
+        self.size = self._network.size
         self._resized: tuple[np.ndarray, np.ndarray] | None = None
 
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:

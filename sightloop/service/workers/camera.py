@@ -4,7 +4,6 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 from msgspec.structs import replace
 
@@ -19,10 +18,10 @@ from sightloop.service.workers.context import Context
 from sightloop.service.workers.controller import CameraController
 from sightloop.service.workers.episodes import EpisodeWriter
 from sightloop.serving.background import stored_background
-from sightloop.serving.base_lock import BaseLock
-from sightloop.serving.pacer import GPU_TIMING_SHARE, UNANSWERED, Pacer
+from sightloop.serving.pacer import CPU_TIMING_SHARE, GPU_TIMING_SHARE, Pacer
 from sightloop.serving.predictor import Predictor
 from sightloop.serving.results import Event, Reporter, Result
+from sightloop.serving.stand_in import UNANSWERED
 from sightloop.storage.run import Camera, Run
 from sightloop.stream.camera import Link
 from sightloop.stream.recording import Recording
@@ -30,13 +29,15 @@ from sightloop.stream.source import read_live
 
 _SILENT_SECONDS = 45.0
 """A decoder that says nothing for this long has hung. The heartbeat then stops, so the process is restarted."""
+_MOST_WAITING, _LONGEST_WAIT = 8, 0.2
+"""Frames that wait for their answers, and the seconds after which one gives way to a newer one."""
 
 
-class _NewestFrame:
-    """Decodes on a thread at the source's own pace, whatever detection does, and keeps only the newest frame."""
+class _FreshFrames:
+    """Decodes on a thread at the source's own pace, whatever detection does, and keeps only the newest frames."""
 
     def __init__(self, context: Context, feed: Feed, announce: Callable[[Recording], None]) -> None:
-        self._frames: deque[Frame] = deque(maxlen=1)
+        self._frames: deque[tuple[Frame, float]] = deque(maxlen=_MOST_WAITING)
         self._arrived, self.link, self.heard_at = threading.Event(), Link("starting"), time.monotonic()
         frames = read_live(
             feed.source,
@@ -48,7 +49,7 @@ class _NewestFrame:
 
         def decode() -> None:
             for frame in frames:
-                self._frames.append(frame)
+                self._frames.append((frame, time.monotonic()))
                 self._arrived.set()
 
         self._thread = threading.Thread(target=decode, daemon=True)
@@ -58,10 +59,17 @@ class _NewestFrame:
     def ended(self) -> bool:
         return not self._thread.is_alive() and not self._frames
 
-    def wait_for_frame(self, seconds: float) -> Frame | None:
-        self._arrived.wait(seconds)
+    def wait_for_frame(self, seconds: float) -> tuple[Frame, float] | None:
+        """The next, and the seconds since it arrived."""
         self._arrived.clear()
-        return self._frames.pop() if self._frames else None
+        if not self._frames:
+            self._arrived.wait(seconds)
+        while self._frames:
+            frame, arrived_at = self._frames.popleft()
+            age = time.monotonic() - arrived_at
+            if age < _LONGEST_WAIT or not self._frames:
+                return frame, age
+        return None
 
     def _hear(self, link: Link) -> None:
         self.link, self.heard_at = link, time.monotonic()
@@ -70,19 +78,21 @@ class _NewestFrame:
 def watch(context: Context, feed: Feed) -> None:
     plan, camera = context.plan, feed.camera
     learner, outputs = context.outbox(learner_of(plan, camera), 4), context.outbox("outputs", 2000)
-    base = live_base(context.base_outbox(camera), FOR_GPU if plan.base_is_on_gpu else FOR_CPU)
-    pacer, episodes = _open_pacer(context, camera, base), EpisodeWriter(context, camera)
+    base = live_base(context.base_outbox(camera), FOR_GPU if plan.base_is_on_gpu else FOR_CPU, plan.base_has_glance)
+    episodes = EpisodeWriter(context, camera)
     with Run(plan.folder) as run:
+        pacer = _open_pacer(context, camera, base, len(run.classes))
         predictor = Predictor(base, plan.tier, {}, stored_background(run, camera), pacer=pacer)
         # Counting from the clock, a restarted process doesn't give a track's number to another.
         reporter = Reporter(camera.name, run.classes, first_track=int(time.time() * 1000))
     controller = CameraController(context, camera, predictor, pacer, episodes)
     controller.start()
-    newest, counts = _NewestFrame(context, feed, episodes.check_recording), FrameCounts(camera.id, Counter())
+    fresh, counts = _FreshFrames(context, feed, episodes.check_recording), FrameCounts(camera.id, Counter())
     events: list[Event] = []
 
-    while not newest.ended:
-        if frame := newest.wait_for_frame(0.25):
+    while not fresh.ended:
+        if waited := fresh.wait_for_frame(0.25):
+            frame, pacer.age = waited
             previous = pacer.last_frame
             prediction = predictor.predict(frame)
             result = reporter.report(frame, prediction, delay=max(time.time() - frame.time, 0))
@@ -95,10 +105,8 @@ def watch(context: Context, feed: Feed) -> None:
                 events = []
             episodes.offer(frame)
             _count(counts, result, pacer.answering_tier, _frames_between(previous, frame))
-        else:
-            pacer.collect(time.time())
-        if time.monotonic() - newest.heard_at < _SILENT_SECONDS and context.heartbeat():
-            context.report(LinkState(camera.id, newest.link.state, newest.link.refused))
+        if time.monotonic() - fresh.heard_at < _SILENT_SECONDS and context.heartbeat():
+            context.report(LinkState(camera.id, fresh.link.state, fresh.link.refused))
             context.report(counts)
             counts = replace(counts, served=Counter(), dropped=0)
 
@@ -107,18 +115,15 @@ def watch(context: Context, feed: Feed) -> None:
     episodes.close()
     while True:  # Again and again, for a learner that restarts.
         context.heartbeat()
-        pacer.collect(time.time())
         learner.send(SourceEnded(camera.id))
         time.sleep(0.5)
 
 
-def _open_pacer(context: Context, camera: Camera, base: Base) -> Pacer:
-    plan, executor = context.plan, ThreadPoolExecutor(1)
-    if plan.base_is_on_gpu:  # It looks at all the cameras' frames together, so none waits for another.
-        return Pacer(
-            base, plan.tier, executor, BaseLock(context.sockets / f"base-{camera.id}.lock", 1), GPU_TIMING_SHARE
-        )
-    return Pacer(base, plan.tier, executor, BaseLock(context.sockets / "base.lock", len(plan.feeds)))
+def _open_pacer(context: Context, camera: Camera, base: Base, classes: int) -> Pacer:
+    on_gpu = context.plan.base_is_on_gpu
+    # A GPU looks at all the cameras' frames together, so none waits for another.
+    shared = context.shared_detector("base", camera, is_shared=not on_gpu)
+    return Pacer(base, context.plan.tier, shared, classes, GPU_TIMING_SHARE if on_gpu else CPU_TIMING_SHARE)
 
 
 def _frames_between(previous: Frame | None, frame: Frame) -> int:

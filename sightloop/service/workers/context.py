@@ -2,6 +2,7 @@
 
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ import psutil
 
 from sightloop.service.messages import Complaint, DetectRequest, Heartbeat, Report, SourceEnded
 from sightloop.service.plan import Plan
+from sightloop.serving.shared_detector import SharedDetector
+from sightloop.serving.turns import Turns
 from sightloop.storage.run import Camera
 from sightloop.stream import transport
 from sightloop.stream.changes import Changed
@@ -54,6 +57,20 @@ class Context:
             return self.gpu_outbox(camera)
         return transport.Outbox(self.plan.own_base or endpoint(self.sockets, "base"), depth=2)
 
+    def shared_detector(self, name: str, camera: Camera, is_shared: bool = True) -> SharedDetector:
+        """For one camera's turns with the detector of that name."""
+        cameras = [feed.camera for feed in self.plan.feeds] if is_shared else [camera]
+        path = self.sockets / f"turns-{name}-{cameras[0].id}"
+        return SharedDetector(ThreadPoolExecutor(2), Turns(path, cameras.index(camera), len(cameras)))
+
+    def scout_outbox(self) -> transport.Outbox:
+        return transport.Outbox(endpoint(self.sockets, "scout"), depth=2)
+
+    @property
+    def scout_marker(self) -> Path:
+        """It exists once the scout has been fetched."""
+        return self.sockets / "scout.ready"
+
     def report(self, message: Report) -> None:
         """A live worker never waits, not even for a supervisor whose terminal is blocked."""
         self._supervisor.send(message, seconds=0 if self.plan.live else 5)
@@ -78,8 +95,10 @@ class Context:
             message = inbox.receive(HEARTBEAT_SECONDS)
         return message
 
-    def let_cameras_go_first(self) -> None:
-        """A waking thread of this worker then displaces no other, but it still gets its fair share of the cores."""
+    def let_cameras_go_first(self, niceness: int = 0) -> None:
+        """A waking thread of this worker then displaces no other. With no `niceness`, it still gets its fair share."""
+        priority = os.getpriority(os.PRIO_PROCESS, 0) + niceness
         for thread in psutil.Process().threads():
             with suppress(OSError):
                 os.sched_setscheduler(thread.id, os.SCHED_BATCH, os.sched_param(0))
+                os.setpriority(os.PRIO_PROCESS, thread.id, priority)

@@ -5,11 +5,11 @@ import threading
 import time
 
 from sightloop.core.errors import OutOfGpuMemory
-from sightloop.core.types import Detections
 from sightloop.models.bases.base import Base
 from sightloop.models.compute import Compute
-from sightloop.service.messages import DetectRequest
-from sightloop.service.remote_detector import answer_look, base_for, detector_finder
+from sightloop.service.answering import answer_look, detector_finder
+from sightloop.service.messages import DetectReply, DetectRequest
+from sightloop.service.remote_detector import base_for
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.entry import log_crash
 from sightloop.service.workers.learner import learn_with
@@ -42,7 +42,7 @@ def serve_looks(context: Context, gpu: int) -> tuple[Base, Compute]:
         base = base_for(run, plan, compute)
     detector_for, lacked_memory = detector_finder(plan, base, compute), threading.Event()
 
-    def answer(asked: DetectRequest) -> Detections | None:
+    def answer(asked: DetectRequest) -> DetectReply | None:
         try:
             return answer_look(asked, detector_for)
         except OutOfGpuMemory as error:

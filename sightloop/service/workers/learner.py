@@ -23,6 +23,8 @@ from sightloop.stream.transport import Inbox
 
 _MOST_ATTEMPTS = 3
 _MOST_STREAMS = 6
+_NICENESS = 8
+"""A late look spoils a camera's boxes, and a late round hardly shows. Learning still gets a seventh of a busy core."""
 _REPORT_SECONDS = (1.0, 15.0)
 """Between two records of what the learner is doing: while that changes, and while it doesn't."""
 
@@ -70,7 +72,7 @@ def open_learner(context: Context, run: Run, base: Base, compute: Compute, gpu: 
 
 
 def learn(context: Context) -> None:
-    context.let_cameras_go_first()
+    context.let_cameras_go_first(_NICENESS if context.plan.feeds else 0)
     learn_with(context, context.learner_inbox(), *load_for_cpu(context))
 
 

@@ -1,0 +1,73 @@
+"""A generic detector as one live camera uses it: at a size that keeps pace, and with that camera's thresholds."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+
+import numpy as np
+
+from sightloop.core.types import Detections, Frame
+from sightloop.models.bases.transforms import is_small
+from sightloop.models.detector import Detector
+from sightloop.serving.agreement import Agreement
+from sightloop.serving.focus import detect_in
+from sightloop.serving.live_thresholds import LiveThresholds, Look
+from sightloop.serving.shared_detector import SharedDetector
+
+_FRESH_SECONDS = 0.25
+"""A look that takes less is followed about as well as any quicker one."""
+_FOLLOWED_WELL = 0.85
+"""The agreement of followed boxes with the next look, from which the detector can afford to rest."""
+SHORT_REST, LONG_REST = 0.1, 1.0
+"""Of a look's own time."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """What a look is to be at."""
+
+    frame: Frame
+    background: np.ndarray | None
+    window: np.ndarray | None = None
+    """A part of the frame, or None for all of it."""
+
+
+class LiveDetector:
+    def __init__(
+        self,
+        name: str,
+        sizes: Sequence[tuple[Detector, float]],
+        shared: SharedDetector,
+        thresholds: LiveThresholds | None,
+    ) -> None:
+        """`sizes` are its looks with their costs, the cheapest first. With no `thresholds`, it is left as it is."""
+        self.name, self.shared, self.thresholds, self._sizes = name, shared, thresholds, sizes
+        self.following = Agreement()
+        """Of the boxes that were followed up to each of its looks, with that look."""
+
+    def seconds_for(self, frame: Frame, patience: float) -> float:
+        _, cost = self._size_for(frame, patience)
+        return cost * self.shared.timing.seconds
+
+    def start(self, shot: Shot, patience: float, is_urgent: bool) -> Future[Look | None] | None:
+        """None if it isn't this camera's turn."""
+        _, cost = self._size_for(shot.frame, patience)
+        can_rest = not is_urgent or (self.following.f1 or 0) >= _FOLLOWED_WELL
+        rest = LONG_REST if can_rest else SHORT_REST
+        return self.shared.start(lambda: self.look(shot, patience), is_urgent, rest, cost)
+
+    def look(self, shot: Shot, patience: float = 0) -> Look:
+        detector, _ = self._size_for(shot.frame, patience)
+        if self.thresholds is None:
+            return Look(detector.detect(shot.frame), None)
+        return Look.of(detect_in(shot.window, detector, shot.frame), shot.frame, shot.background)
+
+    def calibrate(self, look: Look) -> Detections:
+        return self.thresholds.apply(look) if self.thresholds else look.found
+
+    def _size_for(self, frame: Frame, patience: float) -> tuple[Detector, float]:
+        """The largest that is quick enough. A small frame would only be blurred by any but the first."""
+        quick_enough = [
+            each for each in self._sizes if each[1] * self.shared.timing.seconds <= max(patience, _FRESH_SECONDS)
+        ]
+        return quick_enough[-1] if quick_enough and not is_small(frame) else self._sizes[0]
