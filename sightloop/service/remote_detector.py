@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from sightloop.models.compute import Compute
 from sightloop.models.detector import DetectorRefused, DetectorTimeout
 from sightloop.service.messages import DetectReply, DetectRequest, Look
 from sightloop.service.plan import Plan
+from sightloop.serving.focus import detect_in
 from sightloop.storage.run import OWN, Run
 from sightloop.stream.transport import Outbox
 
@@ -21,6 +23,7 @@ FOR_GPU: TimeoutRange = 0.5, 120.0
 FOR_SPECIALIST: TimeoutRange = 0.03, 0.03
 """The camera's own CPU can answer instead."""
 UNHURRIED: TimeoutRange = 120.0, 120.0
+_FOR_TEACHER: TimeoutRange = 2.0, 2.0
 _FIRST_SECONDS = 5.0
 
 
@@ -60,3 +63,15 @@ def base_for(run: Run, plan: Plan, compute: Compute) -> Base:
     if run.base == OWN:
         return remote_base(Outbox(plan.own_base), UNHURRIED)
     return load_base(run.base, run.classes, compute)
+
+
+class RemoteScout:
+    """For the teacher. It raises `DetectorTimeout` at once while the `marker` file is missing."""
+
+    def __init__(self, outbox: Outbox, marker: Path) -> None:
+        self._detector, self._marker = RemoteDetector(outbox, "published", _FOR_TEACHER), marker
+
+    def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
+        if not self._marker.exists():
+            raise DetectorTimeout
+        return detect_in(None, self._detector, frame)

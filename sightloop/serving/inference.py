@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sightloop.core.boxes import areas, intersections
 from sightloop.core.deployment import ClassPolicy, TierPolicy
 from sightloop.core.types import Detections, Frame
 from sightloop.models.bases.base import Base
@@ -14,6 +15,8 @@ from sightloop.serving.calibration import calibrate
 
 _EDGE_MARGIN, _EDGE_WEIGHT = 0.006, 0.85
 """A box within that share of the frame's edge keeps this share of its score: the edge hides how far it extends."""
+_FREE_COVER, _COVERED_WEIGHT = 0.4, 0.35
+"""Stronger boxes may cover that share of one. Its score then falls, to this share of itself when it is all covered."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,8 @@ class Inference:
     small_frame: Frame | None = None
     """At the version's input size, if it has been shrunk already."""
     background: np.ndarray | None = None
+    helps_base: tuple[bool, ...] = ()
+    """For each class, whether the gate found the version of use beside the base, if not in its place."""
 
     @property
     def needs_base(self) -> bool:
@@ -69,12 +74,26 @@ class Inference:
         found, model = version.detector.detect(self.small_frame or frame, self.background), version.method
         if not self.policies:
             return Prediction(found, model, version.policy.version)
+        if version.method in CHEAP:
+            found = _doubt_covered_boxes(found)
         if shares.min() < 1:
             generic = base.published.detect(frame)
             if ((shares > 0) & (shares < 1)).any():
                 generic = fuse(generic, base.second_look.detect(frame), 0.5 * (shares > 0))
             found, model = fuse(generic, found, shares), "fused"
         return Prediction(calibrate(_doubt_cut_boxes(found, frame), thresholds), model, version.policy.version)
+
+
+def _doubt_covered_boxes(found: Detections) -> Detections:
+    """A specialist finds an object that is larger than any it has learned several times over, and in parts."""
+    covers = intersections(found.boxes, found.boxes) / np.maximum(areas(found.boxes), 1)[:, None]
+    covers *= (found.scores[:, None] < found.scores) & (found.classes[:, None] == found.classes)
+    weights = np.ones(len(found), np.float32)
+    # The second pass leaves out the boxes that the first has doubted.
+    for _ in range(2):
+        covered = covers @ (weights > (1 + _COVERED_WEIGHT) / 2)
+        weights = np.interp(covered, (_FREE_COVER, 1), (1, _COVERED_WEIGHT)).astype(np.float32)
+    return replace(found, scores=found.scores * weights)
 
 
 def _doubt_cut_boxes(found: Detections, frame: Frame) -> Detections:

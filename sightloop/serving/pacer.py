@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 import numpy as np
 
@@ -25,6 +26,8 @@ _PUBLISHED_COST = 4
 """On a CPU, a costly base's published look takes at least this many glances' time."""
 _PATIENCE = 0.1, 1.0
 """The seconds for which a frame may wait for a look. Between them, it must be over that long before the next frame."""
+_HELPING = (0.4, ClassPolicy(1)), (0.8, ClassPolicy(0.5, 0.37))
+"""How a specialist that has passed only beside the base serves, if followed boxes agree with the base by less."""
 
 
 class _Timed:
@@ -107,10 +110,9 @@ class Pacer:
             self.stand_in.take_over(*self._last_answer)
         patience = float(np.clip(self._frame_seconds - _PATIENCE[0], *_PATIENCE))
         generic = self.stand_in.predict(inference, patience, self.age)
-        if inference.is_slow or not any(policy.share for policy in inference.policies):
+        policies = self._policies_beside(generic, inference)
+        if inference.is_slow or not any(policy.share for policy in policies):
             return generic
-        # The version answers for some classes. The stand-in's scores for the others are calibrated already.
-        policies = tuple(policy if policy.share else ClassPolicy() for policy in inference.policies)
         return replace(inference, policies=policies).run(Base(_Answered(generic.found), _Answered(generic.found)))
 
     def end_frame(self, frame: Frame, prediction: Prediction) -> None:
@@ -124,6 +126,16 @@ class Pacer:
             return
         is_wanted = is_compared or self._needs_timing(self._shared.timing)
         self.stand_in.look_aside(Shot(frame, self._background), is_wanted, len(prediction.found) > 0)
+
+    def _policies_beside(self, generic: Prediction, inference: Inference) -> tuple[ClassPolicy, ...]:
+        """The gate judged a base that sees every frame. The worse it is followed, the more a specialist counts."""
+        f1 = self.stand_in.base_f1 if generic.model == "base" else 1
+        # The stand-in's scores are calibrated already.
+        helping = next((policy for below, policy in _HELPING if f1 < below), ClassPolicy())
+        policies = []
+        for policy, helps in zip_longest(inference.policies, inference.helps_base):
+            policies.append(policy if policy.share else helping if helps else ClassPolicy())
+        return tuple(policies)
 
     def _with_live_thresholds(self, inference: Inference, prediction: Prediction) -> Prediction:
         if self._tier is Tier.BASE:

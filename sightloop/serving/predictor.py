@@ -12,6 +12,7 @@ from sightloop.core.types import Frame
 from sightloop.models.bases.base import Base
 from sightloop.models.detector import DetectorTimeout
 from sightloop.models.specialist.detector import Specialist
+from sightloop.models.trained import CHEAP
 from sightloop.serving import view
 from sightloop.serving.background import BACKGROUND_SIDE, KEPT_OUT, Background
 from sightloop.serving.inference import Inference, LoadedVersion, Prediction
@@ -135,7 +136,10 @@ class Predictor:
         position = self._view_positions[version]
         if position is None:
             return Inference(frame, background=background.image)
-        return Inference(frame, version, version.policy.views[position], small_frame, background.image)
+        best = self.versions.get(Tier.BEST)
+        fused = best.policy.views[position] if best and best.detector is version.detector else ()
+        helps_base = tuple(policy.share > 0 and version.method in CHEAP for policy in fused)
+        return Inference(frame, version, version.policy.views[position], small_frame, background.image, helps_base)
 
     def _run(self, inference: Inference) -> Prediction:
         prediction = self._pacer.run(inference) if self._pacer else inference.run(self._base)

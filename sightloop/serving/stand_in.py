@@ -60,11 +60,14 @@ class StandIn:
         self._patience = 0.0
 
     @property
+    def base_f1(self) -> float:
+        """How well the boxes that the base delivers agree with its own looks: wholly, if it is waited for."""
+        following = self._live_base.following.f1
+        return 1 if following is None or self._live_base.shared.timing.seconds <= self._patience else following
+
+    @property
     def trusted_scout(self) -> Scout | None:
-        base_f1 = self._live_base.following.f1
-        if base_f1 is None or self._live_base.shared.timing.seconds <= self._patience:
-            base_f1 = 1
-        return self.scout if self.scout and self.scout.is_trusted(base_f1) else None
+        return self.scout if self.scout and self.scout.is_trusted(self.base_f1) else None
 
     def take_over(self, frame: Frame, prediction: Prediction) -> None:
         """From another model, whose boxes on that frame are followed until a look has ended."""

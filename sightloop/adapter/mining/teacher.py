@@ -1,5 +1,6 @@
 """Turning an episode into labelled examples, with as few of the base's looks as will do."""
 
+import contextlib
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,8 +18,8 @@ from sightloop.core.pictures import compress, decompress, resize, size_of
 from sightloop.core.types import Detections, Frame
 from sightloop.models.bases.base import Base
 from sightloop.models.bases.transforms import is_small
-from sightloop.models.detector import detect_all
-from sightloop.models.fusion import DUPLICATE, fuse, suppress
+from sightloop.models.detector import DetectorTimeout, detect_all
+from sightloop.models.fusion import DUPLICATE, fuse, match, suppress
 from sightloop.serving.background import KEPT_OUT, Background, Foreground
 from sightloop.serving.tracker import Tracker
 
@@ -34,6 +35,8 @@ _TRUSTED_OBSERVATIONS = 16
 """What the background is worth at the start of an episode, which may be long after the one before."""
 _SMALLEST_BLOB = 0.001
 """As a share of the picture. A smaller one that no box explains is no reason for doubt."""
+_SCOUTED = 0.3
+"""The score from which a scout's box that the quick look lacks is a reason for doubt."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +108,8 @@ class Teacher:
         second_looks = look_again(range(min(1, len(frames) - 1), len(frames), _ALWAYS_CHECKED))
         quick = detect_all(cheaper.quick, frames, self._heartbeat, cheaper.streams)
         foregrounds = [Foreground.of(frame.image, frame.size, background) for frame in frames]
-        second_looks |= look_again(_most_doubtful(list(map(_doubt, quick, foregrounds, strict=True)), second_looks))
+        doubts = list(map(_doubt, quick, foregrounds, self._scouted(frames, second_looks), strict=True))
+        second_looks |= look_again(_most_doubtful(doubts, second_looks))
 
         looks = [_Looks(suppress(found, DUPLICATE), checked=False) for found in quick]
         for position, second in second_looks.items():
@@ -114,6 +118,15 @@ class Teacher:
             else:
                 looks[position] = _Looks(fuse(second, quick[position], _QUICK_SHARE), full=second)
         return looks
+
+    def _scouted(self, frames: list[Frame], checked: Collection[int]) -> list[Detections]:
+        """What a scout finds in each keyframe that has yet to get a second look."""
+        scouted = [Detections.of()] * len(frames)
+        with contextlib.suppress(DetectorTimeout):
+            for position, frame in enumerate(frames):
+                if self._base.scout and position not in checked:
+                    scouted[position] = self._base.scout.detect(frame).above(_SCOUTED)
+        return scouted
 
     def _track(self, frames: list[Frame], foregrounds: list[Foreground], looks: dict[int, _Looks]) -> list[Tracklet]:
         tracker, tracklets = Tracker(), dict[int, Tracklet]()
@@ -141,12 +154,13 @@ def _decode(episode: Episode) -> Iterator[Frame]:
         yield Frame(resize(image, size), episode.size, stored.index, stored.time)
 
 
-def _doubt(found: Detections, foreground: Foreground) -> int:
-    """How many of a frame's boxes are middling, plus how many moving blobs no sure box explains."""
+def _doubt(found: Detections, foreground: Foreground, scouted: Detections) -> int:
+    """How many of a frame's boxes are middling, plus the moving blobs and scout's boxes that no sure one explains."""
     middling = (found.scores > _WEAKEST) & (found.scores < SURE)
     unexplained = foreground.blobs(found.above(SURE).boxes)
     large = areas(unexplained) > _SMALLEST_BLOB * np.prod(foreground.size)
-    return int(middling.sum() + large.sum())
+    confirmed, _ = match(scouted, found.above(SURE), 0.4)
+    return int(middling.sum() + large.sum()) + len(scouted) - len(confirmed)
 
 
 def _most_doubtful(doubts: list[int], checked: Collection[int]) -> list[int]:

@@ -48,6 +48,8 @@ class Base:
     """None for a base that the teacher can afford to show every keyframe twice."""
     glance: Detector | None = None
     """A costly base at its smallest size, for a live camera whose objects won't wait."""
+    scout: Detector | None = None
+    """Only tells the teacher which keyframes deserve a second look. It may raise `DetectorTimeout`."""
 
     @property
     def quick_look(self) -> Detector:

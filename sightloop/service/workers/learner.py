@@ -13,7 +13,7 @@ from sightloop.models.bases.base import Base
 from sightloop.models.compute import Compute
 from sightloop.models.devices import hide_gpus
 from sightloop.service.messages import Finished, SourceEnded
-from sightloop.service.remote_detector import base_for
+from sightloop.service.remote_detector import RemoteScout, base_for
 from sightloop.service.workers.context import Context
 from sightloop.storage.activity import Activity, record_activity
 from sightloop.storage.rounds import Round
@@ -67,6 +67,8 @@ def open_learner(context: Context, run: Run, base: Base, compute: Compute, gpu: 
     def is_own(camera: Camera) -> bool:
         return plan.gpu_of(camera) == gpu
 
+    if plan.scout:
+        base = replace(base, scout=RemoteScout(context.scout_outbox(), context.scout_marker))
     recipe = Recipe(run.base, run.classes, plan.settings, compute, context.heartbeat, plan.live)
     return Learner(run, base, recipe, plan.seed, ActivityReporter(context, run), is_own=is_own)
 
