@@ -8,7 +8,7 @@ from dataclasses import replace
 from sightloop.adapter.mining.recorder import FIRST_KEYFRAMES
 from sightloop.adapter.mining.teacher import Teacher
 from sightloop.adapter.recipe import Recipe
-from sightloop.adapter.rounds import next_round, request_round
+from sightloop.adapter.rounds import has_model, next_round, request_round
 from sightloop.adapter.trainer import Trainer
 from sightloop.adapter.training import Method, load_method
 from sightloop.core.episode import Episode
@@ -25,6 +25,8 @@ from sightloop.storage.run import Camera, Run
 _log = logging.getLogger(__name__)
 
 Task = Round | WaitingEpisode
+_HEAD_START = 72
+"""Keyframes by which a camera with no model may get ahead. One that can't be learned then stops holding others up."""
 _JUDGING_SECONDS = 5.0
 """A guess, for the time that is shown."""
 
@@ -83,13 +85,23 @@ class Learner:
             pass
 
     def next_task(self) -> Task | None:
-        """A round that is due, or else the most useful episode of the camera that has had the fewest labelled."""
+        """A round that is due, or else the most useful episode of the camera that needs one most."""
         run = self._run
         if round := next_round(run, self._is_own):
             return round
         episodes = filter(None, (EpisodeStore(run, camera).most_useful() for camera in self._cameras()))
         allowed = [episode for episode in episodes if not why_not_learning(run, episode.camera)]
-        return min(allowed, key=lambda episode: ReplayBuffer(run, episode.camera).keyframes, default=None)
+        return min(allowed, key=lambda episode: self._place_in_line(episode.camera), default=None)
+
+    def _place_in_line(self, camera: Camera) -> tuple[int, int]:
+        """New cameras get their first rounds one after another, since each that is learned frees the base for the rest.
+
+        After that, the fewer keyframes a camera has had labelled the sooner it comes. One with a model waits.
+        """
+        keyframes = ReplayBuffer(self._run, camera).keyframes
+        if not RoundLog(self._run, camera).latest_request(None)[0]:
+            return 0, -keyframes
+        return 1, keyframes + _HEAD_START * has_model(self._run, camera)
 
     def give_up(self, task: Task, why: str) -> None:
         with self._run.transaction():

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from sightloop.storage.controls import why_not_learning
+from sightloop.storage.history import History
 from sightloop.storage.rounds import Round, RoundLog, waiting_rounds
 from sightloop.storage.run import Camera, Run
 
@@ -10,6 +11,8 @@ LONG_ROUND = 3
 """Times the steps of an ordinary one."""
 REPLAY_ROUND = 0.5
 """The same for a replay's rounds before its long one. What they make serves no frames, so they may be short."""
+SIBLING_ROUND = 0.5
+"""The same for a live camera's first round, if it starts from another camera's specialist."""
 _FEWEST_NEW, _MOST_NEW = 36, 512
 """Keyframes between rounds. Within these limits a round falls due when their number has doubled."""
 _RETRY_KEYFRAMES = 12
@@ -33,8 +36,11 @@ def next_round_at(run: Run, camera: Camera, method: str | None = None) -> int:
 
 
 def next_round(run: Run, is_own: Callable[[Camera], bool] = lambda _: True) -> Round | None:
-    """The one that has waited longest, of the cameras that may learn."""
-    for round in waiting_rounds(run):
-        if is_own(round.camera) and not why_not_learning(run, round.camera):
-            return round
-    return None
+    """Of the cameras that may learn, the one that has waited longest. Those with no model go first."""
+    rounds = [each for each in waiting_rounds(run) if is_own(each.camera) and not why_not_learning(run, each.camera)]
+    return min(rounds, key=lambda round: has_model(run, round.camera), default=None)
+
+
+def has_model(run: Run, camera: Camera) -> bool:
+    """Whether something trained answers its frames on a CPU."""
+    return History(run, camera).serving().fast.used

@@ -10,12 +10,14 @@ import numpy as np
 from sightloop.adapter.gate import decision
 from sightloop.adapter.gate.trial import LEAST_OBJECTS, TRIAL_OBJECTS, run_trial, with_base_answers
 from sightloop.adapter.recipe import Recipe
+from sightloop.adapter.rounds import SIBLING_ROUND
 from sightloop.adapter.training import Method, NoCandidate, load_method
 from sightloop.core.batch import Batch
 from sightloop.core.pictures import decompress
 from sightloop.core.types import Checkpoint
 from sightloop.core.verdict import Outcome, Verdict
 from sightloop.models.bases.base import CheaperLooks
+from sightloop.models.specialist.detector import ARCHITECTURE, architecture_of
 from sightloop.models.trained import CHEAP, load_detector
 from sightloop.serving import view
 from sightloop.storage.buffer import Entry, ReplayBuffer
@@ -81,6 +83,18 @@ class Trainer:
         store.prune([swap.deployment for swap in history.swaps()], self.recipe.settings)
         return verdict
 
+    def _sibling_specialist(self, round: Round) -> Checkpoint | None:
+        """The newest that serves another camera. A replay takes none, so that it repeats whatever else the run holds."""
+        if round.method != "specialist" or not self.recipe.live:
+            return None
+        serving = {History(self.run, camera).serving().fast: camera for camera in self.run.cameras()}
+        for policy in sorted((each for each in serving if each.used), key=lambda each: -each.version):
+            with suppress(DamagedCheckpoint):
+                checkpoint = ModelStore(self.run, serving[policy]).load(policy.version)
+                if checkpoint.method == round.method and architecture_of(checkpoint) == ARCHITECTURE:
+                    return self._if_usable(checkpoint)
+        return None
+
     def _if_usable(self, checkpoint: Checkpoint | None) -> Checkpoint | None:
         """Going on from a version that can't be loaded would fail every round."""
         try:
@@ -122,6 +136,8 @@ class Trainer:
         if round.method == "finetune" and self.looks:  # How far it moves depends on how wrong the base is.
             batches = with_base_answers(batches, self.looks, lambda: progress(0))
         job = self.recipe.training_job(batches, previous, round.is_long, int(random.integers(2**31)))
+        if previous is None and (sibling := self._sibling_specialist(round)):
+            job = replace(job, previous=sibling, effort=job.effort * (1 if round.is_long else SIBLING_ROUND))
         views = _views(job.batches)
         if not len(views):
             raise NoCandidate("too few objects have been seen")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sightloop.core.boxes import iou, rescale
-from sightloop.core.pictures import resize
+from sightloop.core.pictures import resize, resized
 from sightloop.core.types import Checkpoint, Detections, Frame, Size
 from sightloop.models import runtimes
 from sightloop.models.compute import CPU, Compute
@@ -14,6 +14,8 @@ from sightloop.models.fusion import suppress
 if TYPE_CHECKING:
     import torch
 
+ARCHITECTURE = 2
+"""That of new versions."""
 STRIDE = 8
 SAME_OBJECT, AGREEING = 0.55, 0.6
 """Overlaps from which one cell's box suppresses another's, and from which it is averaged into it."""
@@ -23,16 +25,17 @@ LOWEST_LOGIT = -3.0
 """A score of about 0.05. The focal loss stops pushing empty cells down a little below that."""
 
 
+def architecture_of(checkpoint: Checkpoint) -> int:
+    return int(checkpoint.settings.get("architecture", 1))
+
+
 def graph_of(checkpoint: Checkpoint) -> runtimes.Graph:
     classes, (width, height) = checkpoint.settings["classes"], checkpoint.settings["size"]
 
     def build() -> tuple[torch.nn.Module, Size]:
-        from sightloop.models.specialist.network import SpecialistNetwork
-        from sightloop.models.weights import load_weights
+        from sightloop.models.specialist.network import network_of
 
-        network = SpecialistNetwork(classes)
-        load_weights(network, checkpoint.weights, whole=True)  # Only to refuse weights that don't fit.
-        return network, (width, height)
+        return network_of(checkpoint), (width, height)
 
     key, peaks = f"specialist-4 {classes} {width} {height}", checkpoint.settings.get("peaks", ())
     return runtimes.Graph(key, build, 2, checkpoint.weights, peaks, small=True)
@@ -46,13 +49,13 @@ class Specialist:
 
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
         size = self.size
-        image = resize(frame.image, size)
+        image = resized(frame, size)
         if background is None:
             background = image
-        resized = self._resized  # Read once, since other threads may be detecting too.
-        if resized is None or resized[0] is not background:
-            resized = self._resized = background, resize(background, size)
-        logits, reaches = (output[0] for output in self._network(image, resized[1]))
+        kept = self._resized  # Read once, since other threads may be detecting too.
+        if kept is None or kept[0] is not background:
+            kept = self._resized = background, resize(background, size)
+        logits, reaches = (output[0] for output in self._network(image, kept[1]))
 
         cells = np.flatnonzero(logits > LOWEST_LOGIT)
         cells = cells[np.argsort(-logits.flat[cells])[:MOST_CELLS]]

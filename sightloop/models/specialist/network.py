@@ -5,7 +5,9 @@ from itertools import pairwise
 import torch
 from torch import nn
 
-from sightloop.models.specialist.detector import STRIDE
+from sightloop.core.types import Checkpoint
+from sightloop.models.specialist.detector import ARCHITECTURE, STRIDE, architecture_of
+from sightloop.models.weights import load_weights
 
 
 def _layers(*widths: int, stride: int = 2) -> nn.Sequential:
@@ -17,11 +19,16 @@ def _layers(*widths: int, stride: int = 2) -> nn.Sequential:
 
 
 class SpecialistNetwork(nn.Module):
-    def __init__(self, classes: int) -> None:
+    def __init__(self, classes: int, architecture: int = ARCHITECTURE) -> None:
+        """Stored versions may be of the first architecture, which does 60% more work and is no more accurate."""
         super().__init__()
-        self.fine = nn.Sequential(_layers(6, 16), _layers(16, 32, 32), _layers(32, 48, 48))
+        if architecture == 1:
+            self.fine = nn.Sequential(_layers(6, 16), _layers(16, 32, 32), _layers(32, 48, 48))
+        else:
+            patches = nn.Sequential(nn.Conv2d(6, 24, 4, 4, bias=False), nn.BatchNorm2d(24), nn.ReLU(True))
+            self.fine = nn.Sequential(patches, _layers(24, 24, stride=1), _layers(24, 48, 48))
         self.coarse = _layers(48, 64, 64, 48)
-        self.merge = _layers(48, 48, 48, stride=1)
+        self.merge = _layers(48, 48, 48, stride=1) if architecture == 1 else _layers(48, 48, stride=1)
         self.head = nn.Conv2d(48, classes + 4, 1)
         with torch.no_grad():
             assert self.head.bias is not None
@@ -64,5 +71,14 @@ class SpecialistNetwork(nn.Module):
         convolution, *rest = (layer for stage in self.fine for layer in stage.children())
         assert isinstance(convolution, nn.Conv2d)
         halves = zip((first, second), convolution.weight.chunk(2, dim=1), strict=True)
-        one, other = (nn.functional.conv2d(pixels, weight, stride=2, padding=1) for pixels, weight in halves)
+        one, other = (
+            nn.functional.conv2d(pixels, weight, None, convolution.stride, convolution.padding)
+            for pixels, weight in halves
+        )
         return nn.Sequential(*rest)(one + other)
+
+
+def network_of(checkpoint: Checkpoint) -> SpecialistNetwork:
+    network = SpecialistNetwork(checkpoint.settings["classes"], architecture_of(checkpoint))
+    load_weights(network, checkpoint.weights, whole=True)
+    return network

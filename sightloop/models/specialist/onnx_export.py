@@ -11,8 +11,7 @@ from torchvision.ops import box_iou
 from sightloop.core.pictures import resize
 from sightloop.core.types import Checkpoint
 from sightloop.models.specialist.detector import AGREEING, LOWEST_LOGIT, MOST_CELLS, SAME_OBJECT, STRIDE
-from sightloop.models.specialist.network import SpecialistNetwork
-from sightloop.models.weights import load_weights
+from sightloop.models.specialist.network import network_of
 
 _MOST_BOXES = 300
 _PASSES = 8
@@ -22,8 +21,7 @@ _PASSES = 8
 class _Whole(torch.nn.Module):
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
-        self.network = SpecialistNetwork(checkpoint.settings["classes"])
-        load_weights(self.network, checkpoint.weights, whole=True)
+        self.network = network_of(checkpoint)
 
     def forward(self, image: torch.Tensor, background: torch.Tensor) -> tuple[torch.Tensor, ...]:
         logits, reaches = self.network(*(each[None].float().permute(0, 3, 1, 2) for each in (image, background)))

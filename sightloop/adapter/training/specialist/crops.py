@@ -14,7 +14,7 @@ from sightloop.core.pictures import decompress, resize, size_of
 from sightloop.core.types import Size
 
 SIDE = 128
-"""Pixels: about four times a typical object, so that a crop shows its surroundings."""
+"""Pixels: about five times a typical object, so that a crop shows its surroundings."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -21,16 +22,16 @@ from sightloop.core.types import Checkpoint, Size
 from sightloop.models.mixed_precision import autocast, quick_dtype
 from sightloop.models.runtimes.cuda_graph import CudaGraph
 from sightloop.models.runtimes.gpu import gpu_at
-from sightloop.models.specialist.network import SpecialistNetwork
-from sightloop.models.weights import load_weights
+from sightloop.models.specialist.detector import ARCHITECTURE, architecture_of
+from sightloop.models.specialist.network import SpecialistNetwork, network_of
 
 _STEPS, _CROPS = 400, 16
-"""Of an ordinary round, and in each step: about half a minute of two ordinary cores."""
+"""Of an ordinary round, and in each step: about 20 s of two ordinary cores."""
 _CPU_SHARDS = 2
 """Threads that each take a part of every batch. The network is too small for its own operations to share cores well."""
 _EAGER_STEPS = 3
 """Before a step is captured as a CUDA graph, so that the optimisers and libraries have made their state."""
-_OBJECT_SIDE, _SMALL_OBJECT_SIDE = 32, 28
+_OBJECT_SIDE, _SMALL_OBJECT_SIDE = 24, 21
 """Frames are scaled until the median object's area is the first squared, and three in four reach the second."""
 _LONGEST_SIDE = 960
 
@@ -43,9 +44,9 @@ def train_specialist(job: TrainingJob, progress: Callable[[float], None]) -> Che
 def _train(job: TrainingJob, progress: Callable[[float], None]) -> Checkpoint:
     torch.manual_seed(job.seed)
     classes, device = len(job.classes), job.device
-    network = SpecialistNetwork(classes)
-    if job.previous:
-        load_weights(network, job.previous.weights, whole=True)
+    if job.previous and architecture_of(job.previous) != ARCHITECTURE:
+        job = replace(job, previous=None)
+    network = network_of(job.previous) if job.previous else SpecialistNetwork(classes)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     size = _input_size(job)
     sampler = CropSampler(job.batches, size, np.random.default_rng(job.seed))
@@ -65,7 +66,7 @@ def _train(job: TrainingJob, progress: Callable[[float], None]) -> Checkpoint:
     images, backgrounds, *_ = _draw(sampler, 8 * _CROPS, classes)
     peaks = network.peaks(*(each.to(device).permute(0, 3, 1, 2).float() for each in (images, backgrounds)))
     settings = {"classes": classes, "size": list(size), "peaks": peaks if np.isfinite(peaks).all() else []}
-    return Checkpoint("specialist", weights, settings)
+    return Checkpoint("specialist", weights, settings | {"architecture": ARCHITECTURE})
 
 
 def _steps_on_cpu(
