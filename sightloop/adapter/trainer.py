@@ -17,7 +17,6 @@ from sightloop.core.pictures import decompress
 from sightloop.core.types import Checkpoint
 from sightloop.core.verdict import Outcome, Verdict
 from sightloop.models.bases.base import CheaperLooks
-from sightloop.models.specialist.detector import ARCHITECTURE, architecture_of
 from sightloop.models.trained import CHEAP, load_detector
 from sightloop.serving import view
 from sightloop.storage.buffer import Entry, ReplayBuffer
@@ -84,14 +83,16 @@ class Trainer:
         return verdict
 
     def _sibling_specialist(self, round: Round) -> Checkpoint | None:
-        """The newest that serves another camera. A replay takes none, so that it repeats whatever else the run holds."""
+        """The newest that has passed on another camera. A replay takes none, so that it can be repeated."""
         if round.method != "specialist" or not self.recipe.live:
             return None
-        serving = {History(self.run, camera).serving().fast: camera for camera in self.run.cameras()}
-        for policy in sorted((each for each in serving if each.used), key=lambda each: -each.version):
+        cameras = {
+            version: each for each in self.run.cameras() for version in History(self.run, each).serving().versions
+        }
+        for version in sorted(cameras, reverse=True):
             with suppress(DamagedCheckpoint):
-                checkpoint = ModelStore(self.run, serving[policy]).load(policy.version)
-                if checkpoint.method == round.method and architecture_of(checkpoint) == ARCHITECTURE:
+                checkpoint = ModelStore(self.run, cameras[version]).load(version)
+                if checkpoint.method == round.method:
                     return self._if_usable(checkpoint)
         return None
 

@@ -68,6 +68,7 @@ def run_demo(folder: Path, settings: Settings, seed: int, duration: float | None
         clip, labels = Path(scratch, "simulated.mp4"), Path(scratch, "simulated.json")
         # The live camera's frames count on from the clock, so it never shows these.
         write_clip(SimulatedCamera(seed), range(0, 1600, 100), clip, labels)
+        settings = settings.model_copy(update={"scout": settings.scout or "off"})
         request = Request(folder, settings, True, [f"simulated:{seed}"], f"simulated-{seed}", str(clip), str(labels))
         status = learn(request, duration, as_json)
     progress.print(f"To look it over: sightloop dashboard --run {folder}", soft_wrap=True)

@@ -2,8 +2,6 @@
 
 from collections import defaultdict, deque
 
-import numpy as np
-
 from sightloop.core.deployment import THRESHOLD
 from sightloop.core.types import Detections
 from sightloop.models.fusion import match
@@ -29,7 +27,7 @@ class Agreement:
     def f1(self) -> float | None:
         """From 0 to 1, in the class where it is worst. None until enough boxes have been compared."""
         enough = [each for each in self._has_partner.values() if len(each) >= _FEWEST_BOXES]
-        return min((float(np.mean(each)) for each in enough), default=None)
+        return min((sum(each) / len(each) for each in enough), default=None)
 
     @property
     def is_settled(self) -> bool:

@@ -38,10 +38,9 @@ def shifts(before: np.ndarray, after: np.ndarray, boxes: np.ndarray, expected: n
     is_changed = changes > _CHANGED
     is_explained = is_changed & is_found.reshape(changes.shape).astype(bool) & (errors.reshape(changes.shape) < changes)
 
-    result = np.zeros_like(expected)
-    for position, usable in enumerate(is_explained):
-        if usable.sum() >= _FEWEST_POINTS:
-            result[position] = np.median(steps[position, usable], axis=0)
-        elif is_changed[position].sum() >= _FEWEST_POINTS:
-            result[position] = expected[position]
-    return result
+    counts, each = is_explained.sum(axis=1), np.arange(len(boxes))
+    ordered = np.sort(np.where(is_explained[..., None], steps, np.inf), axis=1)
+    medians = (ordered[each, (counts - 1) // 2] + ordered[each, counts // 2]) / 2
+    # What has changed but can't be tracked is taken to go on as it was.
+    otherwise = expected * (is_changed.sum(axis=1) >= _FEWEST_POINTS)[:, None]
+    return np.where((counts >= _FEWEST_POINTS)[:, None], medians, otherwise)

@@ -1,5 +1,6 @@
 """A generic detector as one live camera uses it: at a size that keeps pace, and with that camera's thresholds."""
 
+import functools
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -54,7 +55,8 @@ class LiveDetector:
         _, cost = self._size_for(shot.frame, patience)
         can_rest = not is_urgent or (self.following.f1 or 0) >= _FOLLOWED_WELL
         rest = LONG_REST if can_rest else SHORT_REST
-        return self.shared.start(lambda: self.look(shot, patience), is_urgent, rest, cost)
+        look = functools.partial(self.look, shot, patience)
+        return self.shared.start(look, is_urgent, rest, lambda seconds: self.shared.timing.note(seconds / cost))
 
     def look(self, shot: Shot, patience: float = 0) -> Look:
         detector, _ = self._size_for(shot.frame, patience)

@@ -32,13 +32,13 @@ _HELPING = (0.4, ClassPolicy(1)), (0.8, ClassPolicy(0.5, 0.37))
 
 class _Timed:
     def __init__(self, detector: Detector, clock: Clock) -> None:
-        self._detector, self._clock = detector, clock
+        self.detector, self._clock = detector, clock
         self.timing = Timing(clock)
 
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
         start = self._clock()
         try:
-            found = self._detector.detect(frame)
+            found = self.detector.detect(frame)
         except DetectorTimeout:
             self.timing.note(np.inf)
             raise
@@ -77,7 +77,7 @@ class Pacer:
         """Whether the latest frame needed the stand-in."""
         self._last_answer: tuple[Frame, Prediction] | None = None
         self._background: np.ndarray | None = None
-        self._frame_seconds = 1.0
+        self._frame_seconds = 0.1
 
     @property
     def answering_tier(self) -> Tier:
@@ -92,7 +92,8 @@ class Pacer:
         self.keeps_pace = not self._shared.is_looking and self._is_quick_enough(self._published.timing.seconds)
         might_keep_pace = self._is_quick_enough(self._published_cost * self._shared.timing.seconds)
         if self._needs_timing(self._published.timing) and might_keep_pace:
-            self._shared.start(lambda: self._published.detect(frame), True, SHORT_REST)
+            published = self._published
+            self._shared.start(lambda: published.detector.detect(frame), True, SHORT_REST, published.timing.note)
         return self.answering_tier
 
     def fall_behind(self) -> Tier:

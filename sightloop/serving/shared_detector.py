@@ -43,23 +43,24 @@ class SharedDetector:
         """False if its latest look timed out."""
         self._retry_at = -np.inf
 
-    def start[T](self, look: Callable[[], T], is_urgent: bool, rest: float, cost: float = 0) -> Future[T | None] | None:
+    def start[T](
+        self, look: Callable[[], T], is_urgent: bool, rest: float, note: Callable[[float], None] = lambda _: None
+    ) -> Future[T | None] | None:
         """None if it isn't this camera's turn. The result is None if the detector didn't answer.
 
-        `rest` is the share of the look's time for which the detector then stays idle. With a `cost`, it is timed.
+        `rest` is the share of the look's time for which the detector then stays idle. `note` gets its seconds.
         """
         if self.is_looking or self.clock() < self._retry_at or not self.turns.claim(self.clock(), is_urgent):
             return None
         self.is_looking = True
-        return self.executor.submit(self._look, look, self.clock(), rest, cost)
+        return self.executor.submit(self._look, look, self.clock(), rest, note)
 
-    def _look[T](self, look: Callable[[], T], started: float, rest: float, cost: float) -> T | None:
+    def _look[T](self, look: Callable[[], T], started: float, rest: float, note: Callable[[float], None]) -> T | None:
         seconds = 0.0
         try:
             result = look()
             seconds = self.clock() - started
-            if cost:
-                self.timing.note(seconds / cost)
+            note(seconds)
             self.is_answering = True
             return result
         except DetectorTimeout:

@@ -37,12 +37,17 @@ class Turns:
             self._lock.acquire(blocking=False)
         except Timeout:
             return False
-        self._asked_at[own], self._looked_at[own] = 0, now
+        self._asked_at[own] = 0
         return True
 
     def finish(self, now: float, seconds: float, rest: float) -> None:
-        """After a look of that many seconds. The detector then rests for that share of them, or for longer."""
-        self._rests_until[self._position] = now + min(seconds, 2) * (rest + _REST_FOR_EACH * self._waiting(now).sum())
+        """After a look of that many seconds, or 0 if it failed. The detector rests for that share of them, or more."""
+        waiting = self._waiting(now)
+        if seconds:
+            self._looked_at[self._position] = now
+        # A camera's frames go unanswered until its first look.
+        if self._looked_at[waiting].all():
+            self._rests_until[self._position] = now + min(seconds, 2) * (rest + _REST_FOR_EACH * waiting.sum())
         self._lock.release()
 
     def _waiting(self, now: float) -> np.ndarray:

@@ -7,16 +7,21 @@ import pytest
 from sightloop.adapter.learner import Learner
 from sightloop.adapter.mining.recorder import EpisodeRecorder
 from sightloop.adapter.recipe import Recipe
-from sightloop.adapter.training import NoCandidate
+from sightloop.adapter.training import NoCandidate, TrainingJob
+from sightloop.adapter.training.specialist.training import train_specialist
 from sightloop.config import Settings
+from sightloop.core.deployment import Deployment, TierPolicy
+from sightloop.core.verdict import Outcome, Verdict
 from sightloop.owner.progress import learning_progress
 from sightloop.owner.steering import erase_pictures, steer
 from sightloop.storage.activity import Activity, record_activity
 from sightloop.storage.buffer import ReplayBuffer, expire
 from sightloop.storage.episodes import EpisodeCounts, EpisodeStore
-from sightloop.storage.rounds import Round
+from sightloop.storage.history import History
+from sightloop.storage.rounds import Round, RoundLog
+from sightloop.storage.versions import ModelStore
 from sightloop.stream.simulated import SimulatedCamera
-from testbed.fakes import fallible_base
+from testbed.fakes import fallible_base, true_batch
 
 SOURCE = SimulatedCamera(1)
 
@@ -50,17 +55,37 @@ def test_a_later_learner_gets_through_a_backlog_most_useful_first_and_trains_whe
     assert ReplayBuffer(run, camera).keyframes == 60
 
 
-def test_cameras_take_turns_and_a_paused_one_waits(run, camera, episodes):
+def test_new_cameras_get_their_first_rounds_one_by_one_then_take_turns_and_a_paused_one_waits(run, camera, episodes):
     other, paused = run.register("gate", None), run.register("door", None)
     steer(run, paused, paused=True)
     for each in camera, other, paused:
-        learner = learner_of(run, each, episodes[:2])
+        learner = learner_of(run, each, episodes)
     order = []
     while task := learner.next_task():
-        order.append(task.camera.name)
+        order += [] if isinstance(task, Round) else [task.camera.name]
         learner.step()
-    assert order == ["yard", "gate", "yard", "gate"]
-    assert EpisodeStore(run, paused).counts() == EpisodeCounts(waiting=2)
+    assert order == ["yard"] * 3 + ["gate"] * 3 + ["yard", "gate"] * 2
+    assert EpisodeStore(run, paused).counts() == EpisodeCounts(waiting=5)
+
+
+@pytest.mark.parametrize("live", [True, False])
+def test_a_live_cameras_first_round_is_a_short_one_from_a_siblings_specialist(run, camera, episodes, live):
+    sibling, jobs = run.register("gate", None), []
+    checkpoint = train_specialist(TrainingJob([true_batch([0])], "", ["person"], None, 0.001, 0), float)
+    RoundLog(run, sibling).add_imported(1, "specialist", Verdict(Outcome.PROMOTED, 1))
+    ModelStore(run, sibling).save(1, checkpoint)
+    History(run, sibling).record(Deployment(TierPolicy(1)), Verdict(Outcome.PROMOTED, 1))
+
+    def method(job, progress):
+        jobs.append(job)
+        raise NoCandidate("this is a test")
+
+    recipe = Recipe(run.base, run.classes, Settings(method="specialist"), live=live)
+    learner = Learner(run, fallible_base(SOURCE), recipe, methods=lambda name: method)
+    for episode in episodes[:3]:
+        learner.add(camera, episode)
+    learner.drain()
+    assert [(job.previous is not None, job.effort) for job in jobs] == [(live, 0.5)]
 
 
 def test_a_damaged_episode_is_counted_and_the_rest_are_learned(run, camera, episodes):

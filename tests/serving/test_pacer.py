@@ -87,6 +87,14 @@ def test_a_disturbance_leaves_no_frame_unanswered():
     assert "none" not in models(answers[16:])
 
 
+@pytest.mark.parametrize(("step", "model"), [(1, "base"), (12, "specialist")])
+def test_a_specialist_that_passed_only_beside_the_base_serves_where_the_base_cant_be_followed(step, model):
+    video = [replace(CAMERA.frame(step * at), time=at / 8) for at in range(64)]
+    versions = {Tier.BEST: version(share=0.25), Tier.FAST: version(share=0)}
+    (answers,) = watch([video], both(EXACT), 0.2, versions=versions)
+    assert answers[-1].model == model
+
+
 def test_every_camera_is_answered_and_those_with_movement_get_most_looks():
     base = Counted()
     videos = [[replace(frame, segment=at) for frame in video] for at, video in enumerate([STILL, VIDEO] * 2)]

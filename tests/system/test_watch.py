@@ -15,6 +15,7 @@ import pytest
 from testbed.processes import COMMAND, addresses, all_gone, answer, free_port, running, sightloop, traced, wait_for
 from testbed.rtsp import PASSWORD, Camera, rtsp_server
 from testbed.site import film
+from testbed.videos import loop
 from tests.conftest import HOG
 
 
@@ -84,7 +85,24 @@ def test_it_learns_swaps_survives_a_dead_learner_leaks_nothing_stops_and_resumes
 
 def test_a_wrong_password_gets_one_message(mediamtx, real_base, tmp_path):
     with rtsp_server() as server:
-        done = sightloop("watch", f"rtsp://cam:wr0ng@{server}/yard", "--run", tmp_path / "run", "--dashboard", "off")
+        watch = "watch", f"rtsp://cam:wr0ng@{server}/yard", "--run", tmp_path / "run"
+        done = sightloop(*watch, "--dashboard", "off", "--scout", "off")
     device, *complaints = done.stderr.splitlines()
     assert device.startswith("Using ")
     assert (done.returncode, complaints) == (2, [f"sightloop: wrong user name or password for rtsp://{server}/yard"])
+
+
+def test_a_scout_comes_to_serve_a_new_camera(real_base, shared, tmp_path):
+    video = loop(shared / "scenes" / "campus-day" / "adapt.mp4", tmp_path / "long.mp4", 2000)
+    output = tmp_path / "answers.jsonl"
+    watch = "watch", video, "--run", tmp_path / "run", "--output", output, "--dashboard", "off"
+    with running([*COMMAND, *watch, "--scout", shared / "peers" / "yolox_nano.onnx"]):
+        wait_for(lambda: any(each["model"] == "scout" and each["detections"] for each in answers(output)))
+    assert answers(output)[0]["model"] == "base"
+
+
+def test_a_scout_that_cant_be_fetched_costs_one_line(tmp_path):
+    watch = "watch", "simulated:0", "--run", tmp_path / "run", "--base", HOG, "--scout", "some/model"
+    done = sightloop(*watch, "--duration", 6, "--json", HF_ENDPOINT=f"http://127.0.0.1:{free_port()}")
+    assert (done.returncode, done.stderr.count("going on without a scout: can't download some/model")) == (0, 1)
+    assert json.loads(done.stdout)["served"]["base"] > 0

@@ -22,6 +22,7 @@ class SpecialistNetwork(nn.Module):
     def __init__(self, classes: int, architecture: int = ARCHITECTURE) -> None:
         """Stored versions may be of the first architecture, which does 60% more work and is no more accurate."""
         super().__init__()
+        self.architecture = architecture
         if architecture == 1:
             self.fine = nn.Sequential(_layers(6, 16), _layers(16, 32, 32), _layers(32, 48, 48))
         else:

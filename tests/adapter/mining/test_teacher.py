@@ -1,5 +1,6 @@
 from collections import Counter
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -130,3 +131,20 @@ def test_tracks_never_cross_a_reconnection():
     unsure = Base(Fallible(CAMERA, 0, misses=0), Fallible(CAMERA, 1, misses=1))
     assert any(example.objects() for example in examples(unsure, 60))
     assert not any(example.objects() for batch in mine(frames, unsure) for example in batch.examples)
+
+
+def test_a_scout_draws_second_looks_to_where_it_disagrees_and_gives_no_labels():
+    class Scout:
+        def detect(self, frame):
+            return found(*[(20 * at, 0, 20 * at + 9, 20) for at in range(12 * (frame.index == 22))])
+
+    def second_looks(scout):
+        exact, seen = Fallible(CAMERA, misses=0), []
+        noting = SimpleNamespace(detect=lambda frame: seen.append(frame.index) or exact.detect(frame))
+        base = Base(exact, exact, CheaperLooks(exact, noting, noting), scout=scout)
+        labelled = [region.box for example in examples(base, 23) for region in example.objects()]
+        assert (0, 0, 9, 20) not in labelled
+        return seen
+
+    assert 22 in second_looks(Scout())
+    assert 22 not in second_looks(None)

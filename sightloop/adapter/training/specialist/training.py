@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -22,7 +21,6 @@ from sightloop.core.types import Checkpoint, Size
 from sightloop.models.mixed_precision import autocast, quick_dtype
 from sightloop.models.runtimes.cuda_graph import CudaGraph
 from sightloop.models.runtimes.gpu import gpu_at
-from sightloop.models.specialist.detector import ARCHITECTURE, architecture_of
 from sightloop.models.specialist.network import SpecialistNetwork, network_of
 
 _STEPS, _CROPS = 400, 16
@@ -44,8 +42,6 @@ def train_specialist(job: TrainingJob, progress: Callable[[float], None]) -> Che
 def _train(job: TrainingJob, progress: Callable[[float], None]) -> Checkpoint:
     torch.manual_seed(job.seed)
     classes, device = len(job.classes), job.device
-    if job.previous and architecture_of(job.previous) != ARCHITECTURE:
-        job = replace(job, previous=None)
     network = network_of(job.previous) if job.previous else SpecialistNetwork(classes)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     size = _input_size(job)
@@ -66,7 +62,7 @@ def _train(job: TrainingJob, progress: Callable[[float], None]) -> Checkpoint:
     images, backgrounds, *_ = _draw(sampler, 8 * _CROPS, classes)
     peaks = network.peaks(*(each.to(device).permute(0, 3, 1, 2).float() for each in (images, backgrounds)))
     settings = {"classes": classes, "size": list(size), "peaks": peaks if np.isfinite(peaks).all() else []}
-    return Checkpoint("specialist", weights, settings | {"architecture": ARCHITECTURE})
+    return Checkpoint("specialist", weights, settings | {"architecture": network.architecture})
 
 
 def _steps_on_cpu(
