@@ -67,7 +67,8 @@ class StandIn:
 
     @property
     def trusted_scout(self) -> Scout | None:
-        return self.scout if self.scout and self.scout.is_trusted(self.base_f1) else None
+        scout = self.scout
+        return scout if scout and scout.is_trusted(self.base_f1) else None
 
     def take_over(self, frame: Frame, prediction: Prediction) -> None:
         """From another model, whose boxes on that frame are followed until a look has ended."""
@@ -93,7 +94,7 @@ class StandIn:
 
     def look_aside(self, shot: Shot, is_wanted: bool, is_busy: bool) -> None:
         """A look of the base for no frame's sake: if it `is_wanted`, or to check the scout if the scene `is_busy`."""
-        if is_wanted or (is_busy and self.scout and self.scout.is_due_a_check(self._live_base)):
+        if is_wanted or (is_busy and (scout := self.scout) and scout.is_due_a_check(self._live_base)):
             self._start(self._live_base, shot, is_urgent=False)
 
     def collect(self) -> None:
@@ -105,8 +106,8 @@ class StandIn:
                 result = self._take_up(pending, result)
             if result and pending.moment:
                 self._correct(pending.shot, pending.moment, result)
-        if self.scout:
-            self.scout.collect_check(self._live_base)
+        if scout := self.scout:
+            scout.collect_check(self._live_base)
 
     def _look_if_needed(self, inference: Inference, deadline: float) -> None:
         frame, now = inference.frame, self._follower.now
@@ -141,8 +142,8 @@ class StandIn:
         future = detector.start(shot, self._patience, is_urgent)
         if future:
             self._pending.append(_Pending(shot, future, detector, moment))
-            if self.scout and detector is self._live_base and self.scout.is_due_a_check(detector, True):
-                self.scout.start_check(shot, future)
+            if (scout := self.scout) and detector is self._live_base and scout.is_due_a_check(detector, True):
+                scout.start_check(shot, future)
         return future
 
     def _take_up(self, pending: _Pending, look: Look) -> Prediction:
