@@ -83,12 +83,11 @@ class Trainer:
         return verdict
 
     def _sibling_specialist(self, round: Round) -> Checkpoint | None:
-        """The newest that has passed on another camera. A replay takes none, so that it can be repeated."""
+        """The newest that has passed on another camera of its site. A replay takes none, so that it can be repeated."""
         if round.method != "specialist" or not self.recipe.live:
             return None
-        cameras = {
-            version: each for each in self.run.cameras() for version in History(self.run, each).serving().versions
-        }
+        siblings = [each for each in self.run.cameras() if each.site == round.camera.site]
+        cameras = {version: each for each in siblings for version in History(self.run, each).serving().versions}
         for version in sorted(cameras, reverse=True):
             with suppress(DamagedCheckpoint):
                 checkpoint = ModelStore(self.run, cameras[version]).load(version)

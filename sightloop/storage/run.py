@@ -41,6 +41,12 @@ class Camera:
     source: str | None = None
     """As shown, without secrets."""
 
+    @property
+    def site(self) -> str:
+        """A teacher names each camera `site/camera`. Empty for a run's own."""
+        site, slash, _ = self.name.partition("/")
+        return site if slash else ""
+
 
 def read_manifest(folder: Path) -> Manifest | None:
     """None if the folder holds no run."""

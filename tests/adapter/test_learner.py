@@ -68,9 +68,20 @@ def test_new_cameras_get_their_first_rounds_one_by_one_then_take_turns_and_a_pau
     assert EpisodeStore(run, paused).counts() == EpisodeCounts(waiting=5)
 
 
-@pytest.mark.parametrize("live", [True, False])
-def test_a_live_cameras_first_round_is_a_short_one_from_a_siblings_specialist(run, camera, episodes, live):
-    sibling, jobs = run.register("gate", None), []
+@pytest.mark.parametrize(
+    ("live", "own_name", "other_name", "starts_from_it", "effort"),
+    [
+        (True, "door", "gate", True, 0.5),
+        (False, "door", "gate", False, 0.5),
+        (True, "farm/door", "farm/gate", True, 0.5),
+        (True, "farm/door", "shop/gate", False, 1),
+    ],
+)
+def test_a_live_cameras_first_round_is_a_short_one_from_a_specialist_of_its_own_site(
+    run, episodes, live, own_name, other_name, starts_from_it, effort
+):
+    camera, sibling, jobs = run.register(own_name, None), run.register(other_name, None), []
+    History(run, camera).begin()
     checkpoint = train_specialist(TrainingJob([true_batch([0])], "", ["person"], None, 0.001, 0), float)
     RoundLog(run, sibling).add_imported(1, "specialist", Verdict(Outcome.PROMOTED, 1))
     ModelStore(run, sibling).save(1, checkpoint)
@@ -85,7 +96,7 @@ def test_a_live_cameras_first_round_is_a_short_one_from_a_siblings_specialist(ru
     for episode in episodes[:3]:
         learner.add(camera, episode)
     learner.drain()
-    assert [(job.previous is not None, job.effort) for job in jobs] == [(live, 0.5)]
+    assert [(job.previous is not None, job.effort) for job in jobs] == [(starts_from_it, effort)]
 
 
 def test_a_damaged_episode_is_counted_and_the_rest_are_learned(run, camera, episodes):
