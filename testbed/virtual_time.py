@@ -50,8 +50,8 @@ class Clock:
         self.now = max(self.now, time)
 
 
-def watch(videos, base, base_seconds, scout=None, scout_seconds=0.04, versions=(), tier=Tier.BEST, classes=1):
-    """Each camera's predictions. A video is a list of frames, and all have the same times."""
+def watch(videos, base, base_seconds, scout=None, scout_seconds=0.04, versions=(), tier=Tier.BEST, small_scout=None):
+    """Each camera's predictions, of one class. A video is a list of frames, and all have the same times."""
     clock, cameras = Clock(), []
     with tempfile.TemporaryDirectory() as folder:
 
@@ -59,8 +59,9 @@ def watch(videos, base, base_seconds, scout=None, scout_seconds=0.04, versions=(
             return SharedDetector(_Executor(clock, seconds), Turns(Path(folder, name), position, len(videos)), clock)
 
         for position in range(len(videos)):
-            pacer = Pacer(base, tier, shared("base", base_seconds, position), classes)
-            pacer.stand_in.scout = scout and Scout(scout, shared("scout", scout_seconds, position), classes)
+            pacer = Pacer(base, tier, shared("base", base_seconds, position), 1)
+            if scout:
+                pacer.stand_in.scout = Scout(small_scout or scout, scout, shared("scout", scout_seconds, position), 1)
             cameras.append((pacer, Predictor(base, tier, dict(versions), pacer=pacer), []))
         origin = clock.now - videos[0][0].time
         for frames in zip(*videos, strict=True):

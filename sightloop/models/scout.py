@@ -6,13 +6,12 @@ from pathlib import Path
 from sightloop.config import DEFAULT_SCOUT, Settings
 from sightloop.core.classes import class_members
 from sightloop.models.bases.base import open_base, with_class_names
-from sightloop.models.bases.transforms import BySize
 from sightloop.models.compute import Compute
 from sightloop.models.detector import Detector
 
 _OFF = "off"
 _LEAST_SIDE = 640
-"""For a large frame, if its input size is ours to choose. A nano detector's own 416 loses distant people."""
+"""Of its large input, if the size is ours to choose."""
 
 
 def choose_scout(settings: Settings, classes: Sequence[str], base_is_slow: bool) -> str:
@@ -29,12 +28,13 @@ def choose_scout(settings: Settings, classes: Sequence[str], base_is_slow: bool)
     return name
 
 
-def load_scout(name: str, classes: Sequence[str], compute: Compute) -> Detector:
+def load_scout(name: str, classes: Sequence[str], compute: Compute) -> tuple[Detector, Detector]:
+    """At a small input size and at a large one, which may be the same."""
     from sightloop.models.bases.onnx_file import OnnxBase
 
     model = open_base(name)
     class_members(model.labels, classes, "the scout")
     published = model.detector(classes, 1, compute)
     if isinstance(model, OnnxBase) and model.is_resizable and max(model.size) < _LEAST_SIDE:
-        return BySize(published, model.detector(classes, _LEAST_SIDE / max(model.size), compute))
-    return published
+        return published, model.detector(classes, _LEAST_SIDE / max(model.size), compute)
+    return published, published

@@ -19,6 +19,8 @@ _FRESH_SECONDS = 0.25
 """A look that takes less is followed about as well as any quicker one."""
 _FOLLOWED_WELL = 0.85
 """The agreement of followed boxes with the next look, from which the detector can afford to rest."""
+_PATIENCE = 0.1, 1.0
+"""The seconds for which a frame may wait for a look. Between them, it must be over that long before the next frame."""
 SHORT_REST, LONG_REST = 0.1, 1.0
 """Of a look's own time."""
 
@@ -29,47 +31,58 @@ class Shot:
 
     frame: Frame
     background: np.ndarray | None
+    interval: float
+    """Seconds between the camera's frames."""
     window: np.ndarray | None = None
     """A part of the frame, or None for all of it."""
+
+    @property
+    def patience(self) -> float:
+        """The age in seconds up to which the frame may wait for a look."""
+        return float(np.clip(self.interval - _PATIENCE[0], *_PATIENCE))
+
+
+@dataclass(frozen=True)
+class SizedDetector:
+    detector: Detector
+    cost: float = 1.0
+    """Of a look, against the detector's smallest size."""
 
 
 class LiveDetector:
     def __init__(
         self,
         name: str,
-        sizes: Sequence[tuple[Detector, float]],
+        sizes: Sequence[SizedDetector],
         shared: SharedDetector,
         thresholds: LiveThresholds | None,
     ) -> None:
-        """`sizes` are its looks with their costs, the cheapest first. With no `thresholds`, it is left as it is."""
+        """`sizes` has the cheapest first. With no `thresholds`, it is left as it is."""
         self.name, self.shared, self.thresholds, self._sizes = name, shared, thresholds, sizes
         self.following = Agreement()
         """Of the boxes that were followed up to each of its looks, with that look."""
 
-    def seconds_for(self, frame: Frame, patience: float) -> float:
-        _, cost = self._size_for(frame, patience)
-        return cost * self.shared.timing.seconds
+    def seconds_for(self, shot: Shot) -> float:
+        return self._size_for(shot).cost * self.shared.timing.seconds
 
-    def start(self, shot: Shot, patience: float, is_urgent: bool) -> Future[Look | None] | None:
+    def start(self, shot: Shot, is_urgent: bool) -> Future[Look | None] | None:
         """None if it isn't this camera's turn."""
-        _, cost = self._size_for(shot.frame, patience)
+        size = self._size_for(shot)
         can_rest = not is_urgent or (self.following.f1 or 0) >= _FOLLOWED_WELL
         rest = LONG_REST if can_rest else SHORT_REST
-        look = functools.partial(self.look, shot, patience)
-        return self.shared.start(look, is_urgent, rest, lambda seconds: self.shared.timing.note(seconds / cost))
-
-    def look(self, shot: Shot, patience: float = 0) -> Look:
-        detector, _ = self._size_for(shot.frame, patience)
-        if self.thresholds is None:
-            return Look(detector.detect(shot.frame), None)
-        return Look.of(detect_in(shot.window, detector, shot.frame), shot.frame, shot.background)
+        look = functools.partial(self._look, size.detector, shot)
+        return self.shared.start(look, is_urgent, rest, lambda seconds: self.shared.timing.note(seconds / size.cost))
 
     def calibrate(self, look: Look) -> Detections:
         return self.thresholds.apply(look) if self.thresholds else look.found
 
-    def _size_for(self, frame: Frame, patience: float) -> tuple[Detector, float]:
+    def _look(self, detector: Detector, shot: Shot) -> Look:
+        if self.thresholds is None:
+            return Look(detector.detect(shot.frame), None)
+        return Look.of(detect_in(shot.window, detector, shot.frame), shot.frame, shot.background)
+
+    def _size_for(self, shot: Shot) -> SizedDetector:
         """The largest that is quick enough. A small frame would only be blurred by any but the first."""
-        quick_enough = [
-            each for each in self._sizes if each[1] * self.shared.timing.seconds <= max(patience, _FRESH_SECONDS)
-        ]
-        return quick_enough[-1] if quick_enough and not is_small(frame) else self._sizes[0]
+        longest = max(shot.patience, _FRESH_SECONDS)
+        quick_enough = [each for each in self._sizes if each.cost * self.shared.timing.seconds <= longest]
+        return quick_enough[-1] if quick_enough and not is_small(shot.frame) else self._sizes[0]

@@ -24,8 +24,6 @@ CPU_TIMING_SHARE, GPU_TIMING_SHARE = 0.002, 0.05
 """Of the time, for looks that only time the base. On a CPU they are taken from learning."""
 _PUBLISHED_COST = 4
 """On a CPU, a costly base's published look takes at least this many glances' time."""
-_PATIENCE = 0.1, 1.0
-"""The seconds for which a frame may wait for a look. Between them, it must be over that long before the next frame."""
 _HELPING = (0.4, ClassPolicy(1)), (0.8, ClassPolicy(0.5, 0.37))
 """How a specialist that has passed only beside the base serves, if followed boxes agree with the base by less."""
 
@@ -109,8 +107,7 @@ class Pacer:
             return self._with_live_thresholds(inference, prediction) if inference.version is None else prediction
         if self._last_answer and not was_standing_in:
             self.stand_in.take_over(*self._last_answer)
-        patience = float(np.clip(self._frame_seconds - _PATIENCE[0], *_PATIENCE))
-        generic = self.stand_in.predict(inference, patience, self.age)
+        generic = self.stand_in.predict(inference, self._frame_seconds, self.age)
         policies = self._policies_beside(generic, inference)
         if inference.is_slow or not any(policy.share for policy in policies):
             return generic
@@ -126,7 +123,8 @@ class Pacer:
                 self.stand_in.base_look = (frame, self._waited_for.detect(frame)) if is_compared else None
             return
         is_wanted = is_compared or self._needs_timing(self._shared.timing)
-        self.stand_in.look_aside(Shot(frame, self._background), is_wanted, len(prediction.found) > 0)
+        shot = Shot(frame, self._background, self._frame_seconds)
+        self.stand_in.look_aside(shot, is_wanted, len(prediction.found) > 0)
 
     def _policies_beside(self, generic: Prediction, inference: Inference) -> tuple[ClassPolicy, ...]:
         """The gate judged a base that sees every frame. The worse it is followed, the more a specialist counts."""

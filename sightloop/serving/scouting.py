@@ -7,10 +7,11 @@ import numpy as np
 
 from sightloop.core.deployment import THRESHOLD
 from sightloop.core.types import Detections
+from sightloop.models.bases.transforms import is_small
 from sightloop.models.detector import Detector, DetectorTimeout
 from sightloop.models.fusion import match
 from sightloop.serving.agreement import SAME_OBJECT, Agreement
-from sightloop.serving.live_detector import LiveDetector, Shot
+from sightloop.serving.live_detector import LiveDetector, Shot, SizedDetector
 from sightloop.serving.live_thresholds import LiveThresholds, Look
 from sightloop.serving.shared_detector import SharedDetector
 
@@ -22,12 +23,16 @@ _BASE_BIAS = 0.1
 """The base agrees with its own former boxes by about this much more than their accuracy warrants."""
 _EARLY_SHARE, _SETTLED_SHARE = 0.25, 0.02
 """Of the base's time, for checking a scout: until its agreement is settled, and afterwards."""
+_LARGE_COST = 2.4
+_MOST_OF_INTERVAL = 0.8
+"""The share of the time between frames that large looks at small frames may take."""
 
 
 class Scout(LiveDetector):
-    def __init__(self, detector: Detector, shared: SharedDetector, classes: int) -> None:
+    def __init__(self, small: Detector, large: Detector, shared: SharedDetector, classes: int) -> None:
+        """`small` and `large` are one model at two input sizes, or at one."""
         self._thresholds = LiveThresholds(classes, _LOWEST_THRESHOLD, _MOVING_ODDS)
-        super().__init__("scout", [(detector, 1)], shared, self._thresholds)
+        super().__init__("scout", [SizedDetector(small), SizedDetector(large, _LARGE_COST)], shared, self._thresholds)
         self.agreement = Agreement()
         """With the base."""
         self._checked_at = -np.inf
@@ -51,7 +56,7 @@ class Scout(LiveDetector):
     def start_check(self, shot: Shot, base_look: Future[Look | None]) -> None:
         """It goes with the base's turn, and needs none of its own."""
         self._checked_at = self.shared.clock()
-        self._check = self.shared.executor.submit(self.look, shot), base_look
+        self._check = self.shared.executor.submit(self._look, self._size_for(shot).detector, shot), base_look
 
     def collect_check(self, base: LiveDetector) -> None:
         if not self._check or not all(each.done() for each in self._check):
@@ -61,6 +66,13 @@ class Scout(LiveDetector):
             own, self.shared.is_answering = own_look.result(), True
             if look := base_look.result():
                 self._compare(own, base.calibrate(look))
+
+    def _size_for(self, shot: Shot) -> SizedDetector:
+        """A nano detector loses distant people at its own size. Only small frames that come fast make do with that."""
+        small, large = self._sizes
+        seconds = large.cost * self.shared.timing.seconds * self.shared.turns.cameras
+        is_too_slow = np.inf > seconds > _MOST_OF_INTERVAL * shot.interval
+        return small if is_too_slow and is_small(shot.frame) else large
 
     def _compare(self, own: Look, base: Detections) -> None:
         confirmed, _ = match(own.found, base.above(THRESHOLD), SAME_OBJECT)

@@ -11,7 +11,7 @@ from sightloop.models.bases.base import Base
 from sightloop.serving import focus
 from sightloop.serving.following import BoxFollower, Moment
 from sightloop.serving.inference import Inference, Prediction
-from sightloop.serving.live_detector import LONG_REST, LiveDetector, Shot
+from sightloop.serving.live_detector import LONG_REST, LiveDetector, Shot, SizedDetector
 from sightloop.serving.live_thresholds import LiveThresholds, Look
 from sightloop.serving.scouting import Scout
 from sightloop.serving.shared_detector import SharedDetector
@@ -45,9 +45,11 @@ class StandIn:
         """`as_published` leaves the base's size and scores alone."""
         self._base = base
         if as_published:
-            self._live_base = LiveDetector("base", [(base.published, 1)], shared, None)
+            self._live_base = LiveDetector("base", [SizedDetector(base.published)], shared, None)
         else:
-            sizes = [(base.glance, 1.0), (base.quick_look, _QUICK_COST)] if base.glance else [(base.quick_look, 1.0)]
+            sizes = [SizedDetector(base.quick_look)]
+            if base.glance:
+                sizes = [SizedDetector(base.glance), SizedDetector(base.quick_look, _QUICK_COST)]
             self._live_base = LiveDetector("base", sizes, shared, LiveThresholds(classes))
         self.scout: Scout | None = None
         """Assign it from any thread, once it can answer."""
@@ -77,17 +79,19 @@ class StandIn:
         self._followed, self._looked_at, self._whole_frame_at = prediction, None, -np.inf
         self._followed_since = -np.inf if prediction.model == UNANSWERED.model else frame.time
 
-    def predict(self, inference: Inference, patience: float, age: float) -> Prediction:
-        """Calibrated. A frame may wait until it is `patience` seconds old, and it is `age` already."""
-        frame, clock, self._patience = inference.frame, self._live_base.shared.clock, patience
-        deadline = clock() + patience - age
+    def predict(self, inference: Inference, interval: float, age: float) -> Prediction:
+        """Calibrated. Frames come every `interval` seconds, and this one has waited for `age` already."""
+        frame = inference.frame
+        shot = Shot(frame, inference.background, interval)
+        self._patience = shot.patience
+        deadline = self._live_base.shared.clock() + shot.patience - age
         if self._follower.continues(frame):
             self._follower.advance(frame)
         else:
             self.take_over(frame, UNANSWERED)
         self.collect()
         if not any(each.moment for each in self._pending):
-            self._look_if_needed(inference, deadline)
+            self._look_if_needed(inference, shot, deadline)
         if frame.time - self._followed_since > _LONGEST_FOLLOWED:
             return UNANSWERED
         return replace(self._followed, found=self._follower.found)
@@ -109,7 +113,7 @@ class StandIn:
         if scout := self.scout:
             scout.collect_check(self._live_base)
 
-    def _look_if_needed(self, inference: Inference, deadline: float) -> None:
+    def _look_if_needed(self, inference: Inference, shot: Shot, deadline: float) -> None:
         frame, now = inference.frame, self._follower.now
         assert now
         changed = focus.changed_area(now.grey, self._looked_at.grey, frame.size) if self._looked_at else None
@@ -118,7 +122,6 @@ class StandIn:
             return
         unchecked_seconds = frame.time - self._followed_since
         is_urgent = changed is not None or not self._looked_at or unchecked_seconds > _LONGEST_FOLLOWED / 2
-        shot = Shot(frame, inference.background)
         if inference.is_slow:
             if future := self._live_base.shared.start(lambda: inference.run(self._base), is_urgent, LONG_REST):
                 self._pending.append(_Pending(shot, future, self._live_base, now))
@@ -127,7 +130,7 @@ class StandIn:
         detector = self.trusted_scout or self._live_base
         if changed is not None and not whole_frame_is_due and detector.thresholds:
             shot = replace(shot, window=focus.window_around(changed, now.found.boxes, frame))
-        seconds, seconds_left = detector.seconds_for(frame, self._patience), deadline - detector.shared.clock()
+        seconds, seconds_left = detector.seconds_for(shot), deadline - detector.shared.clock()
         if seconds_left < seconds <= self._patience and unchecked_seconds < _LONGEST_SKIP:
             return
         look = self._start(detector, shot, is_urgent, now)
@@ -139,7 +142,7 @@ class StandIn:
     def _start(
         self, detector: LiveDetector, shot: Shot, is_urgent: bool, moment: Moment | None = None
     ) -> Future[Look | None] | None:
-        future = detector.start(shot, self._patience, is_urgent)
+        future = detector.start(shot, is_urgent)
         if future:
             self._pending.append(_Pending(shot, future, detector, moment))
             if (scout := self.scout) and detector is self._live_base and scout.is_due_a_check(detector, True):

@@ -28,4 +28,5 @@ def test_a_scout_on_this_machine_is_checked_at_once(scout, message):
 
 def test_the_default_scouts_family_runs(tmp_path):
     folder, *_ = tiny.save_huggingface(tiny.d_fine, tmp_path)
-    assert len(load_scout(str(folder), ["person"], CPU).detect(SimulatedCamera().frame(0)))
+    _, scout = load_scout(str(folder), ["person"], CPU)
+    assert len(scout.detect(SimulatedCamera().frame(0)))

@@ -110,6 +110,13 @@ def test_a_scout_that_agrees_with_the_base_takes_over():
     assert score(scouted, 48) > max(score(alone, 48), 90)
 
 
+@pytest.mark.parametrize(("seconds", "looks_small"), [(0.02, False), (0.2, True)])
+def test_a_scout_looks_at_small_frames_in_detail_only_if_it_has_the_time(seconds, looks_small):
+    small, large = Counted(), Counted()
+    watch([VIDEO], both(EXACT), 0.9, scout=large, scout_seconds=seconds, small_scout=small)
+    assert (len(small.frames) > len(large.frames)) == looks_small
+
+
 class Deluded:
     def detect(self, frame):
         return Detections.join([EXACT.detect(frame), found(*[(20 * x, 0, 20 * x + 9, 20) for x in range(12)])])

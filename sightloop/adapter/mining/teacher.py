@@ -20,6 +20,7 @@ from sightloop.models.bases.base import Base
 from sightloop.models.bases.transforms import is_small
 from sightloop.models.detector import DetectorTimeout, detect_all
 from sightloop.models.fusion import DUPLICATE, fuse, match, suppress
+from sightloop.serving.agreement import SAME_OBJECT
 from sightloop.serving.background import KEPT_OUT, Background, Foreground
 from sightloop.serving.tracker import Tracker
 
@@ -159,7 +160,7 @@ def _doubt(found: Detections, foreground: Foreground, scouted: Detections) -> in
     middling = (found.scores > _WEAKEST) & (found.scores < SURE)
     unexplained = foreground.blobs(found.above(SURE).boxes)
     large = areas(unexplained) > _SMALLEST_BLOB * np.prod(foreground.size)
-    confirmed, _ = match(scouted, found.above(SURE), 0.4)
+    confirmed, _ = match(scouted, found.above(SURE), SAME_OBJECT)
     return int(middling.sum() + large.sum()) + len(scouted) - len(confirmed)
 
 

@@ -84,8 +84,9 @@ class CameraController:
         if not context.scout_marker.exists():
             stand_in.scout = None
         elif not stand_in.scout:
-            detector = RemoteDetector(context.scout_outbox(), "published", FOR_CPU)
-            stand_in.scout = Scout(detector, context.shared_detector("scout", self._camera), classes)
+            outbox = context.scout_outbox()
+            small, large = RemoteDetector(outbox, "glance", FOR_CPU), RemoteDetector(outbox, "published", FOR_CPU)
+            stand_in.scout = Scout(small, large, context.shared_detector("scout", self._camera), classes)
 
     def _snapshot(self, request: SnapshotRequest, classes: list[str]) -> Snapshot:
         if not self.latest:

@@ -14,9 +14,9 @@ def look(context: Context) -> None:
     with Run(plan.folder) as run:
         classes = run.classes
     try:
-        scout = load_scout(plan.scout, classes, Compute(threads=plan.threads, intel_gpu=plan.devices.intel_gpu))
+        small, large = load_scout(plan.scout, classes, Compute(threads=plan.threads, intel_gpu=plan.devices.intel_gpu))
         context.scout_marker.touch()
-        answer_live_looks(context, lambda _: scout)
+        answer_live_looks(context, lambda look: small if look == "glance" else large)
     except SightloopError as error:
         context.scout_marker.unlink(missing_ok=True)
         context.complain(f"going on without a scout: {error}")
