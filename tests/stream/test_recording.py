@@ -1,5 +1,6 @@
 import shutil
 
+import av
 import numpy as np
 import pytest
 
@@ -93,3 +94,18 @@ def test_a_folder_gives_its_videos_in_natural_order(tmp_path):
 @pytest.mark.parametrize("name", ["reschange.h264", "rot.mp4"])
 def test_sizes_are_known_without_converting(awkward, name):
     assert Recording(awkward / name).frame_sizes() == [frame.size for frame in Recording(awkward / name)]
+
+
+@pytest.mark.parametrize("full_range", [False, True])
+def test_a_picture_that_is_shrunk_keeps_its_colours(full_range, tmp_path):
+    colour, colour_range = (200, 60, 30), 2 if full_range else 1
+    with av.open(tmp_path / "wide.mp4", "w") as container:
+        stream = container.add_stream("libx264", 5)
+        stream.cctx.width, stream.cctx.height = 2560, 64
+        stream.cctx.colorspace, stream.cctx.color_range = 1, colour_range
+        picture = av.VideoFrame.from_ndarray(np.full((64, 2560, 3), colour, np.uint8), "rgb24")
+        picture = picture.reformat(format="yuv420p", dst_colorspace="itu709", dst_color_range=colour_range)
+        container.mux([*stream.encode(picture), *stream.encode()])
+    (frame,) = Recording(tmp_path / "wide.mp4")
+    assert frame.image.shape == (48, 1920, 3)
+    assert frame.image.mean(axis=(0, 1)) == pytest.approx(colour, abs=4)
