@@ -46,8 +46,8 @@ def detect_videos(name: str, options: PredictorOptions, task: Task, as_json: boo
     source = existing_path(name)
     recording = None if source.is_dir() else Recording(source)
     _check(task, source)
-    # Decoding has a core of its own, and a pool of OpenCV's would only take turns with it.
-    predictors = options.open(spare_cores=1)
+    predictors = options.open()
+    # Decoding and the network use all the cores, and a pool of OpenCV's would only take turns with them.
     cv2.setNumThreads(1)
     with progress_bar() as bar:
         detection = _Detection(predictors, bar)

@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import cv2
 from rich.progress import Progress
 
 from sightloop.cli.terminal import progress, results
@@ -28,17 +27,17 @@ class PredictorOptions:
     camera: str | None
     device: str | None
 
-    def open(self, spare_cores: int = 0) -> OfflinePredictors:
+    def open(self) -> OfflinePredictors:
         settings = load_settings(None, classes=self.classes, base=self.base, device=self.device)
-        threads = max(cv2.getNumberOfCPUs() - spare_cores, 1) if self.tier is Tier.FAST else 0
-        return OfflinePredictors(self.run, settings, self.tier, self.camera, threads)
+        return OfflinePredictors(self.run, settings, self.tier, self.camera)
 
 
 def evaluate_clip(clip: str, labels: str, options: PredictorOptions, as_json: bool) -> None:
     recording, labels_path, predictors = Recording(existing_path(clip)), existing_path(labels), options.open()
     predictor, served = predictors.predictor_for(recording), Counter[str]()
     heldout = HeldOut(recording.path, labels_path, predictors.classes)
-    heldout.check()
+    if not heldout.seems_long_enough:
+        heldout.check()
     with progress_bar() as bar:
         task = bar.add_task("scoring", total=len(heldout))
 

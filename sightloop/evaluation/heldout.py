@@ -13,6 +13,7 @@ from sightloop.core.errors import InputError
 from sightloop.core.precision import Curve, Precision, average_precision
 from sightloop.core.types import Detections, Frame, Region
 from sightloop.evaluation.labels import read_labels
+from sightloop.stream.ahead import ahead
 from sightloop.stream.recording import Recording
 
 _RESAMPLES = 200
@@ -43,6 +44,11 @@ class HeldOut:
     def __len__(self) -> int:
         return len(self._labels.regions)
 
+    @property
+    def seems_long_enough(self) -> bool:
+        """For its labels, by the clip's own header. That takes no decoding."""
+        return max(self._labels.regions) < self.recording.expected_frames
+
     def frames(self) -> Iterator[Frame]:
         """The labelled frames. Raises if the labels don't fit the clip."""
         last = max(self._labels.regions)
@@ -69,7 +75,7 @@ class HeldOut:
         return average_precision(self._truth(), [detect(frame) for frame in self.frames()], self._classes)
 
     def score(self, detect: Callable[[Frame], Detections]) -> Score:
-        return self.score_answers({frame.index: detect(frame) for frame in self.frames()})
+        return self.score_answers({frame.index: detect(frame) for frame in ahead(self.frames())})
 
     def score_answers(self, answers: Mapping[int, Detections]) -> Score:
         truth = self._truth()

@@ -16,7 +16,7 @@ from sightloop.core.tiers import Tier
 from sightloop.core.types import Checkpoint, Detections, Frame
 from sightloop.models.bases.base import Base, load_base
 from sightloop.models.bases.choice import choose_model
-from sightloop.models.compute import Compute
+from sightloop.models.compute import CPU, Compute
 from sightloop.models.detector import Detector
 from sightloop.models.devices import choose_devices
 from sightloop.models.trained import CHEAP, load_detector
@@ -57,14 +57,10 @@ class OfflinePredictors:
         settings: Settings,
         tier: Tier,
         camera: str | None,
-        threads: int = 0,
         own: Base | None = None,
     ) -> None:
-        """`threads` are for a specialist, which runs on the CPU.
-
-        Starting a GPU takes seconds, so the device is chosen only if a large model is needed.
-        """
-        self._folder, self._tier, self._threads, self._asked_device = folder, tier, threads, settings.device
+        """Starting a GPU takes seconds, so the device is chosen only if a large model is needed."""
+        self._folder, self._tier, self._asked_device = folder, tier, settings.device
         self._cameras: list[_StoredCamera] = []
         self._versions: dict[_StoredCamera, dict[Tier, LoadedVersion]] = {}
         asked = split_names(settings.classes)
@@ -119,5 +115,5 @@ class OfflinePredictors:
         return devices.compute()
 
     def _load(self, _: int, checkpoint: Checkpoint) -> Detector:
-        compute = Compute(threads=self._threads) if checkpoint.method in CHEAP else self._compute
+        compute = CPU if checkpoint.method in CHEAP else self._compute
         return load_detector(checkpoint, compute)
