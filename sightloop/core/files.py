@@ -1,4 +1,4 @@
-"""Writing files so that a kill at any moment leaves the old content or the new."""
+"""Listing a user's files, and writing files so that a kill at any moment leaves the old content or the new."""
 
 import errno
 import os
@@ -7,6 +7,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+_SYSTEM_FOLDERS = {
+    *("#recycle", "#snapshot", "$recycle.bin", "@eadir", "@recently-snapshot", "@recycle", "__macosx", "lost+found"),
+    "system volume information",
+}
+"""Where file servers and desktops keep thumbnails, snapshots and what has been deleted."""
+
+
+def files_under(folder: Path) -> list[Path]:
+    """At any depth, in order, without what is hidden or the system's. A folder is read once, however it is linked."""
+    files, seen = [], {folder.resolve()}
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        files += [Path(parent, name) for name in names if not name.startswith(".")]
+        visible = [name for name in sorted(folders) if not name.startswith(".") and name.lower() not in _SYSTEM_FOLDERS]
+        folders.clear()
+        for name in visible:
+            if (real := Path(parent, name).resolve()) not in seen:
+                seen.add(real)
+                folders.append(name)
+    return sorted(filter(Path.is_file, files))
 
 
 @contextmanager

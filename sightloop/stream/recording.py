@@ -10,6 +10,7 @@ import av
 from av.container import InputContainer
 
 from sightloop.core.errors import InputError, SightloopError
+from sightloop.core.files import files_under
 from sightloop.core.types import Frame, Size
 from sightloop.stream.address import is_url, without_secrets
 from sightloop.stream.decode import LIMITS, TOO_LARGE, Decoder, Wanted, is_too_large
@@ -35,11 +36,7 @@ def find_recordings(name: str) -> list[Path]:
     path = existing_path(name)
     if not path.is_dir():
         return [path]
-    videos = [
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in VIDEO_SUFFIXES and not file.name.startswith(".") and file.is_file()
-    ]
+    videos = [file for file in files_under(path) if file.suffix.lower() in VIDEO_SUFFIXES]
     if not videos:
         raise InputError(f"the folder {path} holds no videos")
     return sorted(videos, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))

@@ -109,3 +109,13 @@ def test_a_picture_that_is_shrunk_keeps_its_colours(full_range, tmp_path):
     (frame,) = Recording(tmp_path / "wide.mp4")
     assert frame.image.shape == (48, 1920, 3)
     assert frame.image.mean(axis=(0, 1)) == pytest.approx(colour, abs=4)
+
+
+def test_a_folder_follows_links_once_and_passes_over_what_is_hidden_or_deleted(tmp_path):
+    for name in "day", ".Trash-1000", "day/@eaDir", ".AppleDouble", "#recycle", "../elsewhere":
+        (tmp_path / "videos" / name).mkdir(parents=True)
+        (tmp_path / "videos" / name / "a.mp4").touch()
+    for name, target in {"linked": "../elsewhere", "linked-again": "../elsewhere", "day/loop": ".."}.items():
+        (tmp_path / "videos" / name).symlink_to(target)
+    found = find_recordings(str(tmp_path / "videos"))
+    assert found == [tmp_path / "videos" / name / "a.mp4" for name in ("day", "linked")]
