@@ -16,14 +16,31 @@ COCO_CLASSES = (
     "tv", "laptop", "mouse", "remote", "keyboard", "cell phone", "microwave", "oven", "toaster", "sink",
     "refrigerator", "book", "clock", "vase", "scissors", "teddy bear", "hair drier", "toothbrush",
 )  # fmt: skip
+_OTHER_SPELLINGS = {
+    "aeroplane": "airplane",
+    "cellphone": "cell phone",
+    "diningtable": "dining table",
+    "lorry": "truck",
+    "motorbike": "motorcycle",
+    "pottedplant": "potted plant",
+    "sofa": "couch",
+    "tvmonitor": "tv",
+}
+"""Mostly Pascal VOC's, which Darknet and some hub models keep."""
+
+
+def usual_name(name: str) -> str:
+    """For comparing two names of a class."""
+    plain = name.strip().lower().replace("_", " ")
+    return _OTHER_SPELLINGS.get(plain, plain)
 
 
 def class_members(labels: Sequence[str], classes: Sequence[str], model: str = "the base") -> list[list[int]]:
     """For each wanted class, the model's outputs that count as it."""
-    members = []
+    members, usual_labels = [], list(map(usual_name, labels))
     for name in classes:
-        names = (name,) if name in labels else CLASS_GROUPS.get(name, ())
-        members.append([position for position, label in enumerate(labels) if label in names])
+        names = (usual_name(name),) if usual_name(name) in usual_labels else CLASS_GROUPS.get(name, ())
+        members.append([position for position, label in enumerate(usual_labels) if label in names])
         if not members[-1]:
             groups = {group for group, parts in CLASS_GROUPS.items() if set(parts) & set(labels)}
             known = sorted({*labels, *groups} - {"n/a"})

@@ -2,17 +2,22 @@
 
 import json
 import math
+import operator
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 
-from sightloop.core.classes import CLASS_GROUPS
+from sightloop.core.classes import CLASS_GROUPS, usual_name
 from sightloop.core.errors import InputError
 from sightloop.core.types import Box, Region, Size
 
-_MOST_BYTES = 500_000_000
+MOST_LABEL_BYTES = 500_000_000
+FROM_DASHBOARD = "Confirmed by the camera's owner"
+"""The description of a file of labels that were made in the dashboard."""
+_MOST_FRACTION = 2
+"""The furthest that a box in fractions of the picture can reach, if its centre is taken for its corner."""
 _Id = int | str
 _Side = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 
@@ -30,6 +35,14 @@ class _Annotation(msgspec.Struct):
     bbox: tuple[float, float, float, float]
     iscrowd: bool | int | None = False
     ignore: bool | int | None = False
+    attributes: object = None
+
+    @property
+    def box(self) -> Box:
+        """CVAT writes a rotated box as it would lie unturned, and its angle as an attribute."""
+        x, y, width, height = self.bbox
+        degrees = self.attributes.get("rotation") if isinstance(self.attributes, dict) else None
+        return around_rotated((x, y, x + width, y + height), degrees if isinstance(degrees, int | float) else 0)
 
 
 class _Category(msgspec.Struct):
@@ -45,11 +58,29 @@ class _Coco(msgspec.Struct):
 
 def read_label_bytes(path: Path) -> bytes:
     try:
-        if path.stat().st_size > _MOST_BYTES:
+        if path.stat().st_size > MOST_LABEL_BYTES:
             raise InputError(f"{path} is too large for a label file: the limit is 500 MB")
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"can't read {path}: {error.strerror}") from None
+
+
+def is_from_dashboard(path: Path) -> bool:
+    with path.open("rb") as file:
+        return FROM_DASHBOARD.encode() in file.read(100)
+
+
+def around_rotated(box: Box, degrees: float, is_ellipse: bool = False) -> Box:
+    """The upright box around a box, or around the ellipse inside it, that is turned about its centre."""
+    left, top, right, bottom = box
+    if not degrees or right < left or bottom < top:
+        return box
+    angle = math.radians(degrees % 360)
+    cos, sin, width, height = abs(math.cos(angle)), abs(math.sin(angle)), right - left, bottom - top
+    combine = math.hypot if is_ellipse else operator.add
+    across, down = combine(width * cos, height * sin) / 2, combine(width * sin, height * cos) / 2
+    x, y = (left + right) / 2, (top + bottom) / 2
+    return x - across, y - down, x + across, y + down
 
 
 class ClassMatcher:
@@ -58,14 +89,15 @@ class ClassMatcher:
     def __init__(self, path: Path, classes: Sequence[str], listed: Iterable[str] = ()) -> None:
         self._path, self._classes = path, classes
         self._seen, self._found = dict.fromkeys(name.strip().lower() for name in listed), False
+        self._furthest = 0.0
 
     def regions(self, name: str, box: Box, counts: bool, where: str) -> list[Region]:
         """One for each wanted class that the name falls under. What doesn't count is an area to ignore."""
         if not all(map(math.isfinite, box)) or box[2] < box[0] or box[3] < box[1]:
             raise InputError(f"{where} has an impossible bbox")
-        name = name.strip().lower()
-        self._seen[name] = None
-        wanted = [at for at, each in enumerate(self._classes) if name == each or name in CLASS_GROUPS.get(each, ())]
+        self._seen[name.strip().lower()], self._furthest = None, max(self._furthest, *box)
+        name, classes = usual_name(name), map(usual_name, self._classes)
+        wanted = [at for at, each in enumerate(classes) if name == each or name in CLASS_GROUPS.get(each, ())]
         self._found |= bool(wanted and counts)
         return [Region(box, class_id, 1.0 if counts else None) for class_id in wanted]
 
@@ -73,6 +105,8 @@ class ClassMatcher:
         if not self._found:
             wanted, seen = ", ".join(self._classes), ", ".join(list(self._seen)[:100]) or "none"
             raise InputError(f"{self._path} labels no object of the classes {wanted}; its classes are {seen}")
+        if self._furthest <= _MOST_FRACTION:
+            raise InputError(f"{self._path} gives its boxes in fractions of the picture, where its format has pixels")
 
 
 def read_coco(path: Path, classes: Sequence[str], may_be_empty: bool = False) -> list[tuple[Image, list[Region]]]:
@@ -87,11 +121,11 @@ def read_coco(path: Path, classes: Sequence[str], may_be_empty: bool = False) ->
         raise InputError(f"{path}: two images have the same id")
     matcher = ClassMatcher(path, classes, names.values())
     for number, each in enumerate(coco.annotations, 1):
-        image, name, (x, y, width, height) = str(each.image_id), names.get(str(each.category_id)), each.bbox
+        image, name = str(each.image_id), names.get(str(each.category_id))
         if image not in regions or name is None:
             raise InputError(f"{path}: annotation {number} names an image or a category that the file doesn't list")
-        box, counts = (x, y, x + width, y + height), not (each.iscrowd or each.ignore)
-        regions[image] += matcher.regions(name, box, counts, f"{path}: annotation {number}")
+        counts = not (each.iscrowd or each.ignore)
+        regions[image] += matcher.regions(name, each.box, counts, f"{path}: annotation {number}")
     if not may_be_empty:
         matcher.check()
     return [(image, regions[str(image.id)]) for image in coco.images]

@@ -4,18 +4,21 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from xml.etree import ElementTree
 
 from sightloop.config.yaml_file import YamlFile
-from sightloop.core.coco import ClassMatcher, read_label_bytes
+from sightloop.core.coco import ClassMatcher, around_rotated, read_label_bytes
 from sightloop.core.errors import InputError
+from sightloop.core.files import files_under
 from sightloop.core.types import Box, Region, Size
+from sightloop.evaluation.frame_names import first_number, frame_number
 
 _MOT_CLASSES = {1: "person", 3: "car", 4: "bicycle", 5: "motorcycle"}
 _MOT_DISTRACTORS = (2, 7, 8, 12, 13)
 """People on vehicles, still people, lookalikes, reflections and crowds."""
 _YOLO_NAMES = ("classes.txt", "obj.names", "data.yaml", "dataset.yaml")
+_CVAT_SHAPES = ("box", "ellipse", "mask", "polygon")
 _OVERSHOOT = 0.05
 
 
@@ -29,12 +32,6 @@ class Labels:
     """Whether the format can't list a frame that has no objects."""
     span: range | None = None
     """The frames that a sparse file covers, if not all."""
-
-
-def frame_number(file_name: str) -> int | None:
-    """The last number in it. Roboflow adds a hash to the name, which isn't one."""
-    numbers = re.findall(r"\d+", PureWindowsPath(file_name).stem.partition(".rf.")[0])
-    return int(numbers[-1][-18:]) if numbers else None
 
 
 def read_mot(path: Path, classes: Sequence[str]) -> Labels:
@@ -74,7 +71,7 @@ def read_cvat(path: Path, classes: Sequence[str]) -> Labels:
                 frame = int(parent.attrib["id"]) if named is None else named
                 regions[frame], sizes[frame] = [], (int(parent.attrib["width"]), int(parent.attrib["height"]))
             for shape in parent:
-                if shape.tag in ("box", "polygon") and shape.get("outside") != "1":
+                if shape.tag in _CVAT_SHAPES and shape.get("outside") != "1":
                     index, name = int(shape.get("frame") or frame), shape.get("label") or parent.attrib["label"]
                     regions[index] += matcher.regions(name, _cvat_box(shape), _counts(shape), f"{path}: frame {index}")
         if (size := root.find("meta//original_size")) is not None:
@@ -88,18 +85,25 @@ def read_cvat(path: Path, classes: Sequence[str]) -> Labels:
     return Labels(dict(regions), sizes, root.find("image") is None, span)
 
 
+def is_yolo_file(path: Path) -> bool:
+    return path.suffix.lower() == ".txt" and frame_number(path.name) is not None
+
+
 def read_yolo(folder: Path, classes: Sequence[str], sizes: Sequence[Size]) -> Labels:
     """A text file a frame, at any depth, with rows of class, centre and sides in fractions of the picture."""
-    places = [*sorted(folder.rglob("*")), *(up / name for up in folder.absolute().parents[:2] for name in _YOLO_NAMES)]
+    files = files_under(folder)
+    frame_files = list(filter(is_yolo_file, files))
+    if not frame_files:
+        raise InputError(f"{folder} holds no labels: neither one file of them, nor text files named by their frames")
+    first = first_number(folder, [path.name for path in frame_files], lambda: len(sizes))
+    places = [*files, *(up / name for up in folder.absolute().parents[:2] for name in _YOLO_NAMES)]
     listing = next((path for path in places if path.name in _YOLO_NAMES and path.is_file()), None)
     if not listing and len(classes) > 1:
         raise InputError(f"{folder} must name its classes, in one of {', '.join(_YOLO_NAMES)}")
     names = _names(listing) if listing else classes
     matcher, regions = ClassMatcher(folder, classes, names), dict[int, list[Region]]()
-    for path in places:
-        index = frame_number(path.name)
-        if path.suffix.lower() != ".txt" or index is None or path.name.startswith("."):
-            continue
+    for path in frame_files:
+        index = (frame_number(path.name) or 0) - first
         if index in regions:
             raise InputError(f"{folder} has two files for frame {index}; one is {path.name}")
         regions[index], (width, height) = [], sizes[min(index, len(sizes) - 1)]
@@ -109,8 +113,6 @@ def read_yolo(folder: Path, classes: Sequence[str], sizes: Sequence[Size]) -> La
             left, top, right, bottom = _yolo_box(row, where)
             box = left * width, top * height, right * width, bottom * height
             regions[index] += matcher.regions(names[int(kind)], box, True, where)
-    if not regions:
-        raise InputError(f"the folder {folder} holds no YOLO labels: text files with a frame's number in their names")
     matcher.check()
     return Labels(regions)
 
@@ -129,9 +131,19 @@ def _yolo_box(row: list[float], where: str) -> Box:
 
 
 def _cvat_box(shape: ElementTree.Element) -> Box:
+    def numbers(*keys: str) -> list[float]:
+        return [float(shape.attrib[key]) for key in keys]
+
+    degrees = float(shape.get("rotation", 0))
+    if shape.tag == "mask":
+        left, top, width, height = numbers("left", "top", "width", "height")
+        return left, top, left + width, top + height
+    if shape.tag == "ellipse":
+        x, y, across, down = numbers("cx", "cy", "rx", "ry")
+        return around_rotated((x - across, y - down, x + across, y + down), degrees, is_ellipse=True)
     if shape.tag == "polygon":
         return _around(list(map(float, re.split("[,;]", shape.attrib["points"]))))
-    return _around([float(shape.attrib[key]) for key in ("xtl", "ytl", "xbr", "ybr")])
+    return around_rotated(_around(numbers("xtl", "ytl", "xbr", "ybr")), degrees)
 
 
 def _counts(shape: ElementTree.Element) -> bool:

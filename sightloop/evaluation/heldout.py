@@ -1,5 +1,6 @@
 """Scoring any way of detecting on a labelled clip."""
 
+import functools
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,16 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
+from sightloop.core.boxes import as_boxes
 from sightloop.core.coco import read_label_bytes
 from sightloop.core.codec import to_bytes
 from sightloop.core.errors import InputError
 from sightloop.core.precision import Curve, Precision, average_precision
-from sightloop.core.types import Detections, Frame, Region
+from sightloop.core.types import Detections, Frame, Region, Size
 from sightloop.evaluation.labels import read_labels
 from sightloop.stream.ahead import ahead
 from sightloop.stream.recording import Recording
 
 _RESAMPLES = 200
+_MOST_OUTSIDE = 0.05
+"""The share of objects that may lie wholly outside the picture. A tracking set follows a few out of view."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,8 @@ class HeldOut:
         self._path, self._classes = labels, len(classes)
         # Read first, so that labels which change meanwhile are scored again.
         content = read_label_bytes(labels) if labels.is_file() else b""
-        self._labels = read_labels(labels, classes, self.recording.frame_sizes)
+        self._frame_sizes = functools.cache(Recording(clip, fps=fps).frame_sizes)
+        self._labels = read_labels(labels, classes, self._frame_sizes)
         content = content or to_bytes(self._labels.regions)
         self.key = hashlib.sha256(self.recording.fingerprint().encode() + content).hexdigest()
         """Scores can be compared only if this is the same."""
@@ -51,13 +56,15 @@ class HeldOut:
 
     def frames(self) -> Iterator[Frame]:
         """The labelled frames. Raises if the labels don't fit the clip."""
-        last = max(self._labels.regions)
+        first, last = min(self._labels.regions), max(self._labels.regions)
         for frame in self.recording.frames(lambda index, _: index in self._labels.regions):
             if (size := self._labels.sizes.get(frame.index, frame.size)) != frame.size:
                 raise InputError(
                     f"{self._path} is for frames of {size[0]}×{size[1]}, "
                     f"but {self.recording.path} is {frame.size[0]}×{frame.size[1]}"
                 )
+            if frame.index == first:
+                self._check_inside(frame.size)
             yield frame
             if frame.index == last:
                 return
@@ -82,6 +89,18 @@ class HeldOut:
         precision = average_precision(truth, [answers[index] for index in sorted(self._labels.regions)], self._classes)
         figures = np.nanmean(precision.ap50), np.nanmean(precision.ap), *_interval(truth, precision.curves)
         return Score(*(round(float(figure), 1) for figure in figures))
+
+    def _check_inside(self, size: Size) -> None:
+        """Labels that were made on a larger stream may give no size to tell that by."""
+        boxes = as_boxes(region.box for regions in self._truth() for region in regions if region.label)
+        is_outside = (boxes[:, :2] >= size).any(axis=1)
+        if is_outside.mean() > _MOST_OUTSIDE and set(self._frame_sizes()) == {size}:
+            right, bottom = boxes[:, 2:].max(axis=0)
+            raise InputError(
+                f"{is_outside.mean():.0%} of the boxes in {self._path} lie outside the picture: they reach to "
+                f"{right:.0f}×{bottom:.0f}, but {self.recording.path} is {size[0]}×{size[1]}. "
+                "Were they made on a larger stream?"
+            )
 
     def _truth(self) -> list[list[Region]]:
         return [self._labels.regions[index] for index in sorted(self._labels.regions)]

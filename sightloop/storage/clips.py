@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sightloop.core.coco import coco_json, read_coco
+from sightloop.core.coco import FROM_DASHBOARD, coco_json, read_coco
 from sightloop.core.codec import from_bytes, to_bytes
 from sightloop.core.files import write_atomically
 from sightloop.core.pictures import decompress, size_of
@@ -64,7 +64,7 @@ class Clip:
         with _writing:
             frames, size = self.confirmed(classes) | {index: regions}, self.size()
             images = [(at, f"{at:06d}.jpg", size, each) for at, each in sorted(frames.items()) if each is not None]
-            write_atomically(self.labels, coco_json("Confirmed by the camera's owner", images, classes))
+            write_atomically(self.labels, coco_json(FROM_DASHBOARD, images, classes))
 
 
 def clips(run: Run, camera: Camera) -> list[Clip]:

@@ -1,5 +1,8 @@
 """The same boxes, as each tool writes them."""
 
+import shutil
+import zipfile
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -84,6 +87,62 @@ def read(folder, classes=("person",)):
 def test_every_format_gives_the_same_frames_and_boxes(tmp_path, write, form):
     write(tmp_path, BOXES, **form)
     assert read(tmp_path) == BOXES
+
+
+@pytest.mark.parametrize("is_zipped", [False, True])
+@pytest.mark.parametrize(
+    ("write", "name"),
+    [(coco, "annotations/instances_default.json"), (mot, "gt/gt.txt"), (cvat_video, "annotations.xml"), (yolo, "obj")],
+)
+def test_an_export_is_read_whole_whether_zipped_or_unpacked(tmp_path, write, name, is_zipped):
+    (export := tmp_path / "export").mkdir()
+    write(export, BOXES)
+    (export / name).parent.mkdir(exist_ok=True)
+    (export / "labels").rename(export / name)
+    (export / "__MACOSX").mkdir()
+    (export / "__MACOSX" / "annotations.xml").write_text("rubbish")
+    shutil.move(shutil.make_archive(export, "zip", export) if is_zipped else export, tmp_path / "labels")
+    assert read(tmp_path) == BOXES
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"train/a.json": "{}", "valid/a.json": "{}"}, "several label files.*train/a.json, valid/a.json"),
+        ({"gt.txt": "1,2"}, r"labels/gt\.txt, line 1|labels no object"),
+        ({"picture.png": ""}, "holds no labels"),
+    ],
+)
+def test_a_bad_archive_is_named_by_its_own_path(tmp_path, members, message):
+    with zipfile.ZipFile(tmp_path / "labels", "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    with pytest.raises(InputError, match=message) as refusal:
+        read(tmp_path)
+    assert str(refusal.value).startswith(str(tmp_path / "labels"))
+
+
+@pytest.mark.parametrize(
+    ("shape", "box"),
+    [
+        ('box xtl="10" ytl="40" xbr="50" ybr="50" rotation="90.0"', (25, 25, 35, 65)),
+        ('box xtl="10" ytl="10" xbr="30" ybr="30" rotation="45"', (5.8579, 5.8579, 34.1421, 34.1421)),
+        ('ellipse cx="20" cy="20" rx="10" ry="10" rotation="45"', (10, 10, 30, 30)),
+        ('mask rle="0, 12" left="10" top="20" width="3" height="4"', (10, 20, 13, 24)),
+    ],
+)
+def test_each_cvat_shape_becomes_the_upright_box_around_it(tmp_path, shape, box):
+    image = f'<image id="0" name="a.jpg" width="200" height="100"><{shape} label="person"/></image>'
+    (tmp_path / "labels").write_text(f"<annotations>{image}</annotations>")
+    assert read(tmp_path) == {0: [box]}
+
+
+def test_pictures_that_ffmpeg_numbered_from_1_are_read_rightly_or_refused(tmp_path):
+    yolo(tmp_path, {index + 1: boxes for index, boxes in BOXES.items()})
+    assert read(tmp_path) == BOXES
+    (tmp_path / "labels" / "train" / f"cam2_{LENGTH:04d}.txt").unlink()
+    with pytest.raises(InputError, match="first frame or its second"):
+        read(tmp_path)
 
 
 box = st.tuples(*[st.integers(0, 49)] * 2, *[st.integers(50, 100)] * 2)
