@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 
 import av
+import cv2
 import numpy as np
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import ColorRange, VideoReformatter
 
 from sightloop.core.pictures import fit_within
 from sightloop.core.types import Frame
@@ -16,6 +17,9 @@ LONGEST_STEP = 30.0
 _MOST_PIXELS = 8192 * 8192
 LIMITS = {"max_pixels": str(_MOST_PIXELS)}
 TOO_LARGE = "the limit is 8192×8192 pixels in all"
+_YCGCO, _BT2020 = 8, 9
+_CONVERTIBLE = (0, 1, 2, 4, 5, 6, 7, _BT2020)
+"""The colour matrices that FFmpeg converts, by their numbers in H.273. BT.2020's stands in for its rare relatives."""
 
 Wanted = Callable[[int, float], bool]
 """From a frame's index and time, whether it is worth converting to RGB."""
@@ -73,9 +77,21 @@ class Decoder:
         size = picture.width, picture.height
         width, height = fit_within((size[0] * float(self._stream.sample_aspect_ratio or 1), size[1]), LONGEST_SIDE)
         turns = round(picture.rotation / 90) % 4
+        matrix = picture.colorspace
+        if matrix not in _CONVERTIBLE:
+            picture.colorspace = _BT2020
         if picture.format.name.startswith("yuv"):
             # Scaling first and converting afterwards takes a third of the time of both at once.
             picture = self._scaler.reformat(picture, width, height, threads=1)
-        stored = self._converter.reformat(picture, width, height, "rgb24", threads=1).to_ndarray()
+        if matrix == _YCGCO:
+            stored = _from_ycgco(self._converter.reformat(picture, width, height, "yuv444p", threads=1))
+        else:
+            stored = self._converter.reformat(picture, width, height, "rgb24", threads=1).to_ndarray()
         image = np.ascontiguousarray(np.rot90(stored, turns))
         return Frame(image, self.size, self.count, self._time, self._take, self._broken)
+
+
+def _from_ycgco(picture: av.VideoFrame) -> np.ndarray:
+    luma_gain, chroma_gain, black = (1, 1, 0) if picture.color_range == ColorRange.JPEG else (255 / 219, 255 / 224, 16)
+    matrix = np.array([[1, -1, 1], [1, 1, 0], [1, -1, -1]]) * (luma_gain, chroma_gain, chroma_gain)
+    return cv2.transform(cv2.merge(list(picture.to_ndarray())), np.c_[matrix, -matrix @ (black, 128, 128)])

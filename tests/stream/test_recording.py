@@ -119,3 +119,19 @@ def test_a_folder_follows_links_once_and_passes_over_what_is_hidden_or_deleted(t
         (tmp_path / "videos" / name).symlink_to(target)
     found = find_recordings(str(tmp_path / "videos"))
     assert found == [tmp_path / "videos" / name / "a.mp4" for name in ("day", "linked")]
+
+
+@pytest.mark.parametrize(("matrix", "planes"), [(8, (88, 100, 213)), (10, (95, 93, 199))])
+def test_rare_colour_matrices_are_converted(matrix, planes, tmp_path):
+    """They are YCgCo, and BT.2020 with constant luminance."""
+    with av.open(tmp_path / "rare.mp4", "w") as container:
+        stream = container.add_stream("libx264", 5)
+        stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = 64, 64, "yuv444p"
+        picture = av.VideoFrame.from_ndarray(
+            np.full((64, 64, 3), planes, np.uint8).transpose(2, 0, 1).copy(), "yuv444p"
+        )
+        for each in stream.cctx, picture:
+            each.colorspace, each.color_range = matrix, 2
+        container.mux([*stream.encode(picture), *stream.encode()])
+    (frame,) = Recording(tmp_path / "rare.mp4")
+    assert frame.image.mean(axis=(0, 1)) == pytest.approx((200, 60, 30), abs=4)
