@@ -1,6 +1,7 @@
 """torchvision's Faster R-CNN, by the name of its published weights or from a file."""
 
 import functools
+import hashlib
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -24,6 +25,7 @@ from sightloop.models.weights import load_weights
 
 _ORIGINAL = detection.FasterRCNN_ResNet50_FPN_Weights.COCO_V1
 _COCO = _ORIGINAL.meta["categories"]
+_FAMILIES = [name for name in dir(detection) if name.startswith("FasterRCNN_")]
 _LOWEST_SCORE = 0.01
 
 
@@ -32,8 +34,11 @@ class FasterRcnn:
 
     def __init__(self, name: str) -> None:
         self._name, path = name, Path(name).expanduser()
-        self._weights = None if path.is_file() else _published(name)
-        self._state, classes, self._options = (_download(self._weights), _COCO, {}) if self._weights else _read(path)
+        if path.is_file():
+            self._state, classes, self._options, self._weights = _read(path)
+        else:
+            self._weights = _published(name)
+            self._state, classes, self._options = _download(self._weights), _COCO, {}
         self.labels = ["n/a", *(label.lower() for label in classes[1:])]
         with torch.device("meta"):
             self._transform = self._build().transform
@@ -65,7 +70,7 @@ class FasterRcnn:
         load_weights(network, weights)
         sizes = {"min_size": network.transform.min_size[0], "max_size": network.transform.max_size}
         saved = {"model": network.state_dict(), "classes": self.labels[1:], "options": {**self._options, **sizes}}
-        torch.save(saved, folder / "model.pth")
+        torch.save({**saved, "published": str(self._weights or "")}, folder / "model.pth")
         return "as model.pth, whose `model` is a state dict for torchvision's Faster R-CNN"
 
     def _build(self) -> detection.FasterRCNN:
@@ -112,8 +117,7 @@ def _published(name: str) -> Any:
     try:
         return torchvision.models.get_weight(name if "." in name else f"{name}.DEFAULT")
     except ValueError, KeyError:
-        known = ", ".join(each for each in dir(detection) if each.startswith("FasterRCNN_"))
-        raise InputError(f"torchvision has no weights named {name}. It has: {known}") from None
+        raise InputError(f"torchvision has no weights named {name}. It has: {', '.join(_FAMILIES)}") from None
 
 
 def _download(weights: Any) -> dict[str, torch.Tensor]:
@@ -123,18 +127,30 @@ def _download(weights: Any) -> dict[str, torch.Tensor]:
         raise SightloopError(f"can't download {weights.url} ({error}); give the file with --base") from None
 
 
-def _read(path: Path) -> tuple[dict[str, torch.Tensor], list[str], dict[str, Any]]:
-    """A state dict, by itself or under `model` beside `classes` and `options`."""
+def _read(path: Path) -> tuple[dict[str, torch.Tensor], list[str], dict[str, Any], Any]:
+    """A state dict, by itself or under `model` beside `classes` and `options`, and the published weights it came from.
+
+    Those have settings that no state dict shows, such as an input size.
+    """
     try:
         saved = torch.load(path, map_location="cpu", weights_only=True)
         state = saved.get("model", saved)
         outputs = len(state["roi_heads.box_predictor.cls_score.bias"])
         classes, options = list(map(str, saved.get("classes", _COCO))), dict(saved.get("options", {}))
+        origin = str(saved.get("published", ""))
     except Exception:  # Unpickling can raise anything.
         raise InputError(f"{path} is not a Faster R-CNN's state dict, as torch.save writes one") from None
     if len(classes) not in (outputs, outputs - 1):
         raise InputError(f"{path} must name its {outputs - 1} classes: save {{'model': weights, 'classes': names}}")
-    return state, ["background", *classes][-outputs:], options
+    return state, ["background", *classes][-outputs:], options, _published(origin) if origin else _published_as(path)
+
+
+def _published_as(path: Path) -> Any:
+    """The weights of which this is the downloaded file, or None. Each one's URL ends in the start of its SHA-256."""
+    with path.open("rb") as file:
+        ending = f"-{hashlib.file_digest(file, 'sha256').hexdigest()[:8]}.pth"
+    known = (weights for name in _FAMILIES for weights in getattr(detection, name))
+    return next((weights for weights in known if weights.url.endswith(ending)), None)
 
 
 class _Detector:

@@ -1,5 +1,7 @@
 """Faster R-CNN and YuNet as bases."""
 
+import hashlib
+
 import numpy as np
 import pytest
 import torch
@@ -34,12 +36,17 @@ def test_each_of_torchvisions_architectures_is_told_from_a_bare_state_dict(name,
     assert all(value.equal(state[key]) for key, value in base.network(1).state_dict().items())
 
 
-def test_published_weights_go_by_name(tmp_path, monkeypatch):
+def test_published_weights_keep_their_settings_by_name_as_a_file_and_when_exported(tmp_path, monkeypatch):
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
     weights = detection.FasterRCNN_MobileNet_V3_Large_320_FPN_Weights.COCO_V1
     (cached := tmp_path / "hub" / "checkpoints" / weights.url.split("/")[-1]).parent.mkdir(parents=True)
     torch.save(detection.fasterrcnn_mobilenet_v3_large_320_fpn(weights_backbone=None).state_dict(), cached)
     assert open_base(str(weights)).input_size((640, 480)) == (426, 320)
+    monkeypatch.setattr(weights.value, "url", f"model-{hashlib.sha256(cached.read_bytes()).hexdigest()[:8]}.pth")
+    from_file = open_base(str(cached))
+    assert from_file.input_size((640, 480)) == (426, 320)
+    from_file.save(tmp_path, 1, {})
+    assert open_base(str(tmp_path / "model.pth")).network(1).rpn.post_nms_top_n() == 150
 
 
 @pytest.mark.parametrize(

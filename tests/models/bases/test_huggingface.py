@@ -2,10 +2,12 @@
 
 import subprocess
 import sys
+from fractions import Fraction
 
 import numpy as np
 import pytest
 import torch
+import transformers
 
 from sightloop.core.classes import class_members
 from sightloop.core.errors import InputError
@@ -13,6 +15,7 @@ from sightloop.core.pictures import resize
 from sightloop.core.types import Frame
 from sightloop.models.bases import hub
 from sightloop.models.bases.base import open_base
+from sightloop.models.bases.huggingface_network import build_network
 from sightloop.models.compute import CPU
 from sightloop.stream.simulated import SimulatedCamera
 from tests.tiny import d_fine, detr, rt_detr, save_huggingface
@@ -41,6 +44,24 @@ def test_scores_match_transformers(saved, monkeypatch, tmp_path):
 
     assert np.sort(found.scores[found.classes == 1]) == pytest.approx(np.sort(vehicle), abs=0.02 * slack(model))
     assert 128 < found.boxes.max() <= 1280
+
+
+def test_a_padding_processor_and_fixed_anchors_give_transformers_own_boxes(tmp_path):
+    def family():
+        config, _ = rt_detr()
+        config.anchor_image_size = [96, 128]
+        sizes = {"size": {"max_height": 96, "max_width": 128}, "pad_size": {"height": 96, "width": 128}}
+        return config, transformers.RTDetrImageProcessor(do_pad=True, **sizes)
+
+    folder, model, processor = save_huggingface(family, tmp_path)
+    image = resize(SimulatedCamera().frame(0).image, (128, 72))
+    network, size = build_network(folder, Fraction(16, 9), 1)
+    larger, larger_size = build_network(folder, Fraction(16, 9), 1.5)
+    with torch.no_grad():
+        expected = model(**processor(images=image, return_tensors="pt")).pred_boxes[0] * torch.tensor([128, 96] * 2)
+        _, placed = network(torch.tensor(image).permute(2, 0, 1)[None].float())
+        assert larger(torch.zeros(1, 3, *larger_size[::-1]))[1].isfinite().all()
+    assert torch.allclose((placed[0] * torch.tensor(size * 2)).sort(0).values, expected.sort(0).values, atol=0.1)
 
 
 def test_classes_go_by_name():
