@@ -14,7 +14,7 @@ from sightloop.core.boxes import as_boxes, iou, rescale
 from sightloop.core.coco import coco_json
 from sightloop.core.deployment import THRESHOLD
 from sightloop.core.errors import InputError, SightloopError
-from sightloop.core.pictures import decompress, resize, size_of
+from sightloop.core.pictures import compress, decompress, resize, size_of
 from sightloop.core.types import Checkpoint, Frame, Region, Size
 from sightloop.models.bases.base import open_trainable
 from sightloop.models.specialist.detector import Specialist
@@ -64,7 +64,7 @@ def _onnx(folder: Path, run: Run, camera: Camera, version: int, checkpoint: Chec
     buffer = ReplayBuffer(run, camera)
     if not (background := stored_background(run, camera)):
         raise InputError("the camera's background has been erased; watch or replay it for a little first")
-    write_onnx(checkpoint, background.image, folder / "model.onnx")
+    write_onnx(checkpoint, background.image, folder / "model.onnx", folder / "two-inputs.onnx")
     place = view.find_view(background.thumbnail, checkpoint.views)
     thresholds = [THRESHOLD] * len(run.classes)
     for swap in History(run, camera).swaps():
@@ -72,6 +72,7 @@ def _onnx(folder: Path, run: Run, camera: Camera, version: int, checkpoint: Chec
             if policy.version == version and place is not None and set(policy.shares) == {1}:  # It served alone.
                 thresholds = [each.threshold for each in policy.views[place]]
     width, height = checkpoint.settings["size"]
+    (folder / "background.jpg").write_bytes(compress(resize(background.image, (width, height)), 98))
     about = {"version": version, "width": width, "height": height, "classes": run.classes, "thresholds": thresholds}
     (folder / "model.json").write_text(json.dumps(about, indent=2))
     batches = buffer.read([entry for entry in buffer.entries() if entry.objects][-1:])

@@ -20,6 +20,7 @@ from sightloop.core.errors import InputError
 from sightloop.core.types import Checkpoint
 from sightloop.core.verdict import Outcome, Verdict
 from sightloop.evaluation.labels import read_labels
+from sightloop.models.runtimes.openvino_import import ov
 from sightloop.storage.buffer import ReplayBuffer, expire
 from sightloop.storage.history import History
 from sightloop.storage.run import Run
@@ -106,6 +107,10 @@ def test_plain_onnxruntime_finds_what_we_do(taught, tmp_path):
         assert (scores > 0.6).sum() <= len(ours)
     assert len(agreed) > 20
     assert np.mean(agreed) > 0.95
+    background = cv2.imread(tmp_path / "out" / "background.jpg", cv2.IMREAD_COLOR_RGB)
+    inputs = {"image": cv2.resize(image, (about["width"], about["height"])), "background": background}
+    compiled = ov.compile_model(tmp_path / "out" / "two-inputs.onnx", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    assert compiled(inputs)["scores"][:3] == pytest.approx(scores[:3], abs=0.05)
     assert b"sightloop/" not in (tmp_path / "out" / "model.onnx").read_bytes()
 
 

@@ -43,7 +43,8 @@ class _Whole(torch.nn.Module):
         return boxes[order], scores, classes[order]
 
 
-def write_onnx(checkpoint: Checkpoint, background: np.ndarray, path: Path) -> None:
+def write_onnx(checkpoint: Checkpoint, background: np.ndarray, path: Path, two_inputs_path: Path) -> None:
+    """At `path` the background is an optional input. OpenVINO drops those, so in the other file it is required."""
     import onnx
 
     background = resize(background, tuple(checkpoint.settings["size"]))
@@ -60,8 +61,9 @@ def write_onnx(checkpoint: Checkpoint, background: np.ndarray, path: Path) -> No
         )
     assert program
     model = program.model_proto
-    # An input that is also an initialiser has that as its default.
-    model.graph.initializer.append(onnx.numpy_helper.from_array(background, "background"))
     for node in model.graph.node:  # These hold paths of this machine.
         del node.metadata_props[:]
+    onnx.save(model, two_inputs_path)
+    # An input that is also an initialiser has that as its default.
+    model.graph.initializer.append(onnx.numpy_helper.from_array(background, "background"))
     onnx.save(model, path)
