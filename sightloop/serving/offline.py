@@ -1,6 +1,7 @@
 """Predictors for recordings or a program's frames, as `watch` would have them, with no change to the run."""
 
 import functools
+import logging
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from sightloop.models.compute import CPU, Compute
 from sightloop.models.detector import Detector
 from sightloop.models.devices import choose_devices
 from sightloop.models.trained import CHEAP, load_detector
+from sightloop.serving import view
 from sightloop.serving.background import Background, stored_background
 from sightloop.serving.inference import LoadedVersion
 from sightloop.serving.loading import load_versions, wanted_policies
@@ -27,7 +29,9 @@ from sightloop.serving.predictor import Predictor
 from sightloop.storage.controls import read_corrections
 from sightloop.storage.run import Run, read_manifest
 from sightloop.storage.versions import ModelStore
-from sightloop.stream.recording import Recording
+from sightloop.stream.recording import BadRecording, Recording
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +90,7 @@ class OfflinePredictors:
         return self._folder and self._folder.absolute(), self._tier, self.classes, cameras
 
     def predictor_for(self, recording: Recording | None) -> Predictor:
-        """That of the camera whose view the recording opens on, or else of the first. It reports `classes`."""
+        """That of the camera whose view the recording opens on. It reports `classes`."""
         predictor = Predictor(self._base, self._tier, {})
         if camera := self._camera_for(recording):
             if camera not in self._versions:
@@ -101,12 +105,22 @@ class OfflinePredictors:
         return predictor
 
     def _camera_for(self, recording: Recording | None) -> _StoredCamera | None:
-        if recording and len(self._cameras) > 1:
-            first = next(iter(recording))
-            for camera in self._cameras:
-                if camera.background and camera.background.fits(first.image):
+        if not recording or len(self._cameras) < 2:
+            return next(iter(self._cameras), None)
+        image = next(iter(recording)).image
+        for camera in self._cameras:
+            if camera.background and camera.background.fits(image):
+                return camera
+        # A camera's stored background is only its latest, while its versions know the day and the night.
+        for camera in self._cameras:
+            for checkpoint in camera.store.latest_of_each().values():
+                if view.find_view(view.thumbnail(image), checkpoint.views) is not None:
                     return camera
-        return next(iter(self._cameras), None)
+        unknown = f"{recording.path} shows no view that one of the run's cameras has learned"
+        if any(camera.corrections for camera in self._cameras):
+            raise BadRecording(f"{unknown}: say with --camera whose masks and corrections apply")
+        _log.warning(f"{unknown}, so the base serves")
+        return None
 
     @functools.cached_property
     def _compute(self) -> Compute:
