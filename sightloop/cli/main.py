@@ -1,5 +1,6 @@
 """The commands and their options. Each imports its work only when called, so that `--help` is quick."""
 
+import platform
 import signal
 import sqlite3
 import sys
@@ -19,6 +20,7 @@ from sightloop.cli.options import (
     Dashboard,
     Device,
     Duration,
+    Effort,
     HeldOut,
     Json,
     KeyFile,
@@ -74,6 +76,7 @@ def watch(
     camera: CameraName = None,
     config: Config = None,
     method: Method = None,
+    effort: Effort = None,
     base: BaseName = None,
     scout: Annotated[
         str | None, Option(help="A quick generic detector that serves meanwhile: a hub id, a folder, a file, or `off`.")
@@ -99,6 +102,7 @@ def watch(
         config,
         classes=classes,
         method=method,
+        effort=effort,
         base=base,
         device=device,
         source=source,
@@ -124,6 +128,7 @@ def replay(
     camera: CameraName = None,
     config: Config = None,
     method: Method = None,
+    effort: Effort = None,
     base: BaseName = None,
     device: Device = None,
     source: Source = None,
@@ -138,7 +143,15 @@ def replay(
     from sightloop.service.request import Request
 
     settings = load_settings(
-        config, classes=classes, method=method, base=base, device=device, source=source, dashboard=dashboard, ray=ray
+        config,
+        classes=classes,
+        method=method,
+        effort=effort,
+        base=base,
+        device=device,
+        source=source,
+        dashboard=dashboard,
+        ray=ray,
     )
     # A replay's answers go nowhere, so no trained model need be run for them.
     request = Request(run, settings, False, videos or (), camera, heldout, labels, Tier.BASE, seed)
@@ -198,6 +211,7 @@ def compare(
     labels: Annotated[str, Option(metavar="FILE", help="The held-out clip's labels, in any format that `eval` takes.")],
     output: Annotated[Path, Option(metavar="DIR", help="For the results, and for what resuming needs.")],
     method: Method = None,
+    effort: Effort = None,
     schemes: Annotated[str, Option(help="Label schemes, with commas between, such as det,hp,hp-cons.")] = "mined",
     seeds: Annotated[int, Option(min=1, max=100, help="How many times to train each.")] = 3,
     classes: Classes = None,
@@ -212,7 +226,9 @@ def compare(
     from sightloop.cli.compare import run_comparison
     from sightloop.config import load_settings
 
-    settings = load_settings(config, classes=classes, method=method, base=base, device=device, source=source)
+    settings = load_settings(
+        config, classes=classes, method=method, effort=effort, base=base, device=device, source=source
+    )
     raise typer.Exit(run_comparison(videos, heldout, labels, output, settings, schemes, seeds, as_json))
 
 
@@ -240,6 +256,8 @@ app.add_typer(remote.app)
 
 
 def main() -> None:
+    if platform.system() != "Linux":
+        sys.exit("sightloop: this needs Linux. Elsewhere, run it in a container or a virtual machine")
     # Set even for SIGINT, which a shell's background jobs inherit as ignored.
     for stop in signal.SIGINT, signal.SIGTERM:
         signal.signal(stop, signal.default_int_handler)

@@ -25,6 +25,7 @@ Labels = Annotated[
 Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in YAML. Options override them.")]
 Method = Annotated[str | None, Option(help="What to train: specialist, finetune or manifold, with commas between.")]
 BaseName = Annotated[str | None, Option("--base", help="The generic detector: a hub id, a folder or a file.")]
+Effort = Annotated[float | None, Option(help="Scales the training steps of every round. By default 1.")]
 Device = Annotated[str | None, Option(help="auto, cpu, cuda, or cuda:N for one GPU. By default auto.")]
 Source = Annotated[str | None, Option(metavar="LABELS.json", help="Labelled images, for finetune and manifold.")]
 TierName = Annotated[Tier, Option("--tier", help="The trade of cost against accuracy.")]

@@ -12,6 +12,7 @@ from sightloop.cli.options import (
     Config,
     Dashboard,
     Device,
+    Effort,
     KeyFile,
     Method,
     RunFolder,
@@ -45,6 +46,7 @@ def teach(
     classes: Classes = None,
     config: Config = None,
     method: Method = None,
+    effort: Effort = None,
     base: BaseName = None,
     device: Device = None,
     verbose: Verbose = False,
@@ -55,5 +57,5 @@ def teach(
     from sightloop.cli.learn import run_teacher
     from sightloop.config import load_settings
 
-    options = {"keys": keys, "classes": classes, "method": method, "base": base, "source": source}
+    options = {"keys": keys, "classes": classes, "method": method, "effort": effort, "base": base, "source": source}
     run_teacher(run, load_settings(config, device=device, dashboard=dashboard, **options), listen)

@@ -21,6 +21,7 @@ class YamlFile:
 
     def __init__(self, path: Path) -> None:
         self._path, self._lines = path, dict[tuple[str | int, ...], int]()
+        self._merged_pairs = 0
         try:
             with path.open("rb") as file:
                 content = file.read(_MOST_BYTES + 1)
@@ -46,20 +47,38 @@ class YamlFile:
 
     def _value(self, node: yaml.Node, keys: tuple[str | int, ...]) -> Any:
         self._lines.setdefault(keys, node.start_mark.line + 1)
-        if len(keys) > _DEEPEST or len(self._lines) > _MOST_VALUES:
-            raise InputError(f"{self._path} passes the limit of {_DEEPEST} levels or of {_MOST_VALUES} values")
+        self._check_size(len(keys), len(self._lines))
         if isinstance(node, yaml.SequenceNode):
             return [self._value(item, (*keys, position)) for position, item in enumerate(node.value)]
         if isinstance(node, yaml.ScalarNode):
             return Template.pattern.sub(lambda match: self._filled(match, keys), node.value)
-        values = {}
-        for key, item in node.value:
-            name = key.value if isinstance(key, yaml.ScalarNode) else "?"
+        values: dict[str, Any] = {}
+        for key, item in self._merged(node, keys):
+            name = _name(key)
             if (*keys, name) in self._lines:
                 raise InputError(f"{self._path}, line {key.start_mark.line + 1}: {name} is given twice")
             self._lines[*keys, name] = key.start_mark.line + 1
             values[name] = self._value(item, (*keys, name))
         return {name: value for name, value in values.items() if value != ""}
+
+    def _merged(self, node: yaml.Node, keys: Sequence[str | int], depth: int = 0) -> list[tuple[yaml.Node, yaml.Node]]:
+        """A mapping's pairs, and then those that `<<` brings in under names that it lacks."""
+        if not isinstance(node, yaml.MappingNode):
+            raise InputError(f"{self.where(keys)}: << takes settings, or a list of them")
+        self._check_size(depth, self._merged_pairs)
+        pairs = [(key, item) for key, item in node.value if key.value != "<<"]
+        names = {_name(key) for key, _ in pairs}
+        for item in [item for key, item in node.value if key.value == "<<"]:
+            for source in item.value if isinstance(item, yaml.SequenceNode) else [item]:
+                brought = self._merged(source, keys, depth + 1)
+                self._merged_pairs += 1 + len(brought)
+                pairs += [pair for pair in brought if _name(pair[0]) not in names]
+                names.update(_name(key) for key, _ in brought)
+        return pairs
+
+    def _check_size(self, depth: int, values: int) -> None:
+        if depth > _DEEPEST or values > _MOST_VALUES:
+            raise InputError(f"{self._path} passes the limit of {_DEEPEST} levels or of {_MOST_VALUES} values")
 
     def _filled(self, match: Any, keys: Sequence[str | int]) -> str:
         if not match["braced"]:
@@ -67,3 +86,7 @@ class YamlFile:
         if match["braced"] not in os.environ:
             raise InputError(f"{self.where(keys)}: {match[0]} is not set in the environment")
         return os.environ[match["braced"]]
+
+
+def _name(key: yaml.Node) -> str:
+    return key.value if isinstance(key, yaml.ScalarNode) else "?"

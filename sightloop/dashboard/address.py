@@ -48,7 +48,8 @@ def _listen(wanted: str) -> socket.socket:
         raise InputError(f"the dashboard's address must be a port, HOST:PORT or off, not {wanted}")
     host = host.strip("[]") or "127.0.0.1"
     try:
-        return socket.create_server((host, int(port)), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, int(port)), family=family, dualstack_ipv6=host == "::")
     except OSError as error:
         raise InputError(
             f"the dashboard can't listen on {wanted}: {(error.strerror or '').partition(' (')[0]}"

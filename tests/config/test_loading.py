@@ -27,6 +27,13 @@ def test_a_password_stays_as_typed(tmp_path, password, encoding):
     assert password not in repr(loaded.cameras)
 
 
+def test_cameras_can_share_settings_through_a_merge_key(tmp_path):
+    text = "cameras:\n- &first {source: a, user: me, password: s3cret}\n- {<<: *first, source: b}"
+    text += "\n- {<<: [{user: you}, *first], source: c}"
+    cameras = [(each.source, each.user, each.password) for each in settings(tmp_path, text).cameras]
+    assert cameras == [("a", "me", "s3cret"), ("b", "me", "s3cret"), ("c", "you", "s3cret")]
+
+
 def test_options_override_the_file(tmp_path):
     loaded = settings(tmp_path, "classes: [car]\neffort: 2", classes="dog", base=None)
     assert (loaded.classes, loaded.effort) == ("dog", 2)
@@ -42,6 +49,8 @@ def test_options_override_the_file(tmp_path):
         ("base: ${NOT_SET_ANYWHERE}", "not set in the environment"),
         ("method: specialist, finetuen", "method: Input should be 'specialist', 'finetune' or 'manifold'"),
         ("effort: -1", "greater than 0"),
+        ("mqtt: &self {<<: *self}", "passes the limit"),
+        ("mqtt: {<<: s3cret}", "<< takes settings"),
         ("- s3cret", "name: value"),
         ("effort: 1\ncameras:\n- source: x\n\n  mask: []", "line 5: cameras.0.mask is not a setting.*'masks'"),
         ("mqtt:\n  hots: x", "line 2: mqtt.hots is not a setting.*'host'"),
