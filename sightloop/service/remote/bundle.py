@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from sightloop.config import Settings
 from sightloop.core.deployment import Deployment
+from sightloop.core.types import Checkpoint
 from sightloop.core.verdict import Verdict
 from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.checkpoints import DamagedCheckpoint, read_checkpoint
@@ -60,8 +61,7 @@ def unpack(run: Run, camera: Camera, bundle: ModelBundle, settings: Settings, ob
         if not number:
             number = log.add_imported(version, checkpoint.method, bundle.verdict)
             new_rounds.append(number)
-            # It has seen nothing of this run's buffer.
-            store.save(number, replace(checkpoint, settings={**checkpoint.settings, "trained_until": 0}))
+            store.save(number, _adopted(checkpoint, run))
         numbers[version] = number
 
     best, fast = bundle.deployment.best, bundle.deployment.fast
@@ -77,6 +77,14 @@ def unpack(run: Run, camera: Camera, bundle: ModelBundle, settings: Settings, ob
     if deployment != history.serving() and not is_pinned:
         history.record(deployment, verdict)
     store.prune([swap.deployment for swap in history.swaps()], settings)
+
+
+def _adopted(checkpoint: Checkpoint, run: Run) -> Checkpoint:
+    """It has seen nothing of this run's buffer, and a fine-tuned one must find its base where this machine has it."""
+    settings = {**checkpoint.settings, "trained_until": 0}
+    if checkpoint.method == "finetune":
+        settings["base"] = run.base
+    return replace(checkpoint, settings=settings)
 
 
 def _renumbered(verdict: Verdict, numbers: dict[int, int]) -> Verdict:

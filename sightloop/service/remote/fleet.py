@@ -38,7 +38,7 @@ class _Group:
 
 
 def lead(context: Context) -> None:
-    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO="1")
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     import ray
 
     plan, needs = context.plan, context.plan.settings.ray
@@ -90,6 +90,8 @@ class _Fleet:
             own = plan.settings.model_copy(
                 update={"cameras": (), "ray": None, "mqtt": None, "publish": None, "token": None}
             )
+            if not plan.settings.ray.gpus:  # Ray hides none of a node's GPUs from an actor that asks for none.
+                own = own.model_copy(update={"device": "cpu"})
             threads = max(int(plan.settings.ray.cpus) // (2 if plan.live else 1), 1)
             part = replace(plan, feeds=group.feeds, settings=own, heldout=None, output=None, threads=threads)
             part = replace(part, learner_threads=max(int(plan.settings.ray.cpus), 1))

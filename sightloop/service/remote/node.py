@@ -1,12 +1,14 @@
 """Some of a fleet's cameras on one node: the usual supervisor and workers, on a run of their own that stays there."""
 
-import os
 import shutil
 import tempfile
 import threading
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from filelock import AcquireReturnProxy, FileLock
 
 from sightloop.core.corrections import Controls
 from sightloop.models.devices import choose_devices
@@ -24,6 +26,7 @@ from sightloop.storage.versions import ModelStore
 from sightloop.stream.changes import announce_change
 from sightloop.stream.transport import Inbox
 
+_SCRATCH_PREFIX = "sightloop-node-"
 Places = dict[str, int | None]
 """By a recording's fingerprint, its first frame that hasn't been learned, or None if there is none."""
 
@@ -54,9 +57,23 @@ class NodeReport:
     failed: bool = False
 
 
+def _new_scratch_folder() -> Path:
+    """It first deletes those of nodes that were killed outright, since they hold pictures."""
+    for folder in Path(tempfile.gettempdir()).glob(f"{_SCRATCH_PREFIX}*/run"):
+        with suppress(OSError), _hold(folder.parent):  # Another user's, or one that is in use.
+            shutil.rmtree(folder.parent)
+    return Path(tempfile.mkdtemp(prefix=_SCRATCH_PREFIX))
+
+
+def _hold(scratch: Path) -> AcquireReturnProxy:
+    """Raises `filelock.Timeout` if a living node has that folder."""
+    return FileLock(scratch / "node.lock").acquire(blocking=False)
+
+
 class FleetNode:
     def __init__(self, plan: Plan, manifest: Manifest, hog: bytes | None, updates: dict[int, CameraUpdate]) -> None:
-        self._scratch = Path(tempfile.mkdtemp(prefix="sightloop-"))
+        self._scratch = _new_scratch_folder()
+        self._held = _hold(self._scratch)
         folder, listener = self._scratch / "run", f"ipc://{self._scratch}/results"
         with own_run(folder, manifest.base, manifest.classes, manifest.labelling) as run, run.transaction():
             for feed in plan.feeds:
@@ -121,7 +138,7 @@ class FleetNode:
             # Ray shows this process only the GPUs that it was given, numbered from 0.
             asked = "cpu" if self._plan.settings.device == "cpu" else "auto"
             devices = choose_devices(asked, len(self._plan.feeds), for_workers=True)
-            if devices.fell_back and os.environ.get("CUDA_VISIBLE_DEVICES") != "":
+            if devices.fell_back:
                 self._complaints.append(devices.summary)
             with Run(self._plan.folder) as run:
                 supervisor = Supervisor(run, replace(self._plan, devices=devices), self._complaints.append)

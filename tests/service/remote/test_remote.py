@@ -1,15 +1,20 @@
 import shutil
+import tempfile
 from dataclasses import replace
 
 import msgspec
+import numpy as np
 import pytest
 
 from sightloop.adapter.mining.recorder import EpisodeRecorder
 from sightloop.config import Settings
 from sightloop.core.corrections import Controls
+from sightloop.core.deployment import Deployment, TierPolicy
 from sightloop.core.errors import InputError
+from sightloop.core.types import Checkpoint
 from sightloop.core.verdict import Outcome, TrialScores, Verdict
 from sightloop.owner.steering import steer
+from sightloop.service.remote import node
 from sightloop.service.remote.bundle import pack, unpack
 from sightloop.service.remote.downlink import SiteHandler
 from sightloop.service.remote.keys import make_keys, read_keys
@@ -96,3 +101,22 @@ def test_sites_can_be_added_and_the_wrong_file_is_named(tmp_path):
     assert list(read_keys(tmp_path / "teacher.json", teaching=True).peers) == ["a", "b"]
     with pytest.raises(InputError, match="a site's key file"):
         read_keys(first, teaching=True)
+
+
+def test_a_fine_tuned_version_finds_the_base_where_its_new_machine_has_it(run, camera, taught):
+    with Run(taught) as teacher:
+        own = teacher.camera(None)
+        ModelStore(teacher, own).save(9, Checkpoint("finetune", {"bias": np.ones(2)}, {"base": "/teacher/base"}))
+        History(teacher, own).record(Deployment(TierPolicy(9)), Verdict(Outcome.PROMOTED, 9))
+        unpack(run, camera, pack(teacher, own, 0), Settings())
+    assert ModelStore(run, camera).load(9).settings["base"] == run.base
+
+
+def test_a_node_deletes_what_a_dead_one_left_and_not_what_a_living_one_has(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    dead, living = node._new_scratch_folder(), node._new_scratch_folder()
+    for folder in dead, living:
+        (folder / "run").mkdir()
+    with node._hold(living):
+        node._new_scratch_folder()
+    assert (dead.exists(), living.exists()) == (False, True)
