@@ -1,6 +1,7 @@
 """Real RTSP cameras on loopback: a mediamtx, and threads that publish looped video to it at its own pace."""
 
 import contextlib
+import json
 import subprocess
 import tempfile
 import threading
@@ -14,29 +15,28 @@ from testbed.processes import free_port, is_listening, running, wait_for
 from testbed.videos import packets_for_ever
 
 PASSWORD = "pl@nted#s3cret"
-_SERVER = """
-logLevel: error
-rtspAddress: 127.0.0.1:{port}
-rtspTransports: [tcp]
-rtspAuthMethods: [digest]
-readTimeout: 60s
-rtmp: false
-hls: false
-webrtc: false
-srt: false
-authInternalUsers:
-- {{user: any, permissions: [{{action: publish}}]}}
-- {{user: cam, pass: "{password}", permissions: [{{action: read}}]}}
-paths: {{all_others: {{}}}}
-"""
+_SETTINGS = {
+    "logLevel": "error",
+    "rtspTransports": ["tcp"],
+    "rtspAuthMethods": ["digest"],
+    "readTimeout": "60s",
+    **dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False),
+    "authInternalUsers": [
+        {"user": "any", "permissions": [{"action": "publish"}]},
+        {"user": "cam", "pass": PASSWORD, "permissions": [{"action": "read"}]},
+    ],
+    "paths": {"all_others": {}},
+}
 
 
 @contextlib.contextmanager
-def rtsp_server():
-    """Yields its host and port."""
+def rtsp_server(**settings):
+    """Yields its host and port. `settings` are mediamtx's."""
     with tempfile.TemporaryDirectory() as folder:
         port = free_port()
-        Path(folder, "mediamtx.yml").write_text(_SERVER.format(port=port, password=PASSWORD))
+        Path(folder, "mediamtx.yml").write_text(
+            json.dumps({**_SETTINGS, "rtspAddress": f"127.0.0.1:{port}", **settings})
+        )
         with running(["mediamtx", "mediamtx.yml"], cwd=folder, stdout=subprocess.DEVNULL):
             wait_for(lambda: is_listening(port), 30)
             yield f"127.0.0.1:{port}"
@@ -45,7 +45,8 @@ def rtsp_server():
 class Camera:
     """Set `stalled` to keep its connection open but silent."""
 
-    def __init__(self, server, name):
+    def __init__(self, server, name, transport="tcp"):
+        self._transport = transport
         self.place, self.url = f"{server}/{name}", f"rtsp://cam:{quote(PASSWORD)}@{server}/{name}"
         self.stalled, self._stop, self._thread = False, threading.Event(), None
 
@@ -66,7 +67,7 @@ class Camera:
         self.stop()
 
     def _publish(self, video):
-        options = {"rtsp_transport": "tcp"}
+        options = {"rtsp_transport": self._transport}
         with av.open(video) as model, av.open(f"rtsp://{self.place}", "w", "rtsp", options) as container:
             stream, start = container.add_stream_from_template(model.streams.video[0]), time.monotonic()
             for due, packet in packets_for_ever(video):

@@ -1,5 +1,6 @@
 """The commands that steer a run, running or not, as the dashboard does. Each imports its work only when called."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -11,7 +12,7 @@ from typer import Argument, Option
 
 from sightloop.cli.options import CameraName, Json, RunFolder
 from sightloop.cli.terminal import results
-from sightloop.core.errors import SightloopError
+from sightloop.core.errors import InputError, SightloopError
 from sightloop.storage.run import Camera, Run
 
 app = typer.Typer()
@@ -114,6 +115,23 @@ def erase(
         if not erase_pictures(opened, chosen, clips):
             raise SightloopError("erased, but another process kept copies in the records' log; run this again")
         results.print(f"{chosen.name}: its buffered pictures{' and held-out clips' if clips else ''} are erased")
+
+
+@app.command()
+def trust(
+    place: Annotated[str, Argument(metavar="HOST:PORT")],
+    fingerprint: Annotated[str, Argument(help="The certificate's SHA-256.")],
+    run: RunFolder,
+) -> None:
+    """Accept a camera's new certificate. The message that refused it has the whole command."""
+    from sightloop.storage.certificates import trust_certificate
+
+    digits = fingerprint.replace(":", "").lower()
+    if not re.fullmatch(r"[0-9a-f]{64}", digits) or not re.fullmatch(r"[^/]+:\d+", place):
+        raise InputError("give the camera's HOST:PORT, and the 64 hexadecimal digits of its certificate's SHA-256")
+    with Run(run, changing=True) as opened:
+        trust_certificate(opened, place.lower(), digits)
+    results.print(f"{place} is trusted with that certificate, and no other")
 
 
 class Export(StrEnum):

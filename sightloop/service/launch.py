@@ -18,7 +18,7 @@ from sightloop.models.devices import Devices, choose_devices
 from sightloop.models.scout import choose_scout
 from sightloop.service.plan import Feed, HeldOutFiles, Plan
 from sightloop.service.remote.keys import read_keys
-from sightloop.service.request import Request, check_held_out, choose_cameras, shown, sources_of
+from sightloop.service.request import Request, check_held_out, choose_cameras, identity_of, sources_of
 from sightloop.storage.buffer import expire
 from sightloop.storage.controls import change_controls
 from sightloop.storage.history import History
@@ -56,7 +56,8 @@ def launch(request: Request, say: Callable[[str], None]) -> Iterator[tuple[Run, 
         if request.output:
             request.output.touch()
         with run.transaction():
-            cameras = choose_cameras(run, names, [shown(source) if request.live else None for source in sources])
+            identities = [identity_of(source) if request.live else None for source in sources]
+            cameras = choose_cameras(run, names, identities)
             for camera, configured in zip(cameras, _configured(request, cameras), strict=True):
                 _set_up(run, camera, configured)
             scored = run.camera(request.camera) if request.camera else cameras[0]

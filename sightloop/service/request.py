@@ -10,6 +10,7 @@ from sightloop.config import CameraSettings, Settings
 from sightloop.core.errors import InputError
 from sightloop.core.tiers import Tier
 from sightloop.storage.run import Camera, Run
+from sightloop.stream.address import Address
 from sightloop.stream.recording import Recording, find_recordings
 from sightloop.stream.source import Source, parse_source
 
@@ -68,7 +69,10 @@ def check_held_out(clip: Recording, sources: Sequence[Source]) -> None:
         raise InputError(f"{clip.path} is both the held-out clip and something to learn from; keep it apart")
 
 
-def shown(source: Source) -> str:
+def identity_of(source: Source) -> str:
+    """What a run knows it again by."""
+    if isinstance(source, Address):
+        return source.identity
     if not isinstance(source, list):
         return str(source)
     return os.fsencode(os.path.commonpath([path.absolute() for path in source])).decode(errors="replace")
@@ -76,7 +80,7 @@ def shown(source: Source) -> str:
 
 def choose_cameras(run: Run, names: Sequence[str | None], sources: Sequence[str | None]) -> list[Camera]:
     """One camera for each source: by its name, else by its source, else the run's only one, else a new one."""
-    known = run.cameras()
+    known, sources = run.cameras(), [source and run.with_hashed_path(source) for source in sources]
     chosen = list(names)
     for position, source in enumerate(sources):
         if source and not names[position]:

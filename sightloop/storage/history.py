@@ -45,6 +45,14 @@ class History:
         swaps = self.swaps(most=1)
         return swaps[-1].id if len(swaps) > 1 else 0
 
+    def teachers_swap(self) -> int:
+        """At a site: the id, in its teacher's history, of the latest swap that has come from there. 0 if none has."""
+        query = "SELECT coalesce(max(swap), 0) FROM teacher_swaps WHERE camera = ?"
+        return self._run.db.execute(query, (self._camera,)).fetchone()[0]
+
+    def record_teachers_swap(self, id: int) -> None:
+        self._run.db.execute("REPLACE INTO teacher_swaps VALUES (?, ?)", (self._camera, id))
+
     def begin(self) -> None:
         """With the base, unless it has begun."""
         if not self.swaps(most=1):

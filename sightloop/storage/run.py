@@ -1,5 +1,6 @@
 """The run folder: its format, its lock and its records."""
 
+import hmac
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from sightloop.core.errors import InputError
 from sightloop.core.files import write_atomically
+from sightloop.core.urls import without_path
 from sightloop.storage.schema import FORMAT, OLDEST_FORMAT, migration_from, temporary_migration_from
 
 HOG = "hog"
@@ -39,7 +41,7 @@ class Camera:
     id: int
     name: str
     source: str | None = None
-    """As shown, without secrets."""
+    """As shown: a URL has no login, and a hash in place of its path."""
 
     @property
     def site(self) -> str:
@@ -74,9 +76,7 @@ class Run:
             raise InputError(f"there is no run in {folder}")
         self.folder, self.classes = folder, manifest.classes
         self.base = str(folder.absolute() / HOG_FILE) if manifest.base == HOG else manifest.base
-        mode = "mode=rw" if os.access(folder, os.W_OK) else "immutable=1"
-        address = f"{(folder / 'records.sqlite').absolute().as_uri()}?{mode}"
-        self.db = sqlite3.connect(address, uri=True, timeout=60, isolation_level=None)
+        self.db = _connect(folder / "records.sqlite")
         # With a write-ahead log this survives any kill, and spares the disk a flush at every commit.
         self.db.execute("PRAGMA synchronous = NORMAL")
         # Pictures that are deleted must be gone, and not lie in free pages or in a long log.
@@ -85,7 +85,14 @@ class Run:
             self.db.executescript(temporary_migration_from(manifest.format))
         elif manifest.format < FORMAT:
             self.db.executescript(f"BEGIN IMMEDIATE; {migration_from(manifest.format)} COMMIT")
+            self._hash_stored_paths()
             write_atomically(folder / "run.json", msgspec.json.encode(msgspec.structs.replace(manifest, format=FORMAT)))
+
+    def _hash_stored_paths(self) -> None:
+        """Formats before 5 stored them."""
+        for id, source in self.db.execute("SELECT id, source FROM cameras WHERE source IS NOT NULL").fetchall():
+            self.db.execute("UPDATE cameras SET source = ? WHERE id = ?", (self.with_hashed_path(source), id))
+        self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def __enter__(self) -> Self:
         return self
@@ -111,6 +118,15 @@ class Run:
     def record_seconds(self, seconds: float) -> None:
         self.db.execute("REPLACE INTO clock VALUES (0, max(?, ?))", (seconds, self.seconds))
 
+    def salted_hash(self, text: str) -> str:
+        """Eight characters, which differ from run to run."""
+        (salt,) = self.db.execute("SELECT content FROM salt").fetchone()
+        return hmac.new(salt, text.encode(), "sha256").hexdigest()[:8]
+
+    def with_hashed_path(self, source: str) -> str:
+        place = without_path(source)
+        return source if place == source else f"{place}#{self.salted_hash(source)}"
+
     def folder_of(self, kind: Literal["models", "clips"], camera: Camera) -> Path:
         return self.folder / kind / str(camera.id)
 
@@ -120,7 +136,7 @@ class Run:
         return sorted(int(path.stem) for path in paths if path.stem.isdecimal())
 
     def cameras(self) -> list[Camera]:
-        return [Camera(*row) for row in self.db.execute("SELECT id, name, source FROM cameras ORDER BY id")]
+        return [_camera(*row) for row in self.db.execute("SELECT id, name, source FROM cameras ORDER BY id")]
 
     def camera(self, name: str | None) -> Camera:
         """With no name, the only one."""
@@ -137,7 +153,7 @@ class Run:
         row = self.db.execute("SELECT id, name, source FROM cameras WHERE id = ?", (id,)).fetchone()
         if row is None:
             raise LookupError(f"the run has no camera {id}")
-        return Camera(*row)
+        return _camera(*row)
 
     def copy_camera(self, camera: Camera) -> None:
         """Adds another run's camera, with the id that it has there."""
@@ -150,6 +166,25 @@ class Run:
             (name, source),
         )
         return self.camera(name)
+
+
+def _camera(id: int, name: str, source: str | None) -> Camera:
+    """A run of an older format, which is being read as it is, still holds paths."""
+    return Camera(id, name, source and without_path(source))
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    """In a folder that can't be written to, SQLite reads a write-ahead log only if it is told how."""
+    if os.access(path.parent, os.W_OK):
+        mode = "mode=rw"
+    elif not Path(f"{path}-wal").exists():
+        mode = "immutable=1"
+    else:
+        mode = "mode=ro" if Path(f"{path}-shm").exists() else "mode=ro&vfs=unix-none"
+    connection = sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True, timeout=60, isolation_level=None)
+    if "unix-none" in mode:  # It then keeps the log's index in memory.
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+    return connection
 
 
 @contextmanager

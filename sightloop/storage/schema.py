@@ -65,6 +65,12 @@ CREATE INDEX IF NOT EXISTS estimates_by_camera ON estimates (camera);
 CREATE INDEX IF NOT EXISTS batches_by_camera ON batches (camera);
 CREATE INDEX IF NOT EXISTS places_by_camera ON places (camera, batch);
 """,
+    5: """
+CREATE TABLE IF NOT EXISTS certificates (place TEXT PRIMARY KEY, fingerprint TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS salt (id INTEGER PRIMARY KEY CHECK (id = 0), content BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS teacher_swaps (camera INTEGER PRIMARY KEY, swap INTEGER NOT NULL);
+INSERT OR IGNORE INTO salt VALUES (0, randomblob(32));
+""",
 }
 """A script may be run twice, since a kill can come between it and the change of `run.json`.
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from urllib.parse import quote, unquote, urlsplit
 
 from sightloop.core.errors import InputError
+from sightloop.core.urls import without_path
 
-SCHEMES = ("rtsp", "rtsps", "http", "https")
+SCHEMES = ("rtsp", "rtsps", "rtmp", "http", "https")
+_DEVICE = re.compile(r"/dev/(video\d+|v4l/.+)")
 
 _HARMLESS = re.compile(
     r"(cam|camera|channel|chn|fps|monitor|profile|resolution|src|stream|subtype)=[a-z\d.-]*", re.IGNORECASE
@@ -22,10 +24,20 @@ _HOW_TO_LOG_IN = (
 class Address:
     url: str = field(repr=False)
     """For opening the camera and nothing else."""
-    shown: str
+    identity: str = field(repr=False)
+    """It stays the same when the password changes. Its path may be a secret, so a run keeps only a hash of that."""
+
+    @property
+    def scheme(self) -> str:
+        return self.identity.partition(":")[0]
 
     def __str__(self) -> str:
-        return self.shown
+        return without_path(self.identity)
+
+
+def parse_device(name: str) -> Address | None:
+    """A USB camera, if that is what it names."""
+    return Address(name, f"usb:{name}") if _DEVICE.fullmatch(name) else None
 
 
 def is_url(text: str) -> bool:
@@ -36,6 +48,8 @@ def parse_address(text: str, user: str | None = None, password: str | None = Non
     """`user` and `password` are taken literally, and used if the URL has none. No error repeats the URL."""
     scheme, _, rest = text.strip().partition("://")
     scheme = scheme.lower()
+    if scheme == "srt":
+        raise InputError("PyAV's FFmpeg is built without SRT: have a relay such as MediaMTX offer the stream as RTSP")
     if scheme not in SCHEMES:
         raise InputError(f"a camera URL must start with {', '.join(name + '://' for name in SCHEMES)}")
     login, _, place = rest.rpartition("@")

@@ -12,6 +12,7 @@ from av.container import InputContainer
 from sightloop.core.errors import InputError, SightloopError
 from sightloop.core.files import files_under
 from sightloop.core.types import Frame, Size
+from sightloop.core.urls import without_path
 from sightloop.stream.address import is_url, without_secrets
 from sightloop.stream.decode import LIMITS, TOO_LARGE, Decoder, Wanted, is_too_large
 
@@ -48,7 +49,7 @@ def existing_path(name: str) -> Path:
     path = Path(name).expanduser()
     if not path.exists():
         # A URL with a mistyped scheme still holds its password.
-        raise InputError(f"no such file or folder: {without_secrets(name)}")
+        raise InputError(f"no such file or folder: {without_path(without_secrets(name))}")
     return path
 
 

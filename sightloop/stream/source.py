@@ -8,18 +8,21 @@ from pathlib import Path
 
 from sightloop.core.errors import SightloopError
 from sightloop.core.types import Frame
-from sightloop.stream.address import Address, is_url, parse_address
+from sightloop.stream.address import Address, is_url, parse_address, parse_device
 from sightloop.stream.camera import Link, read_camera
 from sightloop.stream.recording import Recording, find_recordings
 from sightloop.stream.simulated import SimulatedCamera
+from sightloop.stream.tls import check_against_run
 
 Source = Address | SimulatedCamera | list[Path]
 
 
 def parse_source(name: str, user: str | None = None, password: str | None = None) -> Source:
-    """A camera URL, `simulated:SEED`, a video or a folder."""
+    """A camera URL, a USB device, `simulated:SEED`, a video or a folder."""
     if is_url(name):
         return parse_address(name, user, password)
+    if device := parse_device(name):
+        return device
     kind, _, seed = name.partition(":")
     if kind == "simulated" and seed.isdecimal():
         return SimulatedCamera(int(seed))
@@ -31,17 +34,18 @@ def parse_source(name: str, user: str | None = None, password: str | None = None
 
 def read_live(
     source: Source,
+    folder: Path,
     fps: float | None,
     report: Callable[[Link], None],
     complain: Callable[[str], None],
     announce: Callable[[Recording], None] = lambda _: None,
 ) -> Iterator[Frame]:
-    """Frames as they happen: recordings play at their own pace. `complain` hears of each bad file.
+    """Frames as they happen: recordings play at their own pace. `folder` is the run's.
 
-    `announce` hears of each recording before its frames come.
+    `complain` hears of each bad file or certificate, and `announce` of each recording before its frames come.
     """
     if isinstance(source, Address):
-        return read_camera(source, report)
+        return read_camera(source, check_against_run(folder), report, complain)
     if isinstance(source, SimulatedCamera):
         # Starting from the clock, a resumed run meets new walkers.
         return _paced(map(source.frame, itertools.count(int(time.time() * 10))), report)

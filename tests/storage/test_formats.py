@@ -14,8 +14,10 @@ from sightloop.core.pictures import decompress
 from sightloop.models.bases.base import load_base
 from sightloop.models.trained import load_detector
 from sightloop.owner.status import camera_status
+from sightloop.service.request import choose_cameras
 from sightloop.serving.background import stored_background
 from sightloop.storage.buffer import ReplayBuffer
+from sightloop.storage.certificates import trusted_fingerprint
 from sightloop.storage.clips import labelled_clip
 from sightloop.storage.controls import read_corrections
 from sightloop.storage.episodes import EpisodeCounts, EpisodeStore
@@ -23,6 +25,7 @@ from sightloop.storage.history import History
 from sightloop.storage.run import Run, own_run
 from sightloop.storage.schema import FORMAT
 from sightloop.storage.versions import ModelStore
+from sightloop.stream.address import parse_address
 from sightloop.stream.simulated import SimulatedCamera
 from testbed.fakes import ap50
 from tests.conftest import FORMATS
@@ -89,6 +92,25 @@ def test_format_4_keeps_its_verdicts(tmp_path):
         outcomes = [swap.verdict.outcome for swap in History(run, run.camera(None)).swaps()]
         assert outcomes == ["unknown"] * 3 + ["chosen"] * 2
         assert camera_status(run, run.camera(None)).verdict == "not trained: too few objects have been seen"
+
+
+def test_a_stored_path_is_never_shown_and_is_replaced_by_a_hash_that_finds_its_camera_again(taught):
+    urls = [f"rtsps://camera.example:7441/{secret}?enableSrtp" for secret in ("s3cretA", "s3cretB")]
+    identities = [parse_address(url).identity for url in urls]
+    with closing(sqlite3.connect(taught / "records.sqlite")) as records, records:
+        records.executemany("INSERT INTO cameras (name, source) VALUES (?, ?)", zip("ab", identities, strict=True))
+    with Run(taught) as run:
+        assert run.camera("a").source == "rtsps://camera.example:7441"
+    with own_run(taught, "", []) as run:
+        cameras = choose_cameras(run, [None, None], identities[::-1])
+        assert not any(b"s3cret" in path.read_bytes() for path in taught.glob("records*"))
+    assert [camera.name for camera in cameras] == ["b", "a"]
+
+
+def test_format_5_keeps_its_certificate_and_its_salt(tmp_path):
+    with Run(shutil.copytree(FORMATS / "5", tmp_path / "run")) as run:
+        assert trusted_fingerprint(run, "camera.example:322") == "ab" * 32
+        assert run.camera(None).source == run.with_hashed_path("rtsps://camera.example/live")
 
 
 def test_format_2_keeps_what_its_owner_gave(taught):

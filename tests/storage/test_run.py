@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -48,3 +50,14 @@ def test_only_storage_speaks_sql():
         path.relative_to(package).parts[0] for path in package.rglob("*.py") if "db.execute" in path.read_text()
     }
     assert speakers == {"storage"}
+
+
+@pytest.mark.parametrize("suffixes", [("", "-wal"), ("", "-wal", "-shm")])
+def test_a_run_that_cant_be_written_to_is_read_with_its_log(run, tmp_path, monkeypatch, suffixes):
+    run.register("only in the log", None)
+    (copy := tmp_path / "copy").mkdir()
+    for name in "run.json", *(f"records.sqlite{suffix}" for suffix in suffixes):
+        shutil.copy(run.folder / name, copy)
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    with Run(copy) as opened:
+        assert opened.camera(None).name == "only in the log"

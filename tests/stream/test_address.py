@@ -10,7 +10,7 @@ from sightloop.stream.source import parse_source
 
 
 @pytest.mark.parametrize(
-    ("url", "shown"),
+    ("url", "identity"),
     [
         ("rtsp://me:s3cret@camera.example:554/live", "rtsp://camera.example:554/live"),
         (" RTSP://me:s3cret@[::1]/live\n", "rtsp://[::1]/live"),
@@ -20,9 +20,10 @@ from sightloop.stream.source import parse_source
         ("rtsp://camera.example/user=me_password=s3cret_channel=1", "rtsp://camera.example/user=me_password=***"),
     ],
 )
-def test_secrets_are_not_shown(url, shown):
+def test_secrets_are_not_shown(url, identity):
     address = parse_address(url)
-    assert str(address) == shown
+    assert address.identity == identity
+    assert str(address) == "/".join(identity.split("/")[:3])
     assert "s3cret" not in repr(address)
     assert "s3cret" in address.url
 
@@ -40,6 +41,7 @@ def test_an_ambiguous_url_is_refused_without_being_repeated(password):
         "rtsp:/me:s3cret@camera.example",
         "ftp://me:s3cret@camera.example",
         "rtsp://me:s3cret",
+        "rtsps:/camera.example:7441/s3cret",
         "me:s3cret@cam",
         "camera.example/v?user=me&pwd=s3cret",
     ],
@@ -56,4 +58,4 @@ def test_any_password_is_encoded_exactly_once(password):
     inside = parse_address(f"rtsp://me:{quote(password, safe='')}@camera.example/live")
     assert apart == inside
     assert unquote(urlsplit(apart.url).password) == password
-    assert apart.shown == "rtsp://camera.example/live"
+    assert apart.identity == "rtsp://camera.example/live"

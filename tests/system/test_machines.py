@@ -87,6 +87,9 @@ def test_a_site_learns_from_its_teacher_and_goes_on_while_the_link_is_cut(taught
         wait_for(lambda: keyframes(taught) > learned)
         assert not sightloop("pin", 0, "--run", taught).returncode
         wait_for(lambda: answers(output)[-1]["model"] == "base", 60)
+    with Run(taught) as teacher, Run(tmp_path / "site") as site:  # So a restarted site isn't sent that swap again.
+        latest = History(teacher, teacher.camera(None)).latest_change()
+        assert History(site, site.camera(None)).teachers_swap() == latest
     assert "is back" in log.read_text()
     assert answer("status", "--run", taught)["cameras"][1:] == []
     assert b"JFIF" not in link.passed

@@ -89,7 +89,8 @@ def test_a_wrong_password_gets_one_message(mediamtx, real_base, tmp_path):
         done = sightloop(*watch, "--dashboard", "off", "--scout", "off")
     device, *complaints = done.stderr.splitlines()
     assert device.startswith("Using ")
-    assert (done.returncode, complaints) == (2, [f"sightloop: wrong user name or password for rtsp://{server}/yard"])
+    assert done.returncode == 2
+    assert [each[:-8] for each in complaints] == [f"sightloop: wrong user name or password for rtsp://{server}#"]
 
 
 def test_a_scout_comes_to_serve_a_new_camera(real_base, shared, tmp_path):

@@ -18,6 +18,7 @@ from sightloop.storage.activity import Activity
 from sightloop.storage.checkpoints import DamagedCheckpoint
 from sightloop.storage.controls import read_controls
 from sightloop.storage.episodes import EpisodeStore
+from sightloop.storage.history import History
 from sightloop.storage.run import Camera, Run
 from sightloop.stream.changes import Changed
 from sightloop.stream.transport import Curve, Outbox
@@ -51,7 +52,7 @@ class _Link:
         assert settings.keys
         keys = read_keys(settings.keys, teaching=False)
         self._outbox = Outbox(f"tcp://{settings.teacher}", 1, Curve(keys.secret, [keys.peers[TEACHER]], MOST_DOWN))
-        self._context, self._known = context, dict[int, int]()
+        self._context = context
         self.trouble = ""
         self.unwanted: set[Camera] = set()
         """The cameras whose episodes the teacher doesn't take at present."""
@@ -85,7 +86,7 @@ class _Link:
     def _call(self, run: Run, camera: Camera, episode: Episode | None) -> bool:
         """True if the teacher takes this camera's episodes."""
         settings = self._context.plan.settings
-        call = Call(camera.name, self._known.get(camera.id, 0), read_controls(run, camera), episode)
+        call = Call(camera.name, History(run, camera).teachers_swap(), read_controls(run, camera), episode)
         envelope = Envelope(compatibility_key(run, settings), msgspec.Raw(msgspec.msgpack.encode(call)))
         reply: Reply | None = self._outbox.ask(envelope, Reply, _REPLY_SECONDS)
         trouble = reply.refusal if reply else "it can't be reached, or doesn't list this site's key"
@@ -93,7 +94,7 @@ class _Link:
             try:
                 with run.transaction():
                     unpack(run, camera, reply.bundle, settings)
-                self._known[camera.id] = reply.bundle.swap
+                    History(run, camera).record_teachers_swap(reply.bundle.swap)
                 self._context.report(Changed(camera.id))
             except DamagedCheckpoint as error:
                 trouble = str(error)

@@ -41,6 +41,7 @@ class _FreshFrames:
         self._arrived, self.link, self.heard_at = threading.Event(), Link("starting"), time.monotonic()
         frames = read_live(
             feed.source,
+            context.plan.folder,
             context.plan.settings.fps,
             self._hear,
             lambda text: context.complain(text, 1),
