@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
@@ -57,18 +57,18 @@ def read_mot(path: Path, classes: Sequence[str]) -> Labels:
     return Labels(dict(regions), sparse=True)
 
 
-def read_cvat(path: Path, classes: Sequence[str]) -> Labels:
-    """CVAT for images 1.1 or CVAT for video 1.1. Frames count from 0."""
+def read_cvat(path: Path, classes: Sequence[str], length: Callable[[], int]) -> Labels:
+    """CVAT for images 1.1 or CVAT for video 1.1. `length` gives the clip's."""
     matcher, regions, sizes = ClassMatcher(path, classes), defaultdict[int, list[Region]](list), {}
     try:
         # Expat refuses entities that multiply, and ElementTree fetches none.
         root = ElementTree.fromstring(read_label_bytes(path))
         if root.tag != "annotations":
             raise InputError(f"{path} is XML, but not CVAT's")
+        frames = _cvat_frames(root.findall("image"), path, length)
         for parent in (*root.findall("image"), *root.findall("track")):
             if parent.tag == "image":
-                named = frame_number(parent.get("name", "")) if parent.get("name", "").startswith("frame_") else None
-                frame = int(parent.attrib["id"]) if named is None else named
+                frame = frames[parent]
                 regions[frame], sizes[frame] = [], (int(parent.attrib["width"]), int(parent.attrib["height"]))
             for shape in parent:
                 if shape.tag in _CVAT_SHAPES and shape.get("outside") != "1":
@@ -128,6 +128,22 @@ def _yolo_box(row: list[float], where: str) -> Box:
     if not all(-_OVERSHOOT <= side <= 1 + _OVERSHOOT for side in box):
         raise InputError(f"{where} reaches outside the picture: YOLO's numbers are fractions of it, from 0 to 1")
     return max(box[0], 0), max(box[1], 0), min(box[2], 1), min(box[3], 1)
+
+
+def _cvat_frames(
+    images: list[ElementTree.Element], path: Path, length: Callable[[], int]
+) -> dict[ElementTree.Element, int]:
+    """An id is a picture's position in its task, which is its frame only if the task has every one from the start."""
+    names, ids = [image.get("name", "") for image in images], [int(image.attrib["id"]) for image in images]
+    numbers = [number for number in map(frame_number, names) if number is not None]
+    if not images or len(set(numbers)) < len(images):
+        return dict(zip(images, ids, strict=True))
+    offsets = {number - id for number, id in zip(numbers, ids, strict=True)}
+    is_named_as_frame = all(name.startswith("frame_") for name in names)
+    if offsets in ({0}, {1}) or (len(offsets) == 1 and not is_named_as_frame):
+        return dict(zip(images, ids, strict=True))
+    first = first_number(path, names, length)
+    return {image: number - first for image, number in zip(images, numbers, strict=True)}
 
 
 def _cvat_box(shape: ElementTree.Element) -> Box:

@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 from sightloop.core.errors import InputError
 
 _SAMPLED_BY_ROBOFLOW = re.compile(r"_(mp4|mov|avi|mkv|webm)-\d+_jpg\.rf\.", re.IGNORECASE)
-_NAMED_BY_CVAT = re.compile(r"frame_\d{6}(\.PNG|\.txt)?")
+_NAMED_BY_CVAT = re.compile(r"frame_\d{6}(\.PNG)?")
 
 
 def frame_number(file_name: str) -> int | None:

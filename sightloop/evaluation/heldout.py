@@ -85,6 +85,8 @@ class HeldOut:
         return self.score_answers({frame.index: detect(frame) for frame in ahead(self.frames())})
 
     def score_answers(self, answers: Mapping[int, Detections]) -> Score:
+        if missing := self._labels.regions.keys() - answers.keys():
+            raise InputError(f"{self._path} labels frame {min(missing)}, which {self.recording.path} lacks")
         truth = self._truth()
         precision = average_precision(truth, [answers[index] for index in sorted(self._labels.regions)], self._classes)
         figures = np.nanmean(precision.ap50), np.nanmean(precision.ap), *_interval(truth, precision.curves)

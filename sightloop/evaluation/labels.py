@@ -29,7 +29,7 @@ def read_labels(path: Path, classes: Sequence[str], frame_sizes: FrameSizes = li
     if start.startswith(b"PK\3\4"):
         return _from_archive(path, classes, frame_sizes)
     if first == b"<":
-        labels = read_cvat(path, classes)
+        labels = read_cvat(path, classes, lambda: len(frame_sizes()))
     elif first in (b"{", b"[") or path.suffix.lower() == ".json":
         labels = _from_coco(path, classes, frame_sizes)
     else:

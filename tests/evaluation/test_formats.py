@@ -137,6 +137,17 @@ def test_each_cvat_shape_becomes_the_upright_box_around_it(tmp_path, shape, box)
     assert read(tmp_path) == {0: [box]}
 
 
+@pytest.mark.parametrize(
+    ("names", "frames"),
+    [(["frame_0001.jpg", "frame_0002.jpg"], [0, 1]), (["0001.jpg", "0004.jpg", "0007.jpg"], [0, 3, 6])],
+)
+def test_pictures_that_were_uploaded_to_cvat_keep_their_frames(tmp_path, names, frames):
+    box = f'<box label="person" {corners((1, 2, 3, 4))}/>'
+    images = (f'<image id="{at}" name="{name}" width="200" height="100">{box}</image>' for at, name in enumerate(names))
+    (tmp_path / "labels").write_text(f"<annotations>{''.join(images)}</annotations>")
+    assert list(read(tmp_path)) == frames
+
+
 def test_pictures_that_ffmpeg_numbered_from_1_are_read_rightly_or_refused(tmp_path):
     yolo(tmp_path, {index + 1: boxes for index, boxes in BOXES.items()})
     assert read(tmp_path) == BOXES
