@@ -1,5 +1,7 @@
 """Fetching a camera's video over HTTP for FFmpeg, whose own client would accept any certificate and obey proxies."""
 
+import math
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
@@ -22,8 +24,11 @@ class _Body:
     def __init__(self, response: httpx2.Response) -> None:
         self.url, self.close = str(response.url), response.close
         self._chunks, self._unread = response.iter_bytes(), b""
+        self.deadline = math.inf
 
     def peek(self) -> bytes:
+        if time.monotonic() > self.deadline:
+            raise CameraDown(NO_VIDEO)
         with _plain_errors():
             self._unread = self._unread or next(self._chunks, b"")
         return self._unread
@@ -41,6 +46,7 @@ class HttpCamera:
         parsed = httpx2.URL(url)
         self._login = (parsed.username, parsed.password) if parsed.username else None
         self._url, self._auth = parsed.copy_with(userinfo=b""), httpx2.Auth()
+        self._open_seconds = open_seconds
         timeout = httpx2.Timeout(read_seconds, connect=open_seconds)
         self._client = httpx2.Client(
             verify=checking_context(check), trust_env=False, timeout=timeout, follow_redirects=True
@@ -57,17 +63,27 @@ class HttpCamera:
             if body.peek().startswith(_PLAYLIST):
                 arguments["options"] |= {"http_persistent": "0", "http_multiple": "0", "extension_picky": "0"}
                 arguments |= {"file": body.url, "format": "hls", "timeout": _PLAYLIST_SECONDS}
-                arguments["io_open"] = lambda url, *_: self._get(httpx2.URL(url))
+                arguments["io_open"] = self._get_part
+            # FFmpeg would go on probing a trickle of something that isn't video.
+            body.deadline = time.monotonic() + self._open_seconds
             with av.open(**arguments, mode="r") as container:
+                body.deadline = math.inf
                 yield container
 
-    def _get(self, url: httpx2.URL) -> _Body:
-        response = self._send(url)
+    def _get_part(self, url: str, _flags: int, options: dict[str, str]) -> _Body:
+        """A playlist may name its segments as ranges of one file."""
+        headers = {}
+        if "end_offset" in options:
+            headers["Range"] = f"bytes={options.get('offset', 0)}-{int(options['end_offset']) - 1}"
+        return self._get(httpx2.URL(url), headers)
+
+    def _get(self, url: httpx2.URL, headers: dict[str, str] | None = None) -> _Body:
+        response = self._send(url, headers)
         if response.status_code == 401 and self._login and self._is_own(response.url):
             response.close()
             offers_digest = "digest" in response.headers.get("www-authenticate", "").lower()
             self._auth = (httpx2.DigestAuth if offers_digest else httpx2.BasicAuth)(*self._login)
-            response = self._send(response.url)
+            response = self._send(response.url, headers)
         if response.is_success:
             return _Body(response)
         response.close()
@@ -75,10 +91,10 @@ class HttpCamera:
             raise WrongLogin
         raise CameraDown(NO_STREAM if response.status_code == 404 else f"it answers with status {response.status_code}")
 
-    def _send(self, url: httpx2.URL) -> httpx2.Response:
+    def _send(self, url: httpx2.URL, headers: dict[str, str] | None) -> httpx2.Response:
         auth = self._auth if self._is_own(url) else None
         with _plain_errors():
-            return self._client.send(self._client.build_request("GET", url), auth=auth, stream=True)
+            return self._client.send(self._client.build_request("GET", url, headers=headers), auth=auth, stream=True)
 
     def _is_own(self, url: httpx2.URL) -> bool:
         """A camera may send its plain address on to its own encrypted one."""

@@ -50,8 +50,10 @@ def checking_context(check: CertificateCheck) -> ssl.SSLContext:
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    # Many cameras have old ciphers and short keys, and the other choice is no encryption at all.
-    context.set_ciphers("DEFAULT:!aNULL:!eNULL:@SECLEVEL=1")
+    # Many cameras have old protocols and short keys, and the other choice is no encryption at all.
+    context.set_ciphers("DEFAULT:!aNULL:!eNULL:@SECLEVEL=0")
+    context.minimum_version = ssl.TLSVersion.MINIMUM_SUPPORTED
+    context.options |= ssl.OP_LEGACY_SERVER_CONNECT
     context.sslsocket_class = CheckedSocket
     return context
 
