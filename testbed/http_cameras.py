@@ -15,9 +15,10 @@ USER, PASSWORD = "me", "s3cret"
 CHALLENGE = 'Digest realm="camera", nonce="1234", algorithm=SHA-256, qop="auth"'
 
 
-def self_signed(openssl, path):
-    """A file with a new key and its certificate, for a name that isn't the server's."""
-    options = "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=camera.example"
+def self_signed(openssl, path, name="DNS:camera.example"):
+    """A file with a new key and its certificate."""
+    options = "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=test"
+    options += "-addext", f"subjectAltName={name}"
     subprocess.run([openssl, "req", *options, "-keyout", path, "-out", path], check=True, capture_output=True)
     return path
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, FilePath, model_validator
 
 DEFAULT_BASE = "facebook/detr-resnet-50"
 DEFAULT_SCOUT = "ustc-community/dfine-nano-coco"
@@ -56,10 +56,13 @@ class CameraSettings(_Section):
 
 class MqttSettings(_Section):
     host: str
-    port: int = Field(default=1883, gt=0, lt=65536)
+    port: int | None = Field(default=None, gt=0, lt=65536)
+    """By default 1883, or 8883 with TLS."""
     user: str | None = None
     password: str | None = Field(default=None, repr=False)
     tls: bool = False
+    ca_file: FilePath | None = None
+    """The authority that signed the broker's certificate, if this machine doesn't know it. It implies TLS."""
     prefix: str = Field(default="sightloop", pattern=r"^[\w-]+(/[\w-]+)*$")
 
 

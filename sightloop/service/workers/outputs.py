@@ -1,5 +1,6 @@
 """Hands the cameras' results to a file, to subscribers and to a broker. However slow those are, only this waits."""
 
+import socket
 from collections.abc import Callable
 
 import msgspec
@@ -40,5 +41,8 @@ def sinks_for(run: Run, plan: Plan) -> list[Sink]:
     if plan.settings.mqtt:
         from sightloop.outputs.mqtt import Mqtt
 
-        sinks.append(Mqtt(plan.settings.mqtt, [feed.camera.name for feed in plan.feeds], run.classes))
+        cameras = [feed.camera.name for feed in plan.feeds]
+        # A copy of the run, elsewhere on this machine or on another, is another run.
+        run_id = run.salted_hash(f"{socket.gethostname()} {run.folder.resolve()!a}")
+        sinks.append(Mqtt(plan.settings.mqtt, run_id, cameras, run.classes))
     return sinks
