@@ -1,7 +1,7 @@
 """One connection to a live camera of any kind, from opening it to its last frame."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from urllib.parse import urlsplit
@@ -42,7 +42,7 @@ class Connection:
         # Unix time, but safe from the clock being set back.
         self._epoch = time.time() - time.monotonic()
 
-    def frames(self, heard: Callable[[], object]) -> Iterator[Frame]:
+    def frames(self, heard: Callable[[], object]) -> Generator[Frame]:
         """Timed by their arrival. `heard` is called with every packet. It ends by raising `CameraDown`."""
         with explained(), self._opener() as open_stream:
             while True:

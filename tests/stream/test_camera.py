@@ -9,6 +9,8 @@ from contextlib import closing
 import av
 import pytest
 
+from sightloop.cli import probe
+from sightloop.core.errors import SightloopError
 from sightloop.stream import connection
 from sightloop.stream.address import parse_address
 from sightloop.stream.camera import Link, read_camera
@@ -173,3 +175,12 @@ def test_an_rtsp_camera_may_offer_only_sha_256(connect):
         threading.Thread(target=server.handle_request, daemon=True).start()
         with pytest.raises(CameraDown, match="no stream at that path"):
             next(connect(f"rtsp://me:s3cret@127.0.0.1:{server.server_address[1]}/yard"))
+
+
+def test_probe_says_what_it_found_or_what_is_wrong(monkeypatch, capsys):
+    monkeypatch.setattr(probe, "_SECONDS", 0)
+    with http_camera() as server:
+        probe.probe_source(f"{server.url}/snapshot", None)
+        with pytest.raises(SightloopError, match=r"^http://127.0.0.1:\d+: wrong user name or password$"):
+            probe.probe_source(f"{server.url.replace('s3cret', 'wr0ng')}/snapshot", None)
+    assert re.search(r"(?s)384×288 at .* is polled.* answer about \d+ busy frames", capsys.readouterr().out)
