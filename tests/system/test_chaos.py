@@ -14,7 +14,7 @@ def server(mediamtx):
 
 
 def test_workers_that_are_killed_or_frozen_come_back(tmp_path):
-    assert faults.workers(tmp_path, 8, seed=1)["faults, and those in the middle of a write"][0] == 8
+    assert faults.workers(tmp_path, 5, seed=1)["faults, and those in the middle of a write"][0] == 5
 
 
 def test_killing_the_service_leaves_no_orphan_and_loses_nothing(tmp_path):

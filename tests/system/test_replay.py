@@ -32,7 +32,7 @@ def test_ap_rises_and_no_frame_is_dropped(learned):
     run, result = learned
     first, last = result["history"][0], result["history"][-1]
     assert (result["frames"], result["dropped"], first["version"]) == (110, 0, 0)
-    assert last["ap50"] > first["ap50"] + 10
+    assert 20 < first["ap50"] < last["ap50"] - 10
     assert answer("status", "--run", run)["history"] == result["history"]
     assert (run / "ap.png").read_bytes().startswith(b"\x89PNG")
 
