@@ -19,6 +19,9 @@ import numpy as np
 from benchmarks.scene import parser
 from sightloop.config import DEFAULT_BASE, Settings
 from sightloop.core.tiers import Tier
+from sightloop.core.types import Frame
+from sightloop.models.compute import CPU
+from sightloop.models.scout import load_scout
 from sightloop.serving.offline import OfflinePredictors
 from sightloop.stream.recording import Recording
 from testbed.videos import encode, loop, timed
@@ -37,6 +40,8 @@ def tier(run, name, frames):
 
 
 def each(work, frames):
+    # A frame keeps its resized copies, which a later turn mustn't be spared making.
+    frames = [replace(frame) if isinstance(frame, Frame) else frame for frame in frames]
     start = time.perf_counter()
     for frame in frames:
         work(frame)
@@ -92,6 +97,10 @@ def main():
             compare("`fast`, against YOLO26n as exported", fast, yolo)
             with mock.patch("sightloop.models.runtimes.openvino.quantise"):
                 compare("`fast`, against YOLO26n, neither in 8 bits", tier(run, Tier.FAST, frames), yolo)
+    _, yolox = load_scout(str(arguments.shared / "peers" / "yolox_nano.onnx"), ["person"], CPU)
+    with mock.patch("sightloop.models.runtimes.openvino.quantise"):
+        whole = tier(run, Tier.FAST, frames)
+        compare("`fast`, against YOLOX-Nano, neither in 8 bits", whole, lambda: each(yolox.detect, frames[:60]))
     compare("`fast` where nothing moves, against a busy frame", tier(run, Tier.FAST, still), fast)
 
     source = encode((frame.image for frame in frames), scratch / "day.mp4", frames[0].size, 7)
