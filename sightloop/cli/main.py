@@ -36,6 +36,8 @@ from sightloop.cli.terminal import log, start_logging
 from sightloop.core.errors import SightloopError
 from sightloop.core.tiers import Tier
 
+_DAMAGED = "the run's records are damaged. The next `watch`, `replay` or `teach` on it recovers them"
+
 app = typer.Typer(
     description="An object detector that teaches itself a fixed camera, with no labels.",
     no_args_is_help=True,
@@ -66,7 +68,7 @@ def demo(
 @app.command()
 def watch(
     run: RunFolder,
-    sources: Annotated[list[str] | None, Argument(help="RTSP or HTTP URLs, videos or folders: one a camera.")] = None,
+    sources: Annotated[list[str] | None, Argument(help="URLs, USB devices, videos or folders: one a camera.")] = None,
     classes: Classes = None,
     heldout: HeldOut = None,
     labels: Labels = None,
@@ -236,10 +238,24 @@ def compare(
 def status(run: RunFolder, camera: CameraName = None, as_json: Json = False) -> None:
     """Show what a run has learned, and what serves."""
     from sightloop.cli.report import print_status
-    from sightloop.storage.run import Run
+    from sightloop.storage.recovery import is_damaged
+    from sightloop.storage.run import Run, read_manifest
 
+    if read_manifest(run) and is_damaged(run):
+        raise SightloopError(_DAMAGED)
     with Run(run) as opened:
         print_status(opened, opened.camera(camera) if camera else None, as_json)
+
+
+@app.command()
+def probe(
+    source: Annotated[str, Argument(help="A camera's URL, a USB device, a video or a folder.")],
+    run: Annotated[Path | None, Option(metavar="DIR", help="Check the camera against its certificates.")] = None,
+) -> None:
+    """Connect to a source, and say what it gives or what is wrong, and how many this machine can keep up with."""
+    from sightloop.cli.probe import probe_source
+
+    probe_source(source, run)
 
 
 @app.command("dashboard")
@@ -255,6 +271,16 @@ app.add_typer(owner.app)
 app.add_typer(remote.app)
 
 
+def _explain(error: sqlite3.DatabaseError) -> str:
+    from sightloop.core.files import is_disk_full
+    from sightloop.storage.recovery import is_damage
+
+    if is_damage(error):
+        return _DAMAGED
+    advice = ". `sightloop erase` frees room once nothing else has the run open" if is_disk_full(error) else ""
+    return f"can't use the run's records: {error}{advice}"
+
+
 def main() -> None:
     if platform.system() != "Linux":
         sys.exit("sightloop: this needs Linux. Elsewhere, run it in a container or a virtual machine")
@@ -268,7 +294,7 @@ def main() -> None:
         log.error(error)
         sys.exit(error.exit_status)
     except sqlite3.DatabaseError as error:
-        log.error(f"can't use the run's records: {error}")
+        log.error(_explain(error))
         sys.exit(1)
     except OSError as error:
         log.error(f"{error.filename or 'error'}: {error.strerror or error}")

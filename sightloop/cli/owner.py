@@ -110,11 +110,15 @@ def erase(
 ) -> None:
     """Delete a camera's buffered pictures, for good. What it has learned stays."""
     from sightloop.owner.steering import erase_pictures
+    from sightloop.storage.recovery import write_backup
 
-    with _changing(run, camera) as (opened, chosen):
-        if not erase_pictures(opened, chosen, clips):
-            raise SightloopError("erased, but another process kept copies in the records' log; run this again")
-        results.print(f"{chosen.name}: its buffered pictures{' and held-out clips' if clips else ''} are erased")
+    with Run(run) as opened:  # A migration would need room on the disk.
+        chosen = opened.camera(camera)
+        is_complete = erase_pictures(opened, chosen, clips)
+    write_backup(run)
+    if not is_complete:
+        raise SightloopError("erased, but another process kept copies in the records' log; run this again")
+    results.print(f"{chosen.name}: its buffered pictures{' and held-out clips' if clips else ''} are erased")
 
 
 @app.command()

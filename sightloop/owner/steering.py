@@ -1,5 +1,6 @@
 """What a camera's owner can do to a run, from the dashboard or the command line."""
 
+import math
 import shutil
 from typing import Any, Literal
 
@@ -11,6 +12,8 @@ from sightloop.storage.buffer import ReplayBuffer, forget_deleted
 from sightloop.storage.clips import forget_clips
 from sightloop.storage.controls import add_rejection, change_controls, read_controls, remove_rejection
 from sightloop.storage.history import History
+from sightloop.storage.records import RECORDS, freeing_room
+from sightloop.storage.recovery import delete_damaged_records
 from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Camera, Run
 from sightloop.storage.versions import ModelStore
@@ -60,8 +63,9 @@ def copy_controls(run: Run, camera: Camera, **controls: Any) -> None:
 
 
 def erase_pictures(run: Run, camera: Camera, clips: bool) -> bool:
-    """False if copies may be left in the write-ahead log."""
-    with run.transaction():
+    """False if copies may be left in the write-ahead log. Damaged records go too, since they hold pictures."""
+    delete_damaged_records(run.folder, math.inf)
+    with freeing_room(run.db, run.folder / RECORDS), run.transaction():
         ReplayBuffer(run, camera).erase()
         change_controls(run, camera, erasures=read_controls(run, camera).erasures + 1)
         if clips:

@@ -111,6 +111,13 @@ class Failed(Struct, tag=True):
     exit_status: int
 
 
+class Unscorable(Struct, tag=True):
+    """A camera's held-out clip or its labels can't be read."""
+
+    camera: int
+    text: str
+
+
 class Finished(Struct, tag=True):
     """Every source has ended, and all of it has been learned. Each GPU's learner says so of its own cameras."""
 
@@ -130,6 +137,7 @@ Report = (
     | Complaint
     | DebugLine
     | Failed
+    | Unscorable
     | Finished
     | AskState
     | Changed

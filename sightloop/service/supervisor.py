@@ -14,6 +14,7 @@ from pathlib import Path
 from sightloop.core.errors import InputError, SightloopError
 from sightloop.evaluation.curve import unscored
 from sightloop.service import messages as m
+from sightloop.service.backups import Backups
 from sightloop.service.plan import Plan
 from sightloop.service.processes import Worker
 from sightloop.service.roster import (
@@ -29,6 +30,9 @@ from sightloop.storage.activity import clear_activity, read_tier, record_supervi
 from sightloop.storage.buffer import expire
 from sightloop.storage.clips import labelled_clip
 from sightloop.storage.controls import why_not_learning
+from sightloop.storage.history import History
+from sightloop.storage.records import locks_others_out
+from sightloop.storage.recovery import is_damage, is_marked_damaged, mark_damaged
 from sightloop.storage.run import Run
 from sightloop.stream.changes import Changed, running_supervisor
 from sightloop.stream.transport import Inbox, Outbox
@@ -38,6 +42,8 @@ _log = logging.getLogger(__name__)
 _MOST_FAILURES = 5
 _TICK = 0.5
 _EXPIRY_SECONDS = 600.0
+_LONGEST_WAIT = 0.2
+"""For the records. A worker that hangs in the middle of a write must not stall the one who would restart it."""
 
 
 class Supervisor:
@@ -50,6 +56,8 @@ class Supervisor:
         self._counts = {id: deque[tuple[float, int]](maxlen=int(5 / _TICK)) for id in cameras}
         self._held: dict[str, str | None] = {}
         self._finished: set[str] = set()
+        self._owns_run, self._backups = bool(plan.feeds or plan.teaches_at), Backups(run.folder)
+        self._unscorable: set[int] = set()
         self._sources_ended, self._expired_at = False, 0.0
         self._started, self._earlier_seconds = time.monotonic(), run.seconds
 
@@ -59,33 +67,57 @@ class Supervisor:
 
     def supervise(self, duration: float | None, refresh: Callable[[], None]) -> None:
         """Returns when the sources have ended or the time is up, and the history is scored."""
-        # A worker that hangs in the middle of a write must not stall the one who would restart it.
-        self.run.limit_waiting(0.2)
+        if locks_others_out(self.run.db):
+            raise SightloopError("the run's disk is full. `sightloop erase` frees the room that its pictures take")
+        self.run.limit_waiting(_LONGEST_WAIT)
         with tempfile.TemporaryDirectory(prefix="sightloop-") as folder, ExitStack() as stack:
             inbox = Inbox(endpoint(Path(folder), "supervisor"), m.Report, depth=1000)
             self._outbox = functools.cache(
                 lambda worker: stack.enter_context(closing(Outbox(endpoint(Path(folder), worker))))
             )
             # One that only shows a run must not take the messages of one that learns in it.
-            takes_changes = self.plan.feeds or self.plan.teaches_at or not running_supervisor(self.run)
+            takes_changes = self._owns_run or not running_supervisor(self.run)
             self._unrecorded_address = endpoint(Path(folder), "supervisor") if takes_changes else None
             try:
-                while not self._is_done():
-                    if duration is not None and self.elapsed >= duration:
-                        self._keep_only(*AUXILIARY_WORKERS)
-                    self._tend(Path(folder))
-                    self._listen(inbox)
-                    with suppress(sqlite3.OperationalError), self._unblocked():
-                        self._keep_records()
-                        refresh()
-                    self._listen(inbox, 0)
+                while True:
+                    with self._recovering(endpoint(Path(folder), "supervisor")):
+                        if self._is_done():
+                            break
+                        if duration is not None and self.elapsed >= duration:
+                            self._keep_only(*AUXILIARY_WORKERS)
+                        self._tend(Path(folder))
+                        self._listen(inbox)
+                        with suppress(sqlite3.OperationalError), self._unblocked():
+                            self._keep_records()
+                            refresh()
+                        self._listen(inbox, 0)
             finally:
                 self._keep_only()
+                self._backups.wait()
                 inbox.close()
         for feed in self.plan.feeds:
             state = self.state.cameras[feed.camera.id]
             if self.plan.live and not state.frames:
                 self._hear(m.Complaint(f"no frame came from {feed.camera.source} ({state.link})", 1))
+
+    @contextmanager
+    def _recovering(self, own_address: str) -> Iterator[None]:
+        """If anyone has met damage in the records, every worker starts afresh on recovered ones."""
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if not is_damage(error) or not self._owns_run:
+                raise
+            mark_damaged(self.run.folder)
+        if self._owns_run and is_marked_damaged(self.run.folder):
+            for worker in self._workers.values():
+                worker.stop()
+            self._backups.wait()
+            self._complain(self.run.recover())
+            self.run.limit_waiting(_LONGEST_WAIT)
+            for feed in self.plan.feeds:
+                History(self.run, feed.camera).begin()
+            self._unrecorded_address = own_address
 
     @contextmanager
     def _unblocked(self) -> Iterator[None]:
@@ -110,6 +142,7 @@ class Supervisor:
             inbox.reply(self.state if isinstance(report, m.AskState) else True)
 
     def _pass_on(self, changed: Changed) -> None:
+        self._backups.note_change()
         for name in workers_that_follow(self.plan, changed.camera):
             if name in self._workers:
                 self._outbox(name).send(changed)
@@ -127,7 +160,8 @@ class Supervisor:
                 self._held[name] = why
                 self._pass_on(Changed(feed.camera.id))
                 self._complain(f"{name}: learning " + (f"is paused, because {why}" if why else "has resumed"))
-        if self.plan.feeds or self.plan.teaches_at:
+        self._backups.start_if_due()
+        if self._owns_run:
             with suppress(sqlite3.OperationalError):  # A full disk must not keep the display from refreshing.
                 self.run.record_seconds(self._earlier_seconds + self.elapsed)
                 self._record_tiers()
@@ -147,9 +181,11 @@ class Supervisor:
         if set(self._workers) - set(AUXILIARY_WORKERS) or not self.plan.feeds:
             return False
         given = self.plan.heldout and self.plan.heldout.camera.id
-        scored = [
-            feed.camera for feed in self.plan.feeds if feed.camera.id == given or labelled_clip(self.run, feed.camera)
-        ]
+        cameras = [feed.camera for feed in self.plan.feeds if feed.camera.id not in self._unscorable]
+        try:
+            scored = [camera for camera in cameras if camera.id == given or labelled_clip(self.run, camera)]
+        except InputError:  # Damaged labels, which the scorer will soon report.
+            return "scorer" not in self._workers
         return "scorer" not in self._workers or not any(unscored(self.run, camera) for camera in scored)
 
     def _keep_only(self, *names: str) -> None:
@@ -158,7 +194,7 @@ class Supervisor:
             self._workers.pop(name).stop()
             del self.state.workers[name]
         if stopping - set(AUXILIARY_WORKERS):
-            with suppress(sqlite3.OperationalError):
+            with suppress(sqlite3.DatabaseError):
                 clear_activity(self.run)
             self._outbox("scorer").send(Changed(0))  # A learner may have been stopped just after a swap.
             if self.plan.devices.gpus and "scorer" in self._workers:
@@ -216,6 +252,9 @@ class Supervisor:
             case m.Complaint():
                 self.exit_status = max(self.exit_status, report.exit_status)
                 self._complain(report.text)
+            case m.Unscorable():
+                self._unscorable.add(report.camera)
+                self._hear(m.Complaint(report.text, 1))
             case m.Failed(worker="scorer"):
                 self._keep_only(*set(self._workers) - {"scorer"})
                 self._hear(m.Complaint(f"held-out scoring has stopped: {report.text}", 1))

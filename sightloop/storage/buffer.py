@@ -11,6 +11,7 @@ from sightloop.core.codec import from_checked_bytes, to_checked_bytes
 from sightloop.core.corrections import Corrections
 from sightloop.storage.controls import read_corrections
 from sightloop.storage.episodes import EpisodeStore
+from sightloop.storage.recovery import delete_damaged_records
 from sightloop.storage.run import Camera, Run
 
 
@@ -99,6 +100,7 @@ class ReplayBuffer:
 def expire(run: Run, days: float) -> None:
     """Deletes every camera's older batches and episodes. Batches from before ages were kept count from now."""
     moment = time.time() - days * 86400
+    delete_damaged_records(run.folder, moment)
     with run.transaction():
         run.db.execute("INSERT OR IGNORE INTO ages SELECT id, ? FROM batches", (time.time(),))
         old = "SELECT batch FROM ages WHERE stored < ?"

@@ -1,10 +1,10 @@
 """The run folder: its format, its lock and its records."""
 
 import hmac
-import os
+import logging
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
@@ -15,7 +15,11 @@ from filelock import FileLock, Timeout
 from sightloop.core.errors import InputError
 from sightloop.core.files import write_atomically
 from sightloop.core.urls import without_path
+from sightloop.storage.records import RECORDS, connect, network_file_system
+from sightloop.storage.recovery import is_damaged, recover, write_backup
 from sightloop.storage.schema import FORMAT, OLDEST_FORMAT, migration_from, temporary_migration_from
+
+_log = logging.getLogger(__name__)
 
 HOG = "hog"
 """As a base: the detector that is trained from source images, and kept in the run as `HOG_FILE`."""
@@ -74,13 +78,11 @@ class Run:
         manifest = read_manifest(folder)
         if manifest is None:
             raise InputError(f"there is no run in {folder}")
+        if changing:
+            _check_local(folder)
         self.folder, self.classes = folder, manifest.classes
         self.base = str(folder.absolute() / HOG_FILE) if manifest.base == HOG else manifest.base
-        self.db = _connect(folder / "records.sqlite")
-        # With a write-ahead log this survives any kill, and spares the disk a flush at every commit.
-        self.db.execute("PRAGMA synchronous = NORMAL")
-        # Pictures that are deleted must be gone, and not lie in free pages or in a long log.
-        self.db.executescript("PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 4000000")
+        self.db, self._changing = connect(folder / RECORDS), changing
         if manifest.format < FORMAT and not changing:
             self.db.executescript(temporary_migration_from(manifest.format))
         elif manifest.format < FORMAT:
@@ -98,7 +100,20 @@ class Run:
         return self
 
     def __exit__(self, *_: object) -> None:
+        has_changed = self._changing and self.db.total_changes
         self.db.close()
+        if has_changed:
+            write_backup(self.folder)
+
+    def recover(self) -> str:
+        """From damaged records, which nobody else may be using. Returns what to tell the user."""
+        self.db.close()
+        try:
+            message = recover(self.folder, FORMAT)
+            _start_logging(self.folder)
+        finally:
+            self.db = connect(self.folder / RECORDS)
+        return message
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -173,25 +188,25 @@ def _camera(id: int, name: str, source: str | None) -> Camera:
     return Camera(id, name, source and without_path(source))
 
 
-def _connect(path: Path) -> sqlite3.Connection:
-    """In a folder that can't be written to, SQLite reads a write-ahead log only if it is told how."""
-    if os.access(path.parent, os.W_OK):
-        mode = "mode=rw"
-    elif not Path(f"{path}-wal").exists():
-        mode = "immutable=1"
-    else:
-        mode = "mode=ro" if Path(f"{path}-shm").exists() else "mode=ro&vfs=unix-none"
-    connection = sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True, timeout=60, isolation_level=None)
-    if "unix-none" in mode:  # It then keeps the log's index in memory.
-        connection.execute("PRAGMA locking_mode = EXCLUSIVE")
-    return connection
+def _check_local(folder: Path) -> None:
+    if kind := network_file_system(folder):
+        raise InputError(
+            f"{folder} is on a network file system ({kind}), where SQLite's locks and log aren't safe, so it can only "
+            "be read. Keep a run on a local disk, and change it on that machine"
+        )
+
+
+def _start_logging(folder: Path) -> None:
+    with closing(sqlite3.connect(folder / RECORDS)) as records, suppress(sqlite3.OperationalError):
+        records.execute("PRAGMA journal_mode = WAL")
 
 
 @contextmanager
 def own_run(folder: Path, base: str, classes: Sequence[str], labelling: str = "") -> Iterator[Run]:
     """Open a run for learning, making it if need be, and keep other learners out."""
     lock = FileLock(folder / "run.lock")
-    ours = {"run.lock", "run.json.partial", "records.sqlite", "records.sqlite-wal", "records.sqlite-shm", "lost+found"}
+    ours = {"run.lock", "run.json.partial", "lost+found", *(RECORDS + end for end in ("", "-journal", "-shm", "-wal"))}
+    _check_local(folder)
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if read_manifest(folder) is None and {path.name for path in folder.iterdir()} - ours:
@@ -202,12 +217,14 @@ def own_run(folder: Path, base: str, classes: Sequence[str], labelling: str = ""
     except OSError as error:
         raise InputError(f"can't use {folder} as a run folder: {error.strerror}") from None
     try:
-        if read_manifest(folder) is None:
+        if (manifest := read_manifest(folder)) is None:
             folder.chmod(0o700)
-            records = sqlite3.connect(folder / "records.sqlite")
-            records.executescript(f"PRAGMA journal_mode = WAL; {migration_from(0)}")
-            records.close()
+            with closing(sqlite3.connect(folder / RECORDS)) as records:
+                records.executescript(f"BEGIN; {migration_from(0)} COMMIT")
             write_atomically(folder / "run.json", msgspec.json.encode(Manifest(FORMAT, base, list(classes), labelling)))
+        elif is_damaged(folder):
+            _log.warning(recover(folder, manifest.format))
+        _start_logging(folder)
         with Run(folder, changing=True) as run:
             yield run
     finally:

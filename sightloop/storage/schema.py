@@ -80,9 +80,9 @@ Each CREATE INDEX must be one line, for `temporary_migration_from`.
 OLDEST_FORMAT, FORMAT = min(MIGRATIONS), max(MIGRATIONS)
 
 
-def migration_from(format: int) -> str:
+def migration_from(format: int, to: int = FORMAT) -> str:
     """The script that brings records up to date. From 0, it makes them."""
-    return "".join(script for number, script in MIGRATIONS.items() if number > format)
+    return "".join(script for number, script in MIGRATIONS.items() if format < number <= to)
 
 
 def temporary_migration_from(format: int) -> str:

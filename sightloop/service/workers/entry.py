@@ -19,6 +19,7 @@ from sightloop.core.files import is_disk_full
 from sightloop.service.messages import DebugLine, Failed, KeepAlive
 from sightloop.service.plan import Plan
 from sightloop.service.workers.context import HEARTBEAT_SECONDS, Context
+from sightloop.storage.recovery import is_damage, mark_damaged
 
 _LONGEST_LOG = 1_000_000
 
@@ -73,6 +74,8 @@ def _crash(context: Context, error: BaseException | None) -> None:
     if isinstance(error, SightloopError):
         context.report(Failed(context.name, str(error), error.exit_status))
         time.sleep(2)
+    elif error is not None and is_damage(error):
+        mark_damaged(context.plan.folder)
     elif error is not None and not is_disk_full(error):
         log_crash(context, error)
     os._exit(1)

@@ -3,8 +3,9 @@
 import functools
 import sqlite3
 import time
+from collections import Counter
 
-from sightloop.core.errors import InputError
+from sightloop.core.errors import SightloopError
 from sightloop.core.files import is_disk_full
 from sightloop.core.types import Checkpoint
 from sightloop.evaluation.curve import unscored
@@ -14,6 +15,7 @@ from sightloop.models.bases.base import Base
 from sightloop.models.compute import Compute
 from sightloop.models.detector import Detector, DetectorTimeout
 from sightloop.models.trained import CHEAP, load_detector
+from sightloop.service.messages import Unscorable
 from sightloop.service.remote_detector import UNHURRIED, RemoteDetector, base_for, remote_base
 from sightloop.service.workers.context import Context
 from sightloop.storage.activity import read_activity
@@ -24,6 +26,7 @@ from sightloop.storage.run import Camera, Run
 from sightloop.stream.changes import Changed
 
 _LEARNER_START_SECONDS = 15.0
+_MOST_FAILURES, _RETRY_SECONDS = 4, 0.5
 
 
 class _Models:
@@ -91,20 +94,30 @@ def score(context: Context, asks_gpu_workers: bool) -> None:
         scorers[camera.id][1].score_next(heldout, models.base(camera), context.heartbeat)
         return True
 
-    inbox, failures = context.inbox(Changed, depth=16), 0
+    failures = Counter[Camera]()
+
+    def attend_if_possible(camera: Camera) -> bool:
+        """One camera's damaged clip doesn't keep the others from being scored."""
+        try:
+            was_busy = attend(camera)
+        except DetectorTimeout:  # The process that it asks is being restarted.
+            return False
+        except (SightloopError, OSError, ValueError, sqlite3.OperationalError) as error:
+            # Its owner may have erased or changed a clip meanwhile, which the next pass will find settled.
+            failures[camera] += not is_disk_full(error)
+            if failures[camera] == _MOST_FAILURES:
+                context.report(Unscorable(camera.id, f"{camera.name} can't be scored on its held-out clip: {error}"))
+            time.sleep(_RETRY_SECONDS)
+            return 0 < failures[camera] < _MOST_FAILURES
+        del failures[camera]
+        return was_busy
+
+    inbox = context.inbox(Changed, depth=16)
     while True:
         context.heartbeat()
         while inbox.receive(0):  # This pass covers them all.
             pass
-        try:
-            busy, failures = any([attend(camera) for camera in run.cameras()]), 0  # noqa: C419
-        except DetectorTimeout:  # The process that it asks is being restarted.
-            busy = False
-        except (InputError, OSError, sqlite3.OperationalError) as error:
-            # Its owner may have erased or changed a clip meanwhile, which the next pass will find settled.
-            busy, failures = False, failures + (not is_disk_full(error))
-            if failures > 3:
-                raise
-        if not busy:
+        were_busy = [attend_if_possible(camera) for camera in run.cameras()]
+        if not any(were_busy):
             models.unload()  # The base takes much memory, and may not be needed again for hours.
             context.wait_for_message(inbox)
