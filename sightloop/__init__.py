@@ -4,9 +4,31 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sightloop.api import CameraStatus, Detection, InputError, Model, Result, SightloopError, load, replay, watch
+    from sightloop.api import (
+        CameraStatus,
+        Detection,
+        Event,
+        InputError,
+        Model,
+        Result,
+        SightloopError,
+        load,
+        replay,
+        watch,
+    )
 
-__all__ = ["CameraStatus", "Detection", "InputError", "Model", "Result", "SightloopError", "load", "replay", "watch"]
+__all__ = [
+    "CameraStatus",
+    "Detection",
+    "Event",
+    "InputError",
+    "Model",
+    "Result",
+    "SightloopError",
+    "load",
+    "replay",
+    "watch",
+]
 
 if not TYPE_CHECKING:
 

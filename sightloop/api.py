@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 import time as clock
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
@@ -17,8 +17,10 @@ from typing import Any
 import numpy as np
 
 from sightloop.config import load_settings
+from sightloop.core.areas import Area, Points, checked_areas
 from sightloop.core.deployment import THRESHOLD
 from sightloop.core.errors import InputError, SightloopError
+from sightloop.core.events import Event
 from sightloop.core.pictures import size_of
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Frame
@@ -32,7 +34,8 @@ from sightloop.service.request import Request
 from sightloop.service.supervisor import Supervisor
 from sightloop.serving.offline import OfflinePredictors
 from sightloop.serving.predictor import Predictor
-from sightloop.serving.results import Detection, Reporter, Result
+from sightloop.serving.reporter import Reporter
+from sightloop.serving.results import Detection, Result
 from sightloop.storage.run import Run
 from sightloop.stream.transport import Inbox
 
@@ -43,9 +46,12 @@ _log = logging.getLogger("sightloop")
 class Model:
     """What a run has learned of one camera. Give it that camera's frames in order, from one thread."""
 
-    def __init__(self, predictor: Predictor, classes: list[str], threshold: float) -> None:
+    def __init__(self, predictor: Predictor, classes: list[str], threshold: float, areas: Sequence[Area]) -> None:
         self.classes = classes
+        self.events: list[Event] = []
+        """Those of the latest frame."""
         self._predictor, self._reporter = predictor, Reporter("", classes, threshold=threshold)
+        self._reporter.areas = areas
         self._indices = itertools.count()
 
     def detect(self, image: np.ndarray, time: float | None = None) -> list[Detection]:
@@ -54,7 +60,13 @@ class Model:
             raise InputError("a frame must be a NumPy array of (height, width, 3) RGB bytes")
         # A copy, since the background may keep it and the caller may reuse it.
         frame = Frame(image.copy(), size_of(image), next(self._indices), clock.monotonic() if time is None else time)
-        return self._reporter.report(frame, self._predictor.predict(frame)).detections
+        result = self._reporter.report(frame, self._predictor.predict(frame))
+        self.events = result.events
+        return result.detections
+
+    def end_tracks(self) -> list[Event]:
+        """Call after a video's last frame, for the events of the tracks that are still open."""
+        return self._reporter.end()
 
 
 def load(
@@ -65,13 +77,21 @@ def load(
     threshold: float = THRESHOLD,
     base: OwnFunction | None = None,
     device: str = "auto",
+    zones: Mapping[str, Points] | None = None,
+    lines: Mapping[str, Points] | None = None,
 ) -> Model:
-    """It doesn't change the run. `base` is needed if the run learned from a detector of your own."""
+    """It doesn't change the run. `base` is needed if the run learned from a detector of your own.
+
+    `zones` and `lines`, if either is given, replace those that the run has for the camera.
+    """
     with Run(Path(run)) as opened:
         own, name = base and with_second_look(OwnDetector(base, opened.classes)), opened.camera(camera).name
     settings = load_settings(None, device=device)
     predictors = OfflinePredictors(Path(run), settings, _tier(tier), name, own=own)
-    return Model(predictors.predictor_for(None), predictors.classes, threshold)
+    predictor = predictors.predictor_for(None)
+    is_given = zones is not None or lines is not None
+    areas = checked_areas(zones or {}, lines or {}) if is_given else predictor.corrections.controls.areas
+    return Model(predictor, predictors.classes, threshold, areas)
 
 
 def replay(

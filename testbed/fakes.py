@@ -116,3 +116,11 @@ def load_predictor(run, camera, base, tier, compute=CPU):
     wanted = {tier: wanted_policies(run, camera, tier)}
     versions = load_versions(ModelStore(run, camera), wanted, lambda _, stored: load_detector(stored, compute))
     return Predictor(base, tier, versions, stored_background(run, camera), read_corrections(run, camera))
+
+
+def dark_things(image):
+    """As the Python API's page finds them."""
+    mask = cv2.blur(image[..., 0], (5, 5)) < 50
+    blobs = cv2.connectedComponentsWithStats(mask.astype(np.uint8))[2][1:].tolist()
+    boxes = [(x, y, x + width, y + height) for x, y, width, height, area in blobs if area > 40]
+    return Detections.of(boxes, [0.9] * len(boxes), [0] * len(boxes))

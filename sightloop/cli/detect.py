@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,11 +12,17 @@ from rich.progress import Progress
 
 from sightloop.cli.measure import PredictorOptions, describe_served, progress_bar
 from sightloop.cli.terminal import log, results
+from sightloop.config import load_settings
+from sightloop.core.areas import Area
 from sightloop.core.codec import digest
 from sightloop.core.errors import InputError
-from sightloop.outputs.writers import annotated_video, coco_results, mot_tracks
+from sightloop.core.events import Event
+from sightloop.outputs.tally import Tally
+from sightloop.outputs.track_file import mot_tracks
+from sightloop.outputs.writers import annotated_video, coco_results, event_table
 from sightloop.serving.offline import OfflinePredictors
-from sightloop.serving.results import Reporter
+from sightloop.serving.reporter import Reporter
+from sightloop.serving.results import Result
 from sightloop.stream.ahead import ahead
 from sightloop.stream.recording import BadRecording, CutShort, Recording, existing_path, find_recordings
 
@@ -27,18 +34,32 @@ class Task:
     output: Path
     tracks: Path | None
     annotated: Path | None
+    events: Path | None
+    areas: Sequence[Area] | None
+    """In place of those that the run has for the camera."""
 
     @property
     def paths(self) -> list[Path]:
-        return [path for path in (self.output, self.tracks, self.annotated) if path]
+        return [path for path in (self.output, self.tracks, self.annotated, self.events) if path]
 
     def for_video(self, name: Path) -> Task:
         """For one video of a folder, whose outputs are folders."""
-        tracks, annotated = (
-            self.tracks and self.tracks / f"{name}.txt",
-            self.annotated and self.annotated / f"{name}.mp4",
+        return replace(
+            self,
+            output=self.output / f"{name}.json",
+            tracks=self.tracks and self.tracks / f"{name}.txt",
+            annotated=self.annotated and self.annotated / f"{name}.mp4",
+            events=self.events and self.events / f"{name}.csv",
         )
-        return replace(self, output=self.output / f"{name}.json", tracks=tracks, annotated=annotated)
+
+
+def configured_areas(config: Path, name: str | None) -> list[Area]:
+    cameras = load_settings(config).cameras
+    chosen = cameras if len(cameras) == 1 else [each for each in cameras if name and each.name == name]
+    if not chosen:
+        names = ", ".join(str(each.name) for each in cameras if each.name) or "none"
+        raise InputError(f"say with --camera which of the cameras in {config} is meant; it names {names}")
+    return chosen[0].areas
 
 
 def detect_videos(name: str, options: PredictorOptions, task: Task, as_json: bool) -> int:
@@ -60,11 +81,14 @@ def detect_videos(name: str, options: PredictorOptions, task: Task, as_json: boo
     if as_json:
         keys = ["frames", "detections", "damaged"] + ([] if recording else ["videos", "skipped", "failed"])
         about = {"served": detection.served, "classes": predictors.classes, "partial": bool(counts["failed"])}
+        about["counts"] = detection.tally.rows()
         print(json.dumps({key: counts[key] for key in keys} | about))
     else:
         done = f"{counts['detections']} detections in {task.output}, from {counts['frames']} frames"
         skipped = f"; {counts['skipped']} videos were done already" if counts["skipped"] else ""
         results.print(f"{done} ({describe_served(detection.served)}){skipped}", soft_wrap=True)
+        for line in detection.tally.totals():
+            results.print(line, soft_wrap=True)
     return int(bool(counts["failed"]))
 
 
@@ -77,7 +101,7 @@ def _check(task: Task, source: Path) -> None:
                 )
         return
     if len({path.resolve() for path in task.paths}) < len(task.paths):
-        raise InputError("--output, --tracks and --annotated must be different files")
+        raise InputError("--output, --tracks, --annotated and --events must be different files")
     for path in task.paths:
         if path.is_dir() or not path.parent.is_dir() or (path.exists() and path.samefile(source)):
             raise InputError(f"can't write {path}: it must be a file in a folder that exists, and not the video")
@@ -87,6 +111,11 @@ class _Detection:
     def __init__(self, predictors: OfflinePredictors, bar: Progress) -> None:
         self._predictors, self._bar = predictors, bar
         self.counts, self.served = Counter[str](), Counter[str]()
+        self.tally = Tally()
+        self._reporter = Reporter("", predictors.classes)
+        """For all the videos, so that what stands keeps its track into its camera's next one."""
+        self._corrections: object = None
+        self._unreported: list[Event] = []
 
     def detect_folder(self, folder: Path, task: Task, base: str | None) -> None:
         """Each finished video is noted with all that its results depend on, so that it isn't done twice."""
@@ -94,34 +123,47 @@ class _Detection:
         journal = task.output / "finished.log"
         lines = journal.read_text().splitlines() if journal.exists() else []
         finished = dict(line.split()[:2] for line in lines if " " in line)
-        for path in self._bar.track(find_recordings(str(folder)), description="videos"):
+        paths = find_recordings(str(folder))
+        for path in self._bar.track(paths, description="videos"):
             self.counts["videos"] += 1
             name = path.relative_to(folder)
             own_task = task.for_video(name)
             try:
-                recording = Recording(path)
+                recording = Recording(path, segment=self.counts["videos"])
                 inputs = digest((recording.fingerprint(), own_task, self._predictors.identity, base))
                 if finished.get(digest(name)) == inputs and all(each.exists() for each in own_task.paths):
                     self.counts["skipped"] += 1
                     continue
                 for each in own_task.paths:
                     each.parent.mkdir(parents=True, exist_ok=True)
-                is_whole = self.detect_video(recording, own_task)
+                is_whole = self.detect_video(recording, own_task, is_last=path == paths[-1])
                 with journal.open("a") as file:
                     file.write(f"{digest(name)} {inputs if is_whole else 'partial'}\n")
             except BadRecording as error:
                 log.warning(str(error))
                 self.counts["failed"] += 1
 
-    def detect_video(self, recording: Recording, task: Task) -> bool:
+    def detect_video(self, recording: Recording, task: Task, is_last: bool = True) -> bool:
         """False if it was cut short."""
-        predictor, reporter = self._predictors.predictor_for(recording), Reporter("", self._predictors.classes)
+        predictor = self._predictors.predictor_for(recording)
+        if predictor.corrections is not self._corrections:  # Each camera has its own.
+            self._corrections, self._unreported = predictor.corrections, self._reporter.end()
+        reporter, result = self._reporter, None
+        reporter.areas = predictor.corrections.controls.areas if task.areas is None else task.areas
+        is_tracked = bool(task.tracks or task.annotated or task.events or reporter.areas)
         shown, is_whole = self._bar.add_task("detecting", total=recording.expected_frames or None), True
         with ExitStack() as stack:
             stack.callback(self._bar.remove_task, shown)
             write = stack.enter_context(coco_results(task.output))
-            wanted = (mot_tracks, task.tracks), (annotated_video, task.annotated)
-            track_writers = [stack.enter_context(writer(path)) for writer, path in wanted if path]
+            write_tracks = task.tracks and stack.enter_context(mot_tracks(task.tracks))
+            annotate = task.annotated and stack.enter_context(annotated_video(task.annotated))
+            write_events = task.events and stack.enter_context(event_table(task.events))
+
+            def note(result: Result, events: list[Event]) -> None:
+                self.tally.add(result.time, events)
+                if write_events:
+                    write_events(result, events)
+
             try:
                 for frame in ahead(recording.frames(lambda index, _: index % task.every == 0)):
                     self._bar.update(shown, completed=frame.index)
@@ -130,13 +172,21 @@ class _Detection:
                     write(frame, found)
                     self.counts["detections"] += len(found)
                     self.served[prediction.model] += 1
-                    if track_writers:
+                    if is_tracked:
                         result = reporter.report(frame, prediction)
-                        for write_tracks in track_writers:
-                            write_tracks(frame, result)
+                        note(result, self._unreported + result.events)
+                        self._unreported = []
+                        if write_tracks:
+                            write_tracks(
+                                result, {each.id: each.class_id for each in reporter.tracks if each.has_started}
+                            )
+                        if annotate:
+                            annotate(frame, result, reporter.areas)
             except CutShort as error:
                 log.warning(str(error))
                 is_whole = False
+            if result:
+                note(result, reporter.end() if is_last else reporter.interrupt())
         self.counts.update(frames=recording.decoded, damaged=recording.damaged, failed=int(not is_whole))
         if recording.damaged:
             log.warning(f"{recording.path}: {recording.damaged} frames were decoded from damaged data")

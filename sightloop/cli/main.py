@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from sightloop.cli import owner, remote
+from sightloop.cli import events, owner, remote
 from sightloop.cli.options import (
     AnyRun,
     BaseName,
@@ -87,6 +87,7 @@ def watch(
     source: Source = None,
     dashboard: Dashboard = None,
     publish: Annotated[str | None, Option(metavar="ADDRESS", help="Publish results over ZeroMQ here.")] = None,
+    webhook: Annotated[str | None, Option(metavar="URL", help="Post each event here.")] = None,
     teacher: Annotated[
         str | None, Option(metavar="HOST:PORT", help="Have `sightloop teach` there do the learning.")
     ] = None,
@@ -111,6 +112,7 @@ def watch(
         dashboard=dashboard,
         scout=scout,
         publish=publish,
+        webhook=webhook,
         teacher=teacher,
         keys=keys,
         ray=ray,
@@ -171,6 +173,8 @@ def detect(
     threshold: Annotated[float, Option(metavar="T", min=0, max=1, help="The lowest score to write.")] = 0.01,
     tracks: Annotated[Path | None, Option(metavar="FILE.txt", help="Also write MOTChallenge tracks.")] = None,
     annotated: Annotated[Path | None, Option(metavar="FILE.mp4", help="Also write the video with boxes.")] = None,
+    events: Annotated[Path | None, Option(metavar="FILE.csv", help="Also write its events.")] = None,
+    config: Annotated[Path | None, Option(metavar="FILE", help="Take the camera's zones and lines from here.")] = None,
     camera: CameraName = None,
     base: BaseName = None,
     device: Device = None,
@@ -178,10 +182,12 @@ def detect(
     verbose: Verbose = False,
 ) -> None:
     """Detect on a video. It learns nothing, and leaves the run as it is."""
-    from sightloop.cli.detect import Task, detect_videos
+    from sightloop.cli.detect import Task, configured_areas, detect_videos
     from sightloop.cli.measure import PredictorOptions
 
-    task = Task(every, threshold, output, tracks, annotated)
+    task = Task(
+        every, threshold, output, tracks, annotated, events, configured_areas(config, camera) if config else None
+    )
     raise typer.Exit(detect_videos(video, PredictorOptions(run, tier, classes, base, camera, device), task, as_json))
 
 
@@ -267,6 +273,7 @@ def show(run: RunFolder, dashboard: Dashboard = None, config: Config = None) -> 
     show_run(run, load_settings(config, dashboard=dashboard))
 
 
+app.add_typer(events.app)
 app.add_typer(owner.app)
 app.add_typer(remote.app)
 

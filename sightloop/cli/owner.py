@@ -108,7 +108,7 @@ def erase(
     camera: CameraName = None,
     clips: Annotated[bool, Option("--clips", help="Its held-out clips and your labels on them too.")] = False,
 ) -> None:
-    """Delete a camera's buffered pictures, for good. What it has learned stays."""
+    """Delete a camera's buffered pictures and its events, for good. What it has learned stays."""
     from sightloop.owner.steering import erase_pictures
     from sightloop.storage.recovery import write_backup
 
@@ -118,7 +118,7 @@ def erase(
     write_backup(run)
     if not is_complete:
         raise SightloopError("erased, but another process kept copies in the records' log; run this again")
-    results.print(f"{chosen.name}: its buffered pictures{' and held-out clips' if clips else ''} are erased")
+    results.print(f"{chosen.name}: its buffered pictures{', held-out clips' if clips else ''} and events are erased")
 
 
 @app.command()

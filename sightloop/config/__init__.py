@@ -8,6 +8,7 @@ from sightloop.config.settings import (
     CameraSettings,
     MqttSettings,
     Settings,
+    WebhookSettings,
     split_names,
 )
 
@@ -18,6 +19,7 @@ __all__ = [
     "CameraSettings",
     "MqttSettings",
     "Settings",
+    "WebhookSettings",
     "load_settings",
     "split_names",
 ]

@@ -6,11 +6,16 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from sightloop.config.settings import CameraSettings, MqttSettings, RaySettings, Settings
+from sightloop.config.settings import CameraSettings, MqttSettings, RaySettings, Settings, WebhookSettings
 from sightloop.config.yaml_file import YamlFile
 from sightloop.core.errors import InputError
 
-_SECTIONS: dict[str, type[BaseModel]] = {"cameras": CameraSettings, "mqtt": MqttSettings, "ray": RaySettings}
+_SECTIONS: dict[str, type[BaseModel]] = {
+    "cameras": CameraSettings,
+    "mqtt": MqttSettings,
+    "ray": RaySettings,
+    "webhook": WebhookSettings,
+}
 
 
 def load_settings(path: Path | None, **overrides: Any) -> Settings:

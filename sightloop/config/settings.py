@@ -4,8 +4,23 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, FilePath, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FilePath,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from sightloop.core.areas import Area, checked_areas
+from sightloop.core.errors import InputError
+from sightloop.core.events import KINDS, Kind
 
 DEFAULT_BASE = "facebook/detr-resnet-50"
 DEFAULT_SCOUT = "ustc-community/dfine-nano-coco"
@@ -41,6 +56,22 @@ def _every_name(given: Sequence[str] | str) -> list[str]:
 
 _ClassNames = Annotated[tuple[str, ...], BeforeValidator(_every_name)]
 _Share = Annotated[float, Field(ge=0, le=1)]
+_Outlines = dict[str, tuple[tuple[_Share, _Share], ...]]
+
+
+def _web_address(given: str) -> str:
+    try:
+        parts = urlsplit(given.strip())
+        is_usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and given.isprintable()
+    except ValueError:
+        is_usable = False
+    if not is_usable:
+        raise ValueError("it must be an http:// or https:// URL")
+    return given.strip()
+
+
+def _as_section(given: object) -> object:
+    return {"url": given} if isinstance(given, str) else given
 
 
 class CameraSettings(_Section):
@@ -52,6 +83,27 @@ class CameraSettings(_Section):
     """By default the run's."""
     masks: tuple[Annotated[tuple[tuple[_Share, _Share], ...], Field(min_length=3)], ...] = ()
     """Polygons in which nothing is reported or learned."""
+    zones: _Outlines = {}
+    lines: _Outlines = {}
+
+    @field_validator("zones", "lines")
+    @classmethod
+    def _are_areas(cls, given: _Outlines, info: ValidationInfo) -> _Outlines:
+        both = {"zones": info.data.get("zones", {}), "lines": {}, str(info.field_name): given}
+        try:
+            checked_areas(both["zones"], both["lines"])
+        except InputError as error:
+            raise ValueError(error) from None
+        return given
+
+    @property
+    def areas(self) -> list[Area]:
+        return checked_areas(self.zones, self.lines, is_configured=True)
+
+
+class WebhookSettings(_Section):
+    url: Annotated[str, AfterValidator(_web_address)] = Field(repr=False)
+    events: Annotated[tuple[Kind, ...], BeforeValidator(split_names)] = KINDS
 
 
 class MqttSettings(_Section):
@@ -119,13 +171,15 @@ class Settings(PaperSettings):
     buffer_megabytes: float = Field(default=500, ge=20)
     """For each camera."""
     quota_megabytes: float | None = None
-    """For each camera: its buffer, episodes, versions and held-out clips. By default 1,000 with the default buffer."""
+    """For each camera: its buffer, episodes, events, versions and held-out clips. By default 1,000."""
     keep_days: float = Field(default=30, gt=0)
     dashboard: str = "auto"
     """HOST:PORT, a port, or `off`."""
     token: str | None = Field(default=None, min_length=16, repr=False)
     publish: str | None = Field(default=None, pattern=r"^(tcp|ipc)://")
     mqtt: MqttSettings | None = None
+    webhook: Annotated[WebhookSettings | None, BeforeValidator(_as_section)] = None
+    """Or only its URL."""
     teacher: str | None = Field(default=None, pattern=r"^[^/\s]+:\d+$")
     keys: Path | None = None
     ray: RaySettings | None = None
@@ -150,3 +204,8 @@ class Settings(PaperSettings):
     def episode_bytes(self) -> int:
         """For a camera's episodes that wait to be labelled: a fifth of what its buffer leaves of the quota."""
         return int(1e6 * (self.quota - self.buffer_on_disk) / 5)
+
+    @property
+    def event_bytes(self) -> int:
+        """For a camera's events and their snapshots."""
+        return self.episode_bytes // 2

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import cv2
 import numpy as np
 
+from sightloop.core.areas import Area
 from sightloop.core.boxes import as_boxes, centres, iou, rescale, window
 from sightloop.core.codec import digest
 from sightloop.core.pictures import decompress, grey, size_of
@@ -29,6 +30,7 @@ class Controls:
     """Classes of the run that this camera doesn't report."""
     erasures: int = 0
     """How often its pictures have been erased, so that whoever else holds some can follow."""
+    areas: tuple[Area, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,9 +25,16 @@ class Frame:
     time: float = 0.0
     """Seconds. It never goes back within a segment."""
     segment: int = 0
-    """Differs for each recording or connection. Tracks never cross from one segment to the next."""
+    """Differs for each recording or connection. Only what stands keeps its track from one to the next."""
     damaged: bool = False
     """Decoded from a stream that is known to have lost data, so unfit to learn from."""
+    lateness: float = 0.0
+    """Seconds by which it arrived later than the stream's own timestamps would have it."""
+
+    @property
+    def shown_at(self) -> float:
+        """In the stream's own time, which a link that stalls doesn't disturb."""
+        return self.time - self.lateness
 
     @cached_property
     def copies(self) -> dict[Size, np.ndarray]:

@@ -5,12 +5,12 @@ import logging
 import ssl
 import sys
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
 import msgspec
-from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.client import MQTT_ERR_SUCCESS, Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 
 from sightloop.config import MqttSettings
@@ -26,8 +26,8 @@ _SETTLING_SECONDS = 1.0
 class Broker:
     """The clients' own threads connect and send, so a slow or dead broker holds nothing up."""
 
-    def __init__(self, settings: MqttSettings, run_id: str, on_connect: Callable[[], object]) -> None:
-        self._settings, self._run_id, self._on_connect = settings, run_id, on_connect
+    def __init__(self, settings: MqttSettings, run_id: str) -> None:
+        self._settings, self._run_id = settings, run_id
         self._runs, self._shared_status = f"{settings.prefix}/run", f"{settings.prefix}/status"
         self.status_topic = f"{self._runs}/{run_id}/status"
         self._retained: dict[str, str] = {}
@@ -47,15 +47,27 @@ class Broker:
         self._client.loop_start()
         self._shared.loop_start()
 
-    def send(self, topic: str, payload: str) -> None:
-        self._client.publish(topic, payload)
+    def send(self, topic: str, payload: bytes) -> bool:
+        """Waits until the broker has it. False if that is away."""
+        if not self._client.is_connected():
+            return False
+        message = self._client.publish(topic, payload, qos=1)
+        # The client sends it again by itself after a break, so giving up sooner would only repeat it.
+        while message.rc == MQTT_ERR_SUCCESS and not message.is_published():
+            message.wait_for_publish(1)
+        return message.rc == MQTT_ERR_SUCCESS
 
-    def retain(self, topic: str, payload: str) -> None:
-        """Unless the broker has it already."""
+    def retain(self, payloads: Mapping[str, str]) -> None:
+        """By topic. Those that the broker has already aren't sent."""
         retained = self._retained
-        if retained.get(topic) != payload and self._client.is_connected():
-            retained[topic] = payload
-            self._client.publish(topic, payload, retain=True)
+        for topic, payload in payloads.items():
+            if retained.get(topic) != payload and self._client.is_connected():
+                retained[topic] = payload
+                self._client.publish(topic, payload, retain=True)
+
+    def start_over(self) -> None:
+        """Call when some of the run's topics may have gone out of use."""
+        self._retained, self._tidy_at = {}, time.monotonic() + _SETTLING_SECONDS
 
     @property
     def is_untidy(self) -> bool:
@@ -91,11 +103,10 @@ class Broker:
         if reason.is_failure:
             self._note(f"it refused: {reason}")
             return
-        self._retained, self._trouble = {}, ""
+        self._trouble = ""
         client.publish(self.status_topic, "online", retain=True)
         client.subscribe(f"{self._runs}/+/+")
-        self._on_connect()
-        self._tidy_at = time.monotonic() + _SETTLING_SECONDS
+        self.start_over()
 
     def _failed(self, *_: object) -> None:
         error = sys.exception()

@@ -1,82 +1,74 @@
-"""Counts and track events over MQTT, announced so that Home Assistant makes sensors of them."""
+"""A watch's counts, events and snapshots over MQTT."""
 
-import hashlib
-import json
-import re
 import time
-from collections import Counter
-from collections.abc import Sequence
+from datetime import datetime
 
 import msgspec
 
 from sightloop.config import MqttSettings
-from sightloop.core.types import LONGEST_GAP
 from sightloop.outputs.broker import Broker
-from sightloop.serving.results import Result
-from sightloop.serving.tracks import CONFIRMED
+from sightloop.outputs.courier import NotDelivered
+from sightloop.outputs.event_log import EventLog
+from sightloop.outputs.home_assistant import Device
+from sightloop.serving.results import NO_MODEL, Result
+from sightloop.storage.controls import read_controls
+from sightloop.storage.events import Selection, StoredEvent, count_events
+from sightloop.storage.run import Camera, Run
 
 _DOWN_SECONDS = 10.0
-
-
-def slug(name: str) -> str:
-    """Fit for a level of a topic, whatever the name holds, and different for different names."""
-    plain = re.sub(r"[^a-z0-9-]+", "_", name.lower()).strip("_")
-    return plain if plain == name else f"{plain}_{hashlib.sha256(name.encode()).hexdigest()[:6]}".lstrip("_")
+_REFRESH_SECONDS = 5.0
 
 
 class Mqtt:
-    def __init__(self, settings: MqttSettings, run_id: str, cameras: Sequence[str], classes: Sequence[str]) -> None:
-        self._settings, self._classes = settings, classes
-        self._heard_at = dict.fromkeys(cameras, -_DOWN_SECONDS)
-        self._present: dict[str, dict[int | None, tuple[str, int, float]]] = {camera: {} for camera in cameras}
-        """For each open track: its class, how often it has been seen, and when last."""
-        self._broker = Broker(settings, run_id, self._announce)
+    def __init__(self, settings: MqttSettings, run_id: str, run: Run, log: EventLog) -> None:
+        self._prefix, self._run, self._log = settings.prefix, run, log
+        self._cameras = {camera.name: camera for camera in log.open}
+        self._devices = {name: self._device(camera) for name, camera in self._cameras.items()}
+        self._heard_at = dict.fromkeys(self._cameras, -_DOWN_SECONDS)
+        self._refresh_at = 0.0
+        self._broker = Broker(settings, run_id)
         self._broker.start()
 
     def __call__(self, result: Result | None) -> None:
+        if result and result.model != NO_MODEL:
+            self._heard_at[result.camera] = time.monotonic()
         if result:
-            self._heard_at[result.camera], present = time.monotonic(), self._present[result.camera]
-            for event in result.events:
-                if event.event == "ended":
-                    present.pop(event.track, None)
-                about = {"camera": result.camera, "time": result.time, **msgspec.to_builtins(event)}
-                self._broker.send(self._topic(result.camera, "events"), json.dumps(about))
-            # By what is seen, since a process that dies takes the start or the end of a track with it.
-            for each in result.detections:
-                present[each.track] = each.name, present.get(each.track, ("", 0, 0))[1] + 1, result.time
-            for track in [track for track, (_, _, seen) in present.items() if result.time - seen > LONGEST_GAP]:
-                del present[track]
+            self._publish_state(result.camera, any(event.line for event in result.events))
+        if self._broker.is_untidy or time.monotonic() >= self._refresh_at:
+            self._refresh()
+
+    def deliver(self, event: StoredEvent, snapshot: bytes | None) -> None:
+        """From a courier's thread."""
+        if not (device := self._devices.get(event.camera)):
+            return
+        if not self._broker.send(f"{device.topic}/events", msgspec.json.encode(event)):
+            raise NotDelivered
+        if snapshot and event.event != "left":
+            self._broker.send(f"{device.topic}/snapshot", snapshot)
+
+    def _device(self, camera: Camera) -> Device:
+        return Device(self._prefix, camera.name, self._run.classes, read_controls(self._run, camera).areas)
+
+    def _refresh(self) -> None:
+        """Takes up changed zones, a new day, a silent camera and a new connection."""
+        self._refresh_at = time.monotonic() + _REFRESH_SECONDS
+        devices = {name: self._device(camera) for name, camera in self._cameras.items()}
+        if any(devices[name].areas != device.areas for name, device in self._devices.items()):
+            self._devices = devices
+            self._broker.start_over()
         is_untidy = self._broker.is_untidy
-        for camera, heard_at in self._heard_at.items():
-            up = time.monotonic() - heard_at < _DOWN_SECONDS
-            if not up:
-                self._present[camera].clear()
-            if not result or result.camera == camera or not up or is_untidy:
-                counts = Counter(name for name, times, _ in self._present[camera].values() if times >= CONFIRMED)
-                self._broker.retain(self._topic(camera, "status"), "online" if up else "offline")
-                for name in self._classes:
-                    self._broker.retain(self._topic(camera, "count", slug(name)), str(counts[name]))
+        for name, device in self._devices.items():
+            self._broker.retain(device.discovery(self._broker.status_topic))
+            self._publish_state(name, with_lines=True)
         if is_untidy:
             self._broker.tidy()
 
-    def _topic(self, camera: str, *levels: str) -> str:
-        return "/".join([self._settings.prefix, slug(camera), *levels])
-
-    def _announce(self) -> None:
-        prefix = self._settings.prefix
-        for camera in self._heard_at:
-            node = f"{prefix.replace('/', '_')}_{slug(camera)}"
-            common = {
-                "device": {"identifiers": [node], "name": camera, "manufacturer": "sightloop"},
-                "availability": [{"topic": self._broker.status_topic}, {"topic": self._topic(camera, "status")}],
-                "availability_mode": "all",
-            }
-            occupied = {"device_class": "occupancy", "value_template": "{{ 'ON' if value | int > 0 else 'OFF' }}"}
-            for name in self._classes:
-                for kind, title, more in (
-                    ("sensor", "count", {"state_class": "measurement"}),
-                    ("binary_sensor", "occupancy", occupied),
-                ):
-                    own = {"name": f"{name} {title}", "unique_id": f"{node}_{slug(name)}_{title}", **more}
-                    config = {**common, **own, "state_topic": self._topic(camera, "count", slug(name))}
-                    self._broker.retain(f"homeassistant/{kind}/{node}/{slug(name)}/config", json.dumps(config))
+    def _publish_state(self, name: str, with_lines: bool) -> None:
+        camera, device = self._cameras[name], self._devices[name]
+        is_up = time.monotonic() - self._heard_at[name] < _DOWN_SECONDS
+        self._broker.retain({f"{device.topic}/status": "online" if is_up else "offline"})
+        self._broker.retain(device.presence(self._log.open[camera].values()))
+        if with_lines and any(area.is_line for area in device.areas):
+            midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0).timestamp()
+            today = count_events(self._run, Selection(camera.id, since=midnight, event="crossed"))
+            self._broker.retain(device.crossings(today))

@@ -1,6 +1,7 @@
-"""What `detect` writes of a video: COCO results, MOTChallenge tracks, and the video with its boxes."""
+"""What `detect` writes of a video: COCO results, events, and the video with its boxes."""
 
-from collections.abc import Callable, Iterator
+import io
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
@@ -9,11 +10,15 @@ import av
 import cv2
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
 
+from sightloop.core.areas import Area
 from sightloop.core.boxes import as_boxes, rescale, xywh
-from sightloop.core.files import atomic_file
+from sightloop.core.events import Event
+from sightloop.core.files import atomic_file, write_atomically
 from sightloop.core.pictures import size_of
 from sightloop.core.types import Detections, Frame
+from sightloop.outputs.event_tables import column_names, write_csv
 from sightloop.serving.results import Result
 
 _COLOURS = [(46, 204, 113), (255, 176, 32), (77, 171, 247), (255, 107, 129), (190, 140, 255), (34, 211, 238)]
@@ -42,29 +47,26 @@ def coco_results(path: Path) -> Iterator[Callable[[Frame, Detections], None]]:
 
 
 @contextmanager
-def mot_tracks(path: Path) -> Iterator[Callable[[Frame, Result], None]]:
-    with atomic_file(path) as file:
-
-        def write(frame: Frame, result: Result) -> None:
-            for each in result.detections:
-                box = ",".join(f"{side:.1f}" for side in xywh(np.array(each.box)))
-                file.write(f"{frame.index + 1},{each.track},{box},{each.score},-1,-1,-1\n".encode())
-
-        yield write
+def event_table(path: Path) -> Iterator[Callable[[Result, list[Event]], None]]:
+    rows: list[tuple[object, ...]] = []
+    yield lambda result, events: rows.extend((result.frame, result.time, *astuple(each)) for each in events)
+    text = io.StringIO()
+    write_csv(text, ["frame", "time", *column_names(Event)], rows)
+    write_atomically(path, text.getvalue().encode())
 
 
 @contextmanager
-def annotated_video(path: Path) -> Iterator[Callable[[Frame, Result], None]]:
+def annotated_video(path: Path) -> Iterator[Callable[[Frame, Result, Sequence[Area]], None]]:
     with atomic_file(path) as file, av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", options={"preset": "veryfast", "crf": "21"})
         stream.time_base = stream.cctx.time_base = _MILLISECOND
         last = -1
 
-        def write(frame: Frame, result: Result) -> None:
+        def write(frame: Frame, result: Result, areas: Sequence[Area]) -> None:
             nonlocal last
             if last < 0:
                 stream.cctx.width, stream.cctx.height = (side + side % 2 for side in size_of(frame.image))
-            picture = av.VideoFrame.from_ndarray(_drawn(frame, result), "rgb24")
+            picture = av.VideoFrame.from_ndarray(_drawn(frame, result, areas), "rgb24")
             picture.pts = last = max(round(frame.time * 1000), last + 1)
             picture.time_base = _MILLISECOND
             container.mux(stream.encode(picture))
@@ -73,8 +75,10 @@ def annotated_video(path: Path) -> Iterator[Callable[[Frame, Result], None]]:
         container.mux(stream.encode())
 
 
-def _drawn(frame: Frame, result: Result) -> np.ndarray:
+def _drawn(frame: Frame, result: Result, areas: Sequence[Area]) -> np.ndarray:
     image, scale = frame.image.copy(), max(frame.image.shape[1] / 1600, 0.35)
+    outlines = [np.multiply(area.points, size_of(image)).astype(np.int32) for area in areas]
+    cv2.polylines(image, outlines, True, (255, 255, 255), max(round(2 * scale), 1))
     boxes = rescale(as_boxes(each.box for each in result.detections), frame.size, size_of(image)).round().astype(int)
     for each, (left, top, right, bottom) in zip(result.detections, boxes.tolist(), strict=True):
         colour, text = _COLOURS[(each.track or 0) % len(_COLOURS)], f"{each.name} {each.track}"

@@ -11,6 +11,7 @@ from sightloop.owner.gallery import rejection_of
 from sightloop.storage.buffer import ReplayBuffer, forget_deleted
 from sightloop.storage.clips import forget_clips
 from sightloop.storage.controls import add_rejection, change_controls, read_controls, remove_rejection
+from sightloop.storage.events import delete_events
 from sightloop.storage.history import History
 from sightloop.storage.records import RECORDS, freeing_room
 from sightloop.storage.recovery import delete_damaged_records
@@ -67,6 +68,7 @@ def erase_pictures(run: Run, camera: Camera, clips: bool) -> bool:
     delete_damaged_records(run.folder, math.inf)
     with freeing_room(run.db, run.folder / RECORDS), run.transaction():
         ReplayBuffer(run, camera).erase()
+        delete_events(run, camera, math.inf)
         change_controls(run, camera, erasures=read_controls(run, camera).erasures + 1)
         if clips:
             forget_clips(run, camera)

@@ -16,6 +16,7 @@ from sightloop.models.bases.base import open_base
 from sightloop.models.bases.choice import choose_model
 from sightloop.models.devices import Devices, choose_devices
 from sightloop.models.scout import choose_scout
+from sightloop.owner.areas import configure_areas
 from sightloop.service.plan import Feed, HeldOutFiles, Plan
 from sightloop.service.remote.keys import read_keys
 from sightloop.service.request import Request, check_held_out, choose_cameras, identity_of, sources_of
@@ -162,3 +163,4 @@ def _set_up(run: Run, camera: Camera, configured: CameraSettings | None) -> None
     if configured:
         unwanted = tuple(at for at, name in enumerate(run.classes) if name not in (configured.classes or run.classes))
         change_controls(run, camera, masks=configured.masks, unwanted=unwanted)
+        configure_areas(run, camera, configured.areas)

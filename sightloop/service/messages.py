@@ -1,4 +1,4 @@
-"""What the processes of a run on one machine say to each other, apart from results."""
+"""What the processes of a run on one machine say to each other."""
 
 from typing import Literal
 
@@ -33,6 +33,18 @@ class DetectRequest(Struct):
 
 DetectReply = Detections | Literal["loading", "refused"]
 """A version that can't be loaded is refused."""
+
+
+class CameraOutput(Struct):
+    """To the outputs."""
+
+    camera: int
+    result: Result | None = None
+    snapshots: dict[int, bytes] = field(default_factory=dict)
+    """Of the tracks that the result's events are about, as JPEG."""
+    tracks: list[int] | None = None
+    """All that the camera has, if that is known. Any other that has started is then ended."""
+    is_last: bool = False
 
 
 class SnapshotRequest(Struct, tag=True):

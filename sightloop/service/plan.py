@@ -62,4 +62,5 @@ class Plan:
 
     @property
     def has_outputs(self) -> bool:
+        """Whether anything wants every frame's result. Events are always wanted."""
         return self.live and bool(self.output or self.listener or self.settings.publish or self.settings.mqtt)

@@ -40,7 +40,7 @@ def workers_that_follow(plan: Plan, camera: int) -> list[str]:
 
 
 def workers_for(plan: Plan) -> list[Worker]:
-    workers = [_worker("outputs", "workers.outputs:send", 30)] if plan.has_outputs else []
+    workers = [_worker("outputs", "workers.outputs:send", 30)] if plan.live and plan.feeds else []
     if plan.teaches_at:
         workers.append(_worker("downlink", "remote.downlink:receive", 120, plan.teaches_at))
         workers += _gpu_workers(plan) or [_worker("learner", "workers.learner:learn")]

@@ -41,6 +41,7 @@ _log = logging.getLogger(__name__)
 
 _MOST_FAILURES = 5
 _TICK = 0.5
+_ENDING_SECONDS = 1.0
 _EXPIRY_SECONDS = 600.0
 _LONGEST_WAIT = 0.2
 """For the records. A worker that hangs in the middle of a write must not stall the one who would restart it."""
@@ -190,15 +191,28 @@ class Supervisor:
 
     def _keep_only(self, *names: str) -> None:
         stopping = set(self._workers) - set(names)
-        for name in stopping:
-            self._workers.pop(name).stop()
-            del self.state.workers[name]
+        self._stop(stopping - set(AUXILIARY_WORKERS))
+        if stopping - set(AUXILIARY_WORKERS):
+            self._end_tracks()
+        self._stop(stopping & set(AUXILIARY_WORKERS))
         if stopping - set(AUXILIARY_WORKERS):
             with suppress(sqlite3.DatabaseError):
                 clear_activity(self.run)
             self._outbox("scorer").send(Changed(0))  # A learner may have been stopped just after a swap.
             if self.plan.devices.gpus and "scorer" in self._workers:
                 self._hand_gpu_to_scorer()
+
+    def _stop(self, names: set[str]) -> None:
+        for name in names:
+            self._workers.pop(name).stop()
+            del self.state.workers[name]
+
+    def _end_tracks(self) -> None:
+        """Of cameras whose processes have been stopped. If this fails, the next watch ends them."""
+        for feed in self.plan.feeds if "outputs" in self._workers else ():
+            last = m.CameraOutput(feed.camera.id, tracks=[], is_last=True)
+            if not self._outbox("outputs").ask(last, bool, _ENDING_SECONDS):
+                return
 
     def _hand_gpu_to_scorer(self) -> None:
         """The GPU's owner has been stopped, and the last scores are still wanted."""

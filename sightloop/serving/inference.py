@@ -6,7 +6,7 @@ import numpy as np
 
 from sightloop.core.boxes import areas, intersections
 from sightloop.core.deployment import ClassPolicy, TierPolicy
-from sightloop.core.types import Detections, Frame
+from sightloop.core.types import Box, Detections, Frame
 from sightloop.models.bases.base import Base
 from sightloop.models.detector import Detector
 from sightloop.models.fusion import fuse
@@ -36,6 +36,10 @@ class Prediction:
     model: str
     """`base`, `scout`, the method's name, `fused`, or `none` if a slow base should serve and has not looked lately."""
     version: int = 0
+    looked_at: float | None = None
+    """If its boxes are followed from a slow detector's look: the time of the frame that this saw."""
+    window: Box | None = None
+    """The part of that frame, if it didn't see all."""
 
 
 @dataclass(frozen=True, eq=False)

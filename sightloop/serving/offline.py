@@ -62,8 +62,12 @@ class OfflinePredictors:
         tier: Tier,
         camera: str | None,
         own: Base | None = None,
+        loaded: Base | None = None,
     ) -> None:
-        """Starting a GPU takes seconds, so the device is chosen only if a large model is needed."""
+        """`loaded` is the `base` of another for the same run.
+
+        Starting a GPU takes seconds, so the device is chosen only if a large model is needed.
+        """
         self._folder, self._tier, self._asked_device = folder, tier, settings.device
         self._cameras: list[_StoredCamera] = []
         self._versions: dict[_StoredCamera, dict[Tier, LoadedVersion]] = {}
@@ -79,25 +83,25 @@ class OfflinePredictors:
                 for each in [run.camera(camera)] if camera else run.cameras():
                     stored = ModelStore(run, each), wanted_policies(run, each, tier), stored_background(run, each)
                     self._cameras.append(_StoredCamera(*stored, read_corrections(run, each)))
-        loaded = functools.cache(lambda: load_base(base, self._all_classes, self._compute))
-        self._base = own or Base(_Lazy(lambda: loaded().published), _Lazy(lambda: loaded().second_look))
+        load = functools.cache(lambda: load_base(base, self._all_classes, self._compute))
+        self.base = own or loaded or Base(_Lazy(lambda: load().published), _Lazy(lambda: load().second_look))
         self.classes = asked or self._all_classes
 
     @property
     def identity(self) -> object:
         """Differs if the predictions would."""
-        cameras = [(each.policies[:1], each.corrections.key) for each in self._cameras]
+        cameras = [(each.policies[:1], each.corrections.key, each.corrections.controls.areas) for each in self._cameras]
         return self._folder and self._folder.absolute(), self._tier, self.classes, cameras
 
     def predictor_for(self, recording: Recording | None) -> Predictor:
         """That of the camera whose view the recording opens on. It reports `classes`."""
-        predictor = Predictor(self._base, self._tier, {})
+        predictor = Predictor(self.base, self._tier, {})
         if camera := self._camera_for(recording):
             if camera not in self._versions:
                 wanted = {self._tier: camera.policies}
                 self._versions[camera] = load_versions(camera.store, wanted, self._load)
             background = camera.background and Background.stored(camera.background.image)
-            predictor = Predictor(self._base, self._tier, self._versions[camera], background, camera.corrections)
+            predictor = Predictor(self.base, self._tier, self._versions[camera], background, camera.corrections)
         if self._tier is Tier.CANDIDATE and not predictor.versions:
             raise InputError("--tier candidate needs a --run in which a model has been trained")
         if self.classes != self._all_classes:

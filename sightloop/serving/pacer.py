@@ -111,7 +111,9 @@ class Pacer:
         policies = self._policies_beside(generic, inference)
         if inference.is_slow or not any(policy.share for policy in policies):
             return generic
-        return replace(inference, policies=policies).run(Base(_Answered(generic.found), _Answered(generic.found)))
+        mixed = replace(inference, policies=policies).run(Base(_Answered(generic.found), _Answered(generic.found)))
+        is_fresh = all(policy.share == 1 for policy in policies)
+        return mixed if is_fresh else replace(mixed, looked_at=generic.looked_at, window=generic.window)
 
     def end_frame(self, frame: Frame, prediction: Prediction) -> None:
         """Starts a look to show the base, to time it, or to check the scout."""

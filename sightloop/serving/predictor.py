@@ -18,6 +18,7 @@ from sightloop.serving.background import BACKGROUND_SIDE, KEPT_OUT, Background
 from sightloop.serving.inference import Inference, LoadedVersion, Prediction
 from sightloop.serving.pacer import Pacer
 
+_NO_CORRECTIONS = Corrections()
 _SETTLED = 8
 """Observations that a new background needs before a model may lean on it."""
 _UPKEEP_SECONDS = 1.0
@@ -54,7 +55,8 @@ class Predictor:
         pacer: Pacer | None = None,
     ) -> None:
         """A live camera gives a `pacer`, so that no frame waits for a slow model."""
-        self.tier, self.versions, self.corrections = tier, versions, corrections or Corrections()
+        self.tier, self.versions = tier, versions
+        self.corrections = _NO_CORRECTIONS if corrections is None else corrections
         self.reported_classes: list[int] | None = None
         """If set, predictions hold only these of the run's classes, numbered by their positions here."""
         self._base, self._pacer, self._background = base, pacer, background

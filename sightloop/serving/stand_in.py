@@ -13,10 +13,11 @@ from sightloop.serving.following import BoxFollower, Moment
 from sightloop.serving.inference import Inference, Prediction
 from sightloop.serving.live_detector import LONG_REST, LiveDetector, Shot, SizedDetector
 from sightloop.serving.live_thresholds import LiveThresholds, Look
+from sightloop.serving.results import NO_MODEL
 from sightloop.serving.scouting import Scout
 from sightloop.serving.shared_detector import SharedDetector
 
-UNANSWERED = Prediction(Detections.of(), "none")
+UNANSWERED = Prediction(Detections.of(), NO_MODEL)
 _QUICK_COST = 1.9
 """Of the base's quick look at a large frame, in glances."""
 _WHOLE_FRAME_SECONDS = 5.0
@@ -76,7 +77,8 @@ class StandIn:
         """From another model, whose boxes on that frame are followed until a look has ended."""
         self._follower.start(frame, prediction.found)
         self._pending = [replace(each, moment=None) for each in self._pending]
-        self._followed, self._looked_at, self._whole_frame_at = prediction, None, -np.inf
+        self._followed = replace(prediction, looked_at=frame.time)
+        self._looked_at, self._whole_frame_at = None, -np.inf
         self._followed_since = -np.inf if prediction.model == UNANSWERED.model else frame.time
 
     def predict(self, inference: Inference, interval: float, age: float) -> Prediction:
@@ -165,6 +167,8 @@ class StandIn:
 
     def _correct(self, shot: Shot, moment: Moment, prediction: Prediction) -> None:
         self._follower.correct(moment, prediction.found)
-        self._followed, self._looked_at, self._followed_since = prediction, moment, moment.time
+        window = None if shot.window is None else tuple(shot.window.tolist())
+        self._followed = replace(prediction, looked_at=moment.time, window=window)
+        self._looked_at, self._followed_since = moment, moment.time
         if shot.window is None:
             self._whole_frame_at = moment.time

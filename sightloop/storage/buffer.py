@@ -11,6 +11,7 @@ from sightloop.core.codec import from_checked_bytes, to_checked_bytes
 from sightloop.core.corrections import Corrections
 from sightloop.storage.controls import read_corrections
 from sightloop.storage.episodes import EpisodeStore
+from sightloop.storage.events import delete_events
 from sightloop.storage.recovery import delete_damaged_records
 from sightloop.storage.run import Camera, Run
 
@@ -98,7 +99,7 @@ class ReplayBuffer:
 
 
 def expire(run: Run, days: float) -> None:
-    """Deletes every camera's older batches and episodes. Batches from before ages were kept count from now."""
+    """Deletes every camera's older batches, episodes and events. Batches with no age yet count from now."""
     moment = time.time() - days * 86400
     delete_damaged_records(run.folder, moment)
     with run.transaction():
@@ -106,6 +107,7 @@ def expire(run: Run, days: float) -> None:
         old = "SELECT batch FROM ages WHERE stored < ?"
         deleted = run.db.execute(f"DELETE FROM batches WHERE id IN ({old})", (moment,)).rowcount
         deleted += sum(EpisodeStore(run, camera).drop_older_than(moment) for camera in run.cameras())
+        deleted += sum(delete_events(run, camera, moment) for camera in run.cameras())
         run.db.execute("DELETE FROM ages WHERE batch NOT IN (SELECT id FROM batches)")
     if deleted:
         forget_deleted(run)
@@ -113,7 +115,7 @@ def expire(run: Run, days: float) -> None:
 
 def forget_deleted(run: Run) -> bool:
     """Empties the write-ahead log, which still holds them. False if a reader was in the way."""
-    return not run.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    return not run.db.execute("PRAGMA main.wal_checkpoint(TRUNCATE)").fetchone()[0]
 
 
 def _corrected(batch: Batch, id: int, corrections: Corrections) -> Batch:

@@ -11,8 +11,10 @@ from sightloop.storage.records import RECORDS, connect
 from sightloop.storage.schema import FORMAT, migration_from
 
 _BACKUP, _MARK, _DAMAGED = "backup.sqlite", "records-are-damaged", "damaged-"
-_PICTURES = "batches", "episodes"
-_NOT_KEPT = *_PICTURES, "activity", "ages", "places", "recordings", "sqlite_sequence", "supervisor"
+_PICTURES = "batches", "episodes", "snapshots"
+_EVENTS = "events", "deliveries"
+"""Too many for the backup. They are taken from damaged records if they are whole there."""
+_NOT_KEPT = *_PICTURES, *_EVENTS, "activity", "ages", "places", "recordings", "sqlite_sequence", "supervisor"
 """Without its bookmarks, a replay fills the buffer again."""
 _MOST_CHECKED_WHOLE = 100e6
 """Bytes. In larger records, damage among the pictures is noticed by the worker that reads them."""
@@ -41,7 +43,7 @@ def is_damaged(folder: Path) -> bool:
             tables = _tables(db)
             if path.stat().st_size <= _MOST_CHECKED_WHOLE:
                 return not tables or db.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]
-            return not all(_is_whole(db, table) for table in tables if table not in _PICTURES)
+            return not all(_is_whole(db, table) for table in tables if table not in (*_PICTURES, *_EVENTS))
     except sqlite3.DatabaseError as error:
         if not is_damage(error):
             raise
@@ -71,9 +73,15 @@ def recover(folder: Path, format: int) -> str:
         for name in RECORDS, _BACKUP:
             with suppress(sqlite3.DatabaseError), closing(connect(folder / name)) as source:
                 missing = [table for table in missing if not _copy(table, source, rebuilt)]
+        with suppress(sqlite3.DatabaseError), closing(connect(folder / RECORDS)) as source:
+            for table in _EVENTS:
+                _copy(table, source, rebuilt)
         _add_what_folders_hold(rebuilt, folder)
-        # A version has seen every batch up to some id, so new batches must come after all that there were.
-        rebuilt.execute("INSERT INTO sqlite_sequence VALUES ('batches', ?)", (time.time_ns() // 10**6,))
+        # Versions and receivers have seen all up to some id, so new ids must come after all that there were.
+        rebuilt.execute("DELETE FROM sqlite_sequence")
+        rebuilt.execute(
+            "INSERT INTO sqlite_sequence VALUES ('batches', ?1), ('events', ?1)", (time.time_ns() // 10**6,)
+        )
         write_atomically(folder / f"{RECORDS}.new", rebuilt.serialize(), 0o600)
 
     kept = folder / time.strftime(f"{_DAMAGED}%Y%m%d-%H%M%S.sqlite")

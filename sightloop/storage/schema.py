@@ -71,6 +71,15 @@ CREATE TABLE IF NOT EXISTS salt (id INTEGER PRIMARY KEY CHECK (id = 0), content 
 CREATE TABLE IF NOT EXISTS teacher_swaps (camera INTEGER PRIMARY KEY, swap INTEGER NOT NULL);
 INSERT OR IGNORE INTO salt VALUES (0, randomblob(32));
 """,
+    6: """
+CREATE TABLE IF NOT EXISTS events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, camera INTEGER NOT NULL, time REAL NOT NULL, event TEXT NOT NULL,
+    track INTEGER NOT NULL, class TEXT NOT NULL, zone TEXT, line TEXT, direction TEXT, seconds REAL);
+CREATE INDEX IF NOT EXISTS events_by_time ON events (camera, time);
+CREATE TABLE IF NOT EXISTS snapshots (
+    camera INTEGER, track INTEGER, time REAL NOT NULL, jpeg BLOB NOT NULL, UNIQUE (camera, track));
+CREATE TABLE IF NOT EXISTS deliveries (receiver TEXT PRIMARY KEY, event INTEGER NOT NULL);
+""",
 }
 """A script may be run twice, since a kill can come between it and the change of `run.json`.
 

@@ -49,9 +49,9 @@ class ModelStore:
 
         Whatever they take, it keeps what serves, the versions that served before that, and each method's newest.
         """
-        # A full buffer, the episodes and the held-out clips have the first claim on the camera's quota.
+        # A full buffer, the episodes, the events and the held-out clips have the first claim on the camera's quota.
         clips = sum(path.stat().st_size for path in self._clips.rglob("*.mjpg"))
-        taken = clips + settings.episode_bytes + _RECORDS_BYTES
+        taken = clips + settings.episode_bytes + settings.event_bytes + _RECORDS_BYTES
         most_bytes = 1e6 * (settings.quota - settings.buffer_on_disk) - taken
         sizes = {version: self.path(version).stat().st_size for version in self.versions()}
         kept = set({method: version for version, method in self._methods().items()}.values())

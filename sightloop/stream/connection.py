@@ -24,9 +24,10 @@ PICTURE_SECONDS = 15.0
 SNAPSHOT_SECONDS = 0.5
 _RTSPS_PORT = 322
 _OPTIONS = {"allowed_media_types": "video", "analyzeduration": "1000000", **LIMITS}
+_MOST_LATENESS = 2.0
 _PLAYLIST = "hls"
-_MOST_LATE = 0.1
-"""Seconds that a playlist may make up by hurrying, after a segment was slow to come."""
+_CATCH_UP_SECONDS = 0.1
+"""That a playlist may make up by hurrying, after a segment was slow to come."""
 
 _Opener = Callable[[], AbstractContextManager[InputContainer]]
 
@@ -84,6 +85,7 @@ class Connection:
         decoder, self.codec = Decoder(stream, self._segment), stream.cctx.name
         is_playlist, origin = container.format.name == _PLAYLIST, -float("inf")
         deadline, asked_at = time.monotonic() + KEYFRAME_SECONDS, time.monotonic()
+        start = 0.0
         for packet in container.demux(stream):
             # At a timeout FFmpeg hands over what its parser still held, and would then wait as long again.
             if not is_playlist and time.monotonic() - asked_at >= READ_SECONDS:
@@ -91,12 +93,15 @@ class Connection:
             arrived = time.monotonic()
             for frame in decoder.decode(packet):
                 if is_playlist:  # Its frames come a segment at a time, and are played at their own pace.
-                    origin = max(origin, time.monotonic() - frame.time - _MOST_LATE)
+                    origin = max(origin, time.monotonic() - frame.time - _CATCH_UP_SECONDS)
                     arrived = origin + frame.time
                     time.sleep(max(arrived - time.monotonic(), 0))
                 deadline = time.monotonic() + PICTURE_SECONDS
                 self.count += 1
-                yield replace(frame, index=self.count - 1, time=self._epoch + arrived)
+                # Timestamps count only as far as they keep step with the clock. Some cameras claim any rate.
+                lateness = min(max(arrived - frame.time - start, 0), _MOST_LATENESS) if frame.index else 0
+                start = arrived - frame.time - lateness
+                yield replace(frame, index=self.count - 1, time=self._epoch + arrived, lateness=lateness)
             if time.monotonic() > deadline:
                 raise CameraDown("its packets hold no picture")
             heard()

@@ -14,8 +14,8 @@ LONGEST_SIDE = 1920
 """Larger pictures are shrunk as they are converted. No detector looks at more."""
 LONGEST_STEP = 30.0
 """Seconds between frames beyond which a timestamp is taken to have jumped."""
-_MOST_PIXELS = 8192 * 8192
-LIMITS = {"max_pixels": str(_MOST_PIXELS)}
+MOST_PIXELS = 8192 * 8192
+LIMITS = {"max_pixels": str(MOST_PIXELS)}
 TOO_LARGE = "the limit is 8192×8192 pixels in all"
 _YCGCO, _BT2020 = 8, 9
 _CONVERTIBLE = (0, 1, 2, 4, 5, 6, 7, _BT2020)
@@ -26,7 +26,7 @@ Wanted = Callable[[int, float], bool]
 
 
 def is_too_large(stream: av.VideoStream) -> bool:
-    return stream.cctx.width * stream.cctx.height > _MOST_PIXELS
+    return stream.cctx.width * stream.cctx.height > MOST_PIXELS
 
 
 class Decoder:

@@ -21,6 +21,7 @@ from sightloop.storage.certificates import trusted_fingerprint
 from sightloop.storage.clips import labelled_clip
 from sightloop.storage.controls import read_corrections
 from sightloop.storage.episodes import EpisodeCounts, EpisodeStore
+from sightloop.storage.events import Selection, read_events, read_snapshot
 from sightloop.storage.history import History
 from sightloop.storage.run import Run, own_run
 from sightloop.storage.schema import FORMAT
@@ -111,6 +112,13 @@ def test_format_5_keeps_its_certificate_and_its_salt(tmp_path):
     with Run(shutil.copytree(FORMATS / "5", tmp_path / "run")) as run:
         assert trusted_fingerprint(run, "camera.example:322") == "ab" * 32
         assert run.camera(None).source == run.with_hashed_path("rtsps://camera.example/live")
+
+
+def test_format_6_keeps_its_zone_and_its_event(tmp_path):
+    with Run(shutil.copytree(FORMATS / "6", tmp_path / "run")) as run:
+        camera, (event,) = run.camera(None), read_events(run, Selection())
+        assert event.zone == read_corrections(run, camera).controls.areas[0].name == "drive"
+        assert decompress(read_snapshot(run, camera, event.track)).shape == (96, 96, 3)
 
 
 def test_format_2_keeps_what_its_owner_gave(taught):

@@ -40,7 +40,7 @@ def test_a_damaged_clip_is_named_and_the_watch_ends(taught, name):
     with Run(taught) as run:
         run.db.execute("DELETE FROM scores")
     done = sightloop("watch", "simulated:0", "--run", taught, "--duration", 0, "--dashboard", "off")
-    assert (done.returncode, done.stderr.count("camera-1 can't be scored on its held-out clip")) == (1, 1)
+    assert (done.returncode, done.stderr.count("yard can't be scored on its held-out clip")) == (1, 1)
 
 
 def test_on_a_full_disk_status_answers_and_erase_frees_room(program, taught, tmp_path):

@@ -27,7 +27,7 @@ def test_each_gpu_has_one_owner_which_serves_and_teaches_its_cameras_and_comes_b
             log.repeat()
 
         def look_in():
-            assert set(state.workers) == {"camera-1", "camera-2", "gpu-0", "gpu-1", "scorer"}
+            assert set(state.workers) == {"camera-1", "camera-2", "gpu-0", "gpu-1", "outputs", "scorer"}
             if not killed and state.cameras[1].served.get("specialist"):
                 killed.append(psutil.Process(state.workers["gpu-0"].pid).kill())
             is_serving = all(camera.served.get("specialist", 0) > 60 for camera in state.cameras.values())

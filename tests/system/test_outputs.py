@@ -6,7 +6,7 @@ import subprocess
 import zmq
 from paho.mqtt.client import CallbackAPIVersion, Client
 
-from sightloop.outputs.mqtt import slug
+from sightloop.outputs.home_assistant import slug
 from sightloop.storage.run import Run
 from testbed.processes import COMMAND, free_port, is_listening, running, wait_for
 
@@ -22,7 +22,9 @@ def test_a_subscriber_and_home_assistant_hear_of_what_passes(taught, program, tm
     (tmp_path / "mosquitto.conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\nlog_dest none")
     watch = "watch", "--config", tmp_path / "c.yaml", "--run", taught, "--publish", publish, "--tier", "fast"
     client, topic = Client(CallbackAPIVersion.VERSION2), f"sightloop/{slug(NAME)}"
-    client.on_message = lambda _, __, message: heard.setdefault(message.topic, []).append(message.payload.decode())
+    client.on_message = lambda _, __, message: heard.setdefault(message.topic, []).append(
+        message.payload.decode("latin-1")
+    )
 
     # The broker starts late, as after a power cut.
     with (
@@ -38,7 +40,8 @@ def test_a_subscriber_and_home_assistant_hear_of_what_passes(taught, program, tm
             socket.subscribe(NAME)
             socket.rcvtimeo = 60000
             socket.connect(publish)
-            wait_for(lambda: f"{topic}/events" in heard and set(heard.get(f"{topic}/count/person", [])) - {"0"}, 90)
+            wait_for(lambda: f"{topic}/snapshot" in heard and set(heard.get(f"{topic}/count/person", [])) - {"0"}, 90)
+            wait_for(lambda: any(name.endswith("/topics") for name in list(heard)), 30)
             results = [json.loads(socket.recv_multipart()[1]) for _ in range(16)]
             process.kill()
             wait_for(lambda: heard["sightloop/status"][-1] == "offline", 30)
@@ -47,10 +50,13 @@ def test_a_subscriber_and_home_assistant_hear_of_what_passes(taught, program, tm
     boxes = [each["box"] for result in results for each in result["detections"]]
     assert {result["camera"] for result in results} == {NAME}
     assert all(left + right >= 383 for left, _, right, _ in boxes)
-    assert json.loads(heard[f"{topic}/events"][0]).keys() == {"camera", "time", "event", "track", "class"}
-    sensors = [json.loads(each[0]) for name, each in heard.items() if name.startswith("homeassistant/")]
+    assert json.loads(heard[f"{topic}/events"][0]).keys() == {"id", "camera", "time", "event", "track", "class"}
+    sensors = [
+        json.loads(each[0]) for name, each in heard.items() if name.startswith("homeassistant/") and "sensor" in name
+    ]
     assert {(each["name"], each["state_topic"], each["device"]["name"]) for each in sensors} == {
         (f"person {kind}", f"{topic}/count/person", NAME) for kind in ("count", "occupancy")
     }
     assert all(each["topic"] in heard for each in sensors[0]["availability"])
+    assert heard[f"{topic}/snapshot"][0].startswith("\xff\xd8")
     assert topic.count("/") == 1

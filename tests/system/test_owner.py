@@ -153,5 +153,6 @@ def test_detect_writes_tracks_that_last(taught, clips, tmp_path):
     call("detect", clips / "adapt.mp4", "--run", taught, "--tier", "fast", *outputs)
     rows = np.loadtxt(tmp_path / "tracks.txt", delimiter=",")
     assert (rows[:, 0].min(), rows[:, 0].max()) == (1, 110)
+    assert set(rows[:, 9]) == {1}
     assert np.bincount(rows[:, 1].astype(int)).max() > 50
     assert sum(map(len, read_labels(tmp_path / "tracks.txt", ["person"]).regions.values())) == len(rows)

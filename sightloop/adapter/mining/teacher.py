@@ -9,6 +9,7 @@ import numpy as np
 
 from sightloop.adapter.mining.hard_positives import HardPositives
 from sightloop.adapter.mining.label_rules import LabelRules
+from sightloop.adapter.mining.tracker import Tracker
 from sightloop.adapter.mining.tracklets import SURE, Sighting, Tracklet
 from sightloop.adapter.mining.trimming import trim_sides
 from sightloop.core.batch import Batch, Example
@@ -22,7 +23,6 @@ from sightloop.models.detector import DetectorTimeout, detect_all
 from sightloop.models.fusion import DUPLICATE, fuse, match, suppress
 from sightloop.serving.agreement import SAME_OBJECT
 from sightloop.serving.background import KEPT_OUT, Background, Foreground
-from sightloop.serving.tracker import Tracker
 
 _WEAKEST = 0.15
 """The lowest score that the tracker follows."""

@@ -8,12 +8,21 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sightloop.core.errors import SightloopError
-from sightloop.service.messages import CameraState, Complaint, Finished, FrameCounts, LinkState, ReadProgress
+from sightloop.service.messages import (
+    CameraOutput,
+    CameraState,
+    Complaint,
+    Finished,
+    FrameCounts,
+    LinkState,
+    ReadProgress,
+)
 from sightloop.service.plan import Feed
 from sightloop.service.remote.bundle import pack, unpack
 from sightloop.service.remote.node import CameraUpdate, FleetNode, NodeReport
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.learner import ActivityReporter
+from sightloop.serving.results import NO_MODEL
 from sightloop.storage.activity import Activity
 from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.controls import read_controls
@@ -88,7 +97,7 @@ class _Fleet:
         if not group.actor:
             assert plan.settings.ray
             own = plan.settings.model_copy(
-                update={"cameras": (), "ray": None, "mqtt": None, "publish": None, "token": None}
+                update={"cameras": (), "ray": None, "mqtt": None, "publish": None, "token": None, "webhook": None}
             )
             if not plan.settings.ray.gpus:  # Ray hides none of a node's GPUs from an actor that asks for none.
                 own = own.model_copy(update={"device": "cpu"})
@@ -96,7 +105,9 @@ class _Fleet:
             part = replace(plan, feeds=group.feeds, settings=own, heldout=None, output=None, threads=threads)
             part = replace(part, learner_threads=max(int(plan.settings.ray.cpus), 1))
             hog = (run.folder / HOG_FILE).read_bytes() if (run.folder / HOG_FILE).exists() else None
-            part = replace(part, listener="wanted" if plan.has_outputs else "")
+            part = replace(part, listener="wanted" if plan.live else "")
+            for feed in group.feeds if plan.live else ():  # An earlier node's tracks have died with it.
+                self._outputs.send(CameraOutput(feed.camera.id, tracks=[]))
             group.actor = self._node.remote(part, read_manifest(run.folder), hog, self._updates(group, True))
         return group.actor.exchange.remote(self._updates(group, False))
 
@@ -113,8 +124,9 @@ class _Fleet:
     def hear(self, group: _Group, node_report: NodeReport) -> None:
         run, report = self._run, self._context.report
         group.share_read = node_report.state.share_read
+        ids = {feed.camera.name: feed.camera.id for feed in group.feeds}
         for result in node_report.results:
-            self._outputs.send(result)
+            self._outputs.send(CameraOutput(ids[result.camera], result, is_last=result.model == NO_MODEL))
         for text in node_report.complaints:
             report(Complaint(text))
         if node_report.exit_status and not (node_report.failed and self._context.plan.live):

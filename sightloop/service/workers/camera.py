@@ -17,11 +17,11 @@ from sightloop.service.roster import learner_of
 from sightloop.service.workers.context import Context
 from sightloop.service.workers.controller import CameraController
 from sightloop.service.workers.episodes import EpisodeWriter
+from sightloop.service.workers.reporting import LiveReporter
 from sightloop.serving.background import stored_background
 from sightloop.serving.pacer import CPU_TIMING_SHARE, GPU_TIMING_SHARE, Pacer
 from sightloop.serving.predictor import Predictor
-from sightloop.serving.results import Event, Reporter, Result
-from sightloop.serving.stand_in import UNANSWERED
+from sightloop.serving.results import Result
 from sightloop.storage.run import Camera, Run
 from sightloop.stream.camera import Link
 from sightloop.stream.recording import Recording
@@ -78,39 +78,33 @@ class _FreshFrames:
 
 def watch(context: Context, feed: Feed) -> None:
     plan, camera = context.plan, feed.camera
-    learner, outputs = context.outbox(learner_of(plan, camera), 4), context.outbox("outputs", 2000)
+    learner = context.outbox(learner_of(plan, camera), 4)
     base = live_base(context.base_outbox(camera), FOR_GPU if plan.base_is_on_gpu else FOR_CPU, plan.base_has_glance)
     episodes = EpisodeWriter(context, camera)
     with Run(plan.folder) as run:
         pacer = _open_pacer(context, camera, base, len(run.classes))
         predictor = Predictor(base, plan.tier, {}, stored_background(run, camera), pacer=pacer)
-        # Counting from the clock, a restarted process doesn't give a track's number to another.
-        reporter = Reporter(camera.name, run.classes, first_track=int(time.time() * 1000))
-    controller = CameraController(context, camera, predictor, pacer, episodes)
+        reporter = LiveReporter(context, camera, run.classes)
+    controller = CameraController(context, camera, predictor, pacer, episodes, reporter)
     controller.start()
     fresh, counts = _FreshFrames(context, feed, episodes.check_recording), FrameCounts(camera.id, Counter())
-    events: list[Event] = []
 
     while not fresh.ended:
         if waited := fresh.wait_for_frame(0.25):
             frame, pacer.age = waited
             previous = pacer.last_frame
-            prediction = predictor.predict(frame)
-            result = reporter.report(frame, prediction, delay=max(time.time() - frame.time, 0))
+            result = reporter.report(frame, predictor.predict(frame))
             controller.latest = frame, result
-            # An unanswered frame isn't reported, but the tracks that ended with it must be.
-            events += result.events
-            if prediction.model != UNANSWERED.model:
-                if plan.has_outputs:
-                    outputs.send(replace(result, events=events))
-                events = []
             episodes.offer(frame)
             _count(counts, result, pacer.answering_tier, _frames_between(previous, frame))
+        elif fresh.link.state != "up":
+            reporter.interrupt()
         if time.monotonic() - fresh.heard_at < _SILENT_SECONDS and context.heartbeat():
             context.report(LinkState(camera.id, fresh.link.state, fresh.link.refused))
             context.report(counts)
             counts = replace(counts, served=Counter(), dropped=0)
 
+    reporter.interrupt(is_last=True)
     context.report(counts)
     context.report(LinkState(camera.id, "ended"))
     episodes.close()

@@ -13,11 +13,13 @@ from sightloop.service.messages import AnnotatedFrame, Snapshot, SnapshotRequest
 from sightloop.service.remote_detector import FOR_CPU, RemoteDetector
 from sightloop.service.workers.context import RECHECK_SECONDS, Context
 from sightloop.service.workers.episodes import EpisodeWriter
+from sightloop.service.workers.reporting import LiveReporter
 from sightloop.service.workers.version_loader import VersionLoader
 from sightloop.serving.pacer import Pacer
 from sightloop.serving.predictor import Predictor
-from sightloop.serving.results import Result, listed
+from sightloop.serving.results import Detection, Result, rounded
 from sightloop.serving.scouting import Scout
+from sightloop.serving.tracking.snapshots import Snapshots
 from sightloop.storage.clips import waiting_clip
 from sightloop.storage.controls import read_corrections, why_not_learning
 from sightloop.storage.run import Camera, Run
@@ -32,10 +34,16 @@ _LOADING_SECONDS = 3.0
 
 class CameraController:
     def __init__(
-        self, context: Context, camera: Camera, predictor: Predictor, pacer: Pacer, episodes: EpisodeWriter
+        self,
+        context: Context,
+        camera: Camera,
+        predictor: Predictor,
+        pacer: Pacer,
+        episodes: EpisodeWriter,
+        reporter: LiveReporter,
     ) -> None:
         self._context, self._camera, self._episodes = context, camera, episodes
-        self._predictor, self._pacer = predictor, pacer
+        self._predictor, self._pacer, self._reporter = predictor, pacer, reporter
         self.latest: tuple[Frame, Result] | None = None
         self._may_learn = False
         self._clip_recorder, self._ready = ClipRecorder(), threading.Event()
@@ -75,6 +83,9 @@ class CameraController:
         corrections = read_corrections(run, camera)
         if corrections.key != predictor.corrections.key:
             predictor.corrections = corrections
+        self._reporter.reporter.areas = corrections.controls.areas
+        if corrections.controls.erasures != self._episodes.erasures:
+            self._reporter.snapshots = Snapshots()
         self._episodes.erasures = corrections.controls.erasures
         self._may_learn = not why_not_learning(run, camera)
         self._clip_recorder.clip = waiting_clip(run, camera)
@@ -96,7 +107,7 @@ class CameraController:
             self._pacer.compared_until = frame.time + 2
             if base_look := self._pacer.stand_in.base_look:
                 seen, found = base_look
-                detections = listed(found.above(THRESHOLD), classes)
+                detections = [Detection(*row) for row in rounded(found.above(THRESHOLD), classes)]
                 base_result = Result(result.camera, seen.index, seen.time, "base", 0, seen.size, detections, [])
                 base = AnnotatedFrame(_shown(seen), base_result)
         return Snapshot(AnnotatedFrame(_shown(frame), result), base)

@@ -1,34 +1,100 @@
-"""Hands the cameras' results to a file, to subscribers and to a broker. However slow those are, only this waits."""
+"""Stores the cameras' events, and hands their results on. However slow the receivers are, only this waits."""
 
 import socket
+import sqlite3
+import time
+from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
+from sightloop.core.events import Event
+from sightloop.outputs.courier import Courier
+from sightloop.outputs.event_log import EventLog
 from sightloop.outputs.json_lines import JsonLines
+from sightloop.service.messages import CameraOutput
 from sightloop.service.plan import Plan
 from sightloop.service.workers.context import Context
-from sightloop.serving.results import Result
+from sightloop.serving.results import NO_MODEL, Result
+from sightloop.storage.events import StoredEvent, set_receivers
 from sightloop.storage.run import Run
 from sightloop.stream.transport import Outbox, Publisher
 
-
-def send(context: Context) -> None:
-    with Run(context.plan.folder) as run:
-        sinks = sinks_for(run, context.plan)
-    inbox = context.inbox(Result, depth=2000)
-    while True:
-        context.heartbeat()
-        result = inbox.receive(0.5)
-        for sink in sinks:
-            sink(result)
-
-
 Sink = Callable[[Result | None], object]
 """It is called with each result, and with None whenever there has been none for a moment."""
+_LONGEST_WAIT = 10.0
+"""For the records. It must be well short of the time after which this worker counts as hung."""
+_BROKER_PAUSE = 1.0
 
 
-def sinks_for(run: Run, plan: Plan) -> list[Sink]:
+def send(context: Context) -> None:
+    outputs, inbox = Outputs(Run(context.plan.folder), context.plan), context.inbox(CameraOutput, depth=2000)
+    while True:
+        context.heartbeat()
+        output = inbox.receive(0.5)
+        outputs.take(output)
+        if output:
+            inbox.reply(True)
+
+
+class Outputs:
+    def __init__(self, run: Run, plan: Plan) -> None:
+        run.limit_waiting(_LONGEST_WAIT)
+        self._cameras = {feed.camera.id: feed.camera for feed in plan.feeds}
+        self._log = EventLog(run, list(self._cameras.values()), plan.settings.event_bytes, self._wake_couriers)
+        self._sinks, self._couriers = _result_sinks(plan), list[Courier]()
+        self._unreported = defaultdict[int, list[Event]](list)
+        """Events that came with no answered frame. They go out with the camera's next result."""
+        self._latest: dict[int, Result] = {}
+        self._add_receivers(run, plan)
+
+    def take(self, output: CameraOutput | None) -> None:
+        result = self._result_of(output) if output else None
+        for sink in self._sinks:
+            sink(result)
+
+    def _result_of(self, output: CameraOutput) -> Result | None:
+        camera, result, unreported = self._cameras[output.camera], output.result, self._unreported[output.camera]
+        if result:
+            self._log.add(camera, result.time, result.events, output.snapshots)
+            unreported += result.events
+        if output.tracks is not None:
+            unreported += self._log.end_all_but(camera, output.tracks)
+        if result and result.model != NO_MODEL:
+            self._latest[camera.id] = result
+        elif output.is_last and unreported:
+            latest = self._latest.get(camera.id)
+            frame, size = (latest.frame + 1, latest.size) if latest else (0, (0, 0))
+            result = Result(camera.name, frame, round(time.time(), 3), NO_MODEL, 0, size, [], [])
+        else:
+            return None
+        return replace(result, events=self._unreported.pop(camera.id))
+
+    def _add_receivers(self, run: Run, plan: Plan) -> None:
+        settings = plan.settings
+        with suppress(sqlite3.OperationalError):
+            set_receivers(run, [name for name in ("mqtt", "webhook") if getattr(settings, name)])
+        if settings.mqtt:
+            from sightloop.outputs.mqtt import Mqtt
+
+            # A copy of the run, elsewhere on this machine or on another, is another run.
+            run_id = run.salted_hash(f"{socket.gethostname()} {run.folder.resolve()!a}")
+            mqtt = Mqtt(settings.mqtt, run_id, run, self._log)
+            self._sinks.append(mqtt)
+            self._couriers.append(Courier(run.folder, "mqtt", mqtt.deliver, _BROKER_PAUSE))
+        if settings.webhook:
+            from sightloop.outputs.webhook import Webhook
+
+            self._couriers.append(Courier(run.folder, "webhook", Webhook(settings.webhook).deliver))
+
+    def _wake_couriers(self, unstored: list[StoredEvent]) -> None:
+        for courier in self._couriers:
+            courier.wake(unstored)
+
+
+def _result_sinks(plan: Plan) -> list[Sink]:
     sinks: list[Sink] = []
     if plan.output:
         sinks.append(JsonLines(plan.output))
@@ -38,11 +104,4 @@ def sinks_for(run: Run, plan: Plan) -> list[Sink]:
     if plan.listener:
         listener = Outbox(plan.listener, depth=5000)
         sinks.append(lambda result: result and listener.send(result))
-    if plan.settings.mqtt:
-        from sightloop.outputs.mqtt import Mqtt
-
-        cameras = [feed.camera.name for feed in plan.feeds]
-        # A copy of the run, elsewhere on this machine or on another, is another run.
-        run_id = run.salted_hash(f"{socket.gethostname()} {run.folder.resolve()!a}")
-        sinks.append(Mqtt(plan.settings.mqtt, run_id, cameras, run.classes))
     return sinks

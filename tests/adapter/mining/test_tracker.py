@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sightloop.serving.tracker import Tracker
+from sightloop.adapter.mining.tracker import Tracker
 from testbed.fakes import found
 
 

@@ -1,0 +1,1 @@
+"""From detections to the tracks and events that users see."""
