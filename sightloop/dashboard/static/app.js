@@ -1,10 +1,12 @@
 // The frame around the views, and the way between them.
 
 import { cameraPage, linkChips } from "./camera.js";
+import { eventsPage } from "./events.js";
 import { labelPage } from "./label.js";
 import { LiveView } from "./live.js";
 import { api, clock, html, muted, notify, put, repeat, row } from "./page.js";
 
+const PAGES = new Map([["label", labelPage], ["events", eventsPage]]);
 const main = document.querySelector("main");
 let leaving = new AbortController();
 
@@ -30,7 +32,7 @@ async function route() {
     if ((cameras ??= run.cameras.length) !== run.cameras.length) return route();
     const [, , id, page] = location.hash.split("/");
     const camera = run.cameras.find((each) => each.id === Number(id) || run.cameras.length === 1);
-    update ??= camera ? (page === "label" ? labelPage : cameraPage)(main, run, camera, signal) : overview(run, signal);
+    update ??= camera ? (PAGES.get(page) ?? cameraPage)(main, run, camera, signal) : overview(run, signal);
     const read = run.mode === "replaying" && run.state ? `, ${Math.round(100 * run.state.share_read)}% read` : "";
     put(document.querySelector("#about"), `${run.name} · ${run.classes.join(", ")} · ${run.mode}${read} · ${clock(run.seconds)}`);
     put(document.querySelector("#doing"), Object.values(run.state?.workers ?? {}).map((each) => each.doing).filter(Boolean).join(" · "));

@@ -20,7 +20,7 @@ export function cameraPage(main, run, camera, signal) {
   const back = run.cameras.length > 1 && html("a", { class: "button", href: "#/" }, "‹ Cameras");
   put(
     main,
-    row(back, html("h1", {}, camera.name), chips, actions),
+    row(back, html("h1", {}, camera.name), chips, actions, html("a", { class: "button", href: `#/camera/${camera.id}/events` }, "Events and zones")),
     html("section", { class: "card", id: "live" }, html("div", { class: "pair" }, base.element, adapted.element)),
     learning,
     html("div", { class: "pair" }, curve, versions),
