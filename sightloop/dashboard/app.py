@@ -14,6 +14,8 @@ from pydantic import BaseModel, Field
 
 from sightloop.core.errors import SightloopError
 from sightloop.core.pictures import compress
+from sightloop.dashboard.deepstack import deepstack_routes
+from sightloop.dashboard.events import event_routes
 from sightloop.dashboard.gallery import gallery_routes
 from sightloop.dashboard.guard import Guard
 from sightloop.dashboard.labelling import labelling_routes
@@ -40,7 +42,7 @@ def make_app(service: Service, token: str | None) -> FastAPI:
     app.middleware("http")(Guard(token))
     for kind in SightloopError, sqlite3.Error, OSError, RequestValidationError:
         app.exception_handler(kind)(_explain)
-    for routes in _camera_routes, gallery_routes, labelling_routes, monitoring_routes:
+    for routes in _camera_routes, gallery_routes, labelling_routes, event_routes, deepstack_routes, monitoring_routes:
         app.include_router(routes(service))
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     return app

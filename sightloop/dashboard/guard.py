@@ -4,12 +4,17 @@ import ipaddress
 import secrets
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from urllib.parse import quote, unquote
 
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
+from starlette.exceptions import HTTPException
 
 MOST_BYTES = 256_000
+MOST_PICTURE_BYTES = 20_000_000
+_RECORDERS = "/v1/vision/"
+"""Where other recorders post pictures as forms."""
 MOST_A_SECOND = 200
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
@@ -27,11 +32,11 @@ class Guard:
         self._allowance, self._counted_at = float(MOST_A_SECOND), time.monotonic()
 
     async def __call__(self, request: Request, handle: Callable[[Request], Awaitable[Response]]) -> Response:
-        response = self._intercept(request) or await handle(request)
+        response = await self._intercept(request) or await handle(request)
         response.headers.update(_HEADERS)
         return response
 
-    def _intercept(self, request: Request) -> Response | None:
+    async def _intercept(self, request: Request) -> Response | None:
         headers, host = request.headers, request.headers.get("host", "")
         # Another site can point a name of its own at this machine, but then has neither a loopback name nor the token.
         if not self._token and not _is_loopback(host):
@@ -40,9 +45,13 @@ class Guard:
         foreign = headers.get("sec-fetch-site", "none") not in ("none", "same-origin") and not opens_page
         if foreign or headers.get("origin", f"//{host}").partition("//")[2] != host:
             return _refusal(403, "other sites may not use the dashboard")
-        if self._token and (answer := self._log_in(request, self._token)):
+        is_upload = request.method == "POST" and request.url.path.startswith(_RECORDERS)
+        if is_upload and ("transfer-encoding" in headers or int(headers.get("content-length", 0)) > MOST_PICTURE_BYTES):
+            return _refusal(413, f"a picture must give its length, which is at most {MOST_PICTURE_BYTES} bytes")
+        answer = self._log_in(request, self._token) if self._token else None
+        if answer and not (is_upload and self._is_right(await _api_key(request))):
             return answer
-        if request.method not in ("GET", "HEAD"):
+        if request.method not in ("GET", "HEAD") and not is_upload:
             if not headers.get("content-type", "").startswith("application/json"):
                 return _refusal(415, "a request must be JSON")
             length = headers.get("content-length", "")
@@ -60,17 +69,26 @@ class Guard:
         """None if the request has the token already."""
         cookie = f"sightloop-{request.url.port}"
 
-        def is_right(given: str) -> bool:
-            return secrets.compare_digest(given.encode(errors="replace"), token.encode())
-
-        if request.url.path == "/" and is_right(request.query_params.get("token", "")):
+        if request.url.path == "/" and self._is_right(request.query_params.get("token", "")):
             response = RedirectResponse("/", 303)
             response.set_cookie(cookie, quote(token), max_age=365 * 86400, httponly=True, samesite="lax")
             return response
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-        if is_right(bearer) or is_right(unquote(request.cookies.get(cookie, ""))):
+        if self._is_right(bearer) or self._is_right(unquote(request.cookies.get(cookie, ""))):
             return None
         return _refusal(401, "this dashboard needs its token: open /?token=TOKEN, or send it as a bearer token")
+
+    def _is_right(self, given: str) -> bool:
+        return bool(self._token) and secrets.compare_digest(given.encode(errors="replace"), str(self._token).encode())
+
+
+async def _api_key(request: Request) -> str:
+    """DeepStack's clients send their key as a field of the form."""
+    await request.body()  # It is then kept for the route to read again.
+    with suppress(HTTPException):
+        async with request.form(max_files=1, max_fields=20) as form:
+            return str(form.get("api_key", ""))
+    return ""
 
 
 def _is_loopback(host: str) -> bool:

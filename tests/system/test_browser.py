@@ -122,3 +122,22 @@ def test_a_clip_is_recorded_kept_out_labelled_and_scored(page, watched):
     assert labels["annotations"][suggested]["bbox"] == pytest.approx([192, 14.4, 96, 57.6], abs=1.5)
     # All but the drawn box are the base's own, so it can't reach 100 and must come close.
     expect(page.locator("#score")).to_have_text(re.compile(r"base [5-9]\d(\.\d)? \(\d.*now"))
+
+
+def test_a_zone_is_drawn_and_its_events_come_with_snapshots_and_counts(page):
+    page.get_by_role("link", name="Events and zones").click()
+    page.get_by_role("button", name="Draw a zone").click()
+    expect(page.locator("#areas image")).to_have_attribute("href", re.compile("^data:"))
+    area = page.locator("#areas image").bounding_box()
+    for x, y in (0.05, 0.05), (0.95, 0.05), (0.95, 0.95), (0.05, 0.95):
+        page.mouse.click(area["x"] + x * area["width"], area["y"] + y * area["height"])
+    page.get_by_label("Name").fill(NAME)
+    page.get_by_role("button", name="Save").click()
+    page.get_by_label("Event").select_option("entered")
+    expect(page.locator(".event").first).to_contain_text(f"person entered {NAME}")
+    expect(page.locator(".event img").first).not_to_have_js_property("naturalWidth", 0)
+    expect(page.locator("#counts .bar").first).to_be_visible()
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.get_by_role("button", name="Delete").click()
+    expect(page.locator("#areas .version")).to_have_count(0)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
