@@ -37,7 +37,7 @@ class Prediction:
     """`base`, `scout`, the method's name, `fused`, or `none` if a slow base should serve and has not looked lately."""
     version: int = 0
     looked_at: float | None = None
-    """If its boxes are followed from a slow detector's look: the time of the frame that this saw."""
+    """The time of the frame that a detector saw, if its boxes may be repeated or followed on later ones."""
     window: Box | None = None
     """The part of that frame, if it didn't see all."""
 

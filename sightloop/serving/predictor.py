@@ -22,8 +22,8 @@ _NO_CORRECTIONS = Corrections()
 _SETTLED = 8
 """Observations that a new background needs before a model may lean on it."""
 _UPKEEP_SECONDS = 1.0
-_STILL_SECONDS = 5.0
-"""The longest that a prediction is repeated while nothing moves."""
+_STILL_SECONDS, _FIRST_STILL_SECONDS = 5.0, 1.1
+"""The longest that a prediction is repeated while nothing moves. At first, a new track waits for a second look."""
 _QUIET = 0.05
 """If less of the picture than this has changed, the camera can't have been disturbed."""
 _SUDDEN, _CHECK_SECONDS = 0.3, 0.25
@@ -40,6 +40,8 @@ class _Latest:
     """All else that its prediction depended on."""
     prediction: Prediction | None
     """None if it won't hold for an unchanged frame."""
+    seconds: float
+    """For which it holds."""
 
 
 class Predictor:
@@ -88,9 +90,10 @@ class Predictor:
         changed = 1.0
         if latest and latest.conditions == conditions and 0 <= frame.time - latest.time < _STILL_SECONDS:
             changed = view.changed(glimpse, latest.glimpse)
-            if latest.prediction and not changed:
+            if latest.prediction and not changed and frame.time - latest.time < latest.seconds:
                 self._was_still = True
                 return latest.prediction
+        seconds = _STILL_SECONDS if self._was_still else _FIRST_STILL_SECONDS
 
         upkeep_is_due = not 0 <= frame.time - self._upkept_at < _UPKEEP_SECONDS
         may_be_disturbed = changed > _QUIET and (
@@ -106,7 +109,10 @@ class Predictor:
             self._keep_up(background, small_frame, prediction)
         # Boxes that are followed between a slow model's looks can change while the picture doesn't.
         is_followed = self._pacer and self._pacer.is_standing_in
-        self._latest = _Latest(frame.time, glimpse, conditions, prediction if was_settled and not is_followed else None)
+        if not is_followed:
+            prediction = replace(prediction, looked_at=frame.time)
+        repeated = prediction if was_settled and not is_followed else None
+        self._latest = _Latest(frame.time, glimpse, conditions, repeated, seconds)
         return prediction
 
     def _background_for(self, frame: Frame) -> Background:

@@ -188,7 +188,7 @@ def test_a_still_scene_is_answered_without_the_network_and_a_small_mover_is_not_
     source = Only(1, person(200, 130))
     predictor, still = load_predictor(run, run.camera("yard"), BASE, Tier.FAST), source.frame(0)
     answers = [predictor.predict(replace(still, time=step / 4)) for step in range(30)]
-    assert len(set(answers)) == 2
+    assert len(set(answers)) == 3
     assert all(covers(answer.found, source.figure.box()) for answer in answers)
     moved = Only(1, person(202, 130)).frame(0)
     assert predictor.predict(replace(moved, time=7.5)) not in answers

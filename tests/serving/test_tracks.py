@@ -7,8 +7,12 @@ import numpy as np
 import pytest
 
 from sightloop.core.areas import checked_areas
+from sightloop.core.tiers import Tier
 from sightloop.core.types import Detections, Frame
+from sightloop.models.bases.base import Base
+from sightloop.serving.background import Background
 from sightloop.serving.inference import Prediction
+from sightloop.serving.predictor import Predictor
 from sightloop.serving.reporter import Reporter
 from sightloop.stream.recording import Recording
 from testbed import day
@@ -51,6 +55,24 @@ def test_weak_boxes_continue_a_track_and_never_begin_one():
     faint = [at(x, score=0.3) for x in range(90, 290, 4)]
     assert kinds(events_of(walk(50, 90) + faint + walk(290, 330))) == ["started", "ended"]
     assert events_of(faint) == []
+
+
+def test_a_faint_fixture_does_not_keep_a_track_for_ever():
+    looks = walk(50, 90) + [at(90, score=0.3)] * 300 + walk(90, 130)
+    assert kinds(events_of(looks)) == ["started", "ended"] * 2
+
+
+def test_a_false_box_on_a_still_scene_is_looked_at_again_and_starts_nothing():
+    class Once:
+        looks = 0
+
+        def detect(self, frame):
+            self.looks += 1
+            return at(100) if self.looks == 1 else Detections.of()
+
+    predictor = Predictor(Base(Once(), Once()), Tier.FAST, {}, Background.stored(FRAME.image))
+    looks = [predictor.predict(replace(FRAME, time=index / 10)) for index in range(80)]
+    assert (len(looks[9].found), events_of(looks)) == (1, [])
 
 
 def test_a_tracks_class_is_its_vote():

@@ -24,6 +24,7 @@ _PATIENCE, _LEAVING_PATIENCE = 3.0, 0.6
 """Seconds for which it may go unseen, and the same if it was going out of the picture."""
 _HIDDEN_PATIENCE, _MISSED_PATIENCE = 30.0, 3600.0
 """The most for one that stands: whatever its place looks like, and while that looks as it did."""
+_WEAK_PATIENCE = 10.0
 _SAME_PATTERN = 0.8
 _FEWEST_LOOKS, _SHORTEST_SPAN = 3, 0.15
 
@@ -33,7 +34,7 @@ class Track:
         self.id, self.colours = id, colours
         self.class_id = 0
         self.has_started = False
-        self.born_at = self.seen_at = now
+        self.born_at = self.seen_at = self._sure_at = now
         self.misses = 0
         """Frames since it was last seen."""
         self._take_box(box)
@@ -78,7 +79,13 @@ class Track:
         self._note_movement(now)
         self._note_rest(now)
 
+    def takes_weak_boxes(self, now: float) -> bool:
+        """Not for ever, since a bin or a bush may always get one."""
+        return now - self._sure_at < max(_WEAK_PATIENCE, min(self._sure_at - self._rested_at, _MISSED_PATIENCE))
+
     def vote(self, class_id: int, score: float) -> None:
+        """For a box that reaches the threshold."""
+        self._sure_at = self.seen_at
         self._votes[class_id] += score
         if class_id != self.class_id and self._votes[class_id] > self._votes[self.class_id]:
             self.class_id = class_id

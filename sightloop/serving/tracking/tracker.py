@@ -101,8 +101,11 @@ class Tracker:
         now, rows = self.now, []
         for track in self.tracks:
             doubt = _UNSEEN * (track.misses > 1) + _UNPROVEN * (not track.has_started)
-            rows.append((*track.expected(now), *track.centre, *track.log_sides, track.size, track.class_id, doubt))
-        x, y, spread, last_x, last_y, log_width, log_height, size, class_id, doubt = np.array(rows).T[..., None]
+            weak_cost = _WEAK_BOX if track.takes_weak_boxes(now) else _WORST_COST
+            place = *track.expected(now), *track.centre, *track.log_sides, track.size
+            rows.append((*place, track.class_id, doubt, weak_cost))
+        columns = np.array(rows).T[..., None]
+        x, y, spread, last_x, last_y, log_width, log_height, size, class_id, doubt, weak_cost = columns
         left, top, right, bottom = found.boxes.T
         found_x, found_y = (left + right) / 2, (top + bottom) / 2
 
@@ -113,7 +116,7 @@ class Tracker:
         cost += ((widths - log_width) ** 2 + (heights - log_height) ** 2) / _SIZE_SPREAD**2
         differences = np.array([track.colours for track in self.tracks])[:, None] - looks
         cost += np.minimum((differences**2).sum(axis=2) / _COLOUR_SPREAD**2, _MOST_COLOUR_COST)
-        cost += doubt + _OTHER_CLASS * (found.classes != class_id) + _WEAK_BOX * ~is_strong
+        cost += doubt + _OTHER_CLASS * (found.classes != class_id) + weak_cost * ~is_strong
 
         links = zip(*(each.tolist() for each in linear_sum_assignment(np.minimum(cost, _WORST_COST))), strict=True)
         return {column: self.tracks[row] for row, column in links if cost[row, column] < _WORST_COST}
