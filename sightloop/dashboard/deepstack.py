@@ -25,7 +25,9 @@ from sightloop.storage.run import Run
 from sightloop.stream.decode import LONGEST_SIDE, MOST_PIXELS, TOO_LARGE
 
 _RELOAD_SECONDS = 60.0
-"""After which a camera's version, background and corrections are read from the run again."""
+"""After which a camera's version and corrections are read from the run again."""
+_MOST_WAITING = 16
+"""Each holds one of the threads that the page and the monitors need too."""
 _Confidence = Annotated[float, Form(ge=0, le=1)]
 
 
@@ -65,18 +67,27 @@ class _Detectors:
             base = self._first.base if self._first else None
             predictors = OfflinePredictors(self._folder, Settings(device="cpu"), Tier.FAST, camera, loaded=base)
             self._first = self._first or predictors
-            self._loaded[camera] = _Loaded(predictors.predictor_for(None), time.monotonic() + _RELOAD_SECONDS)
+            fresh = predictors.predictor_for(None)
+            # The earlier one has kept its background up, and the stored one may be of another time of day.
+            predictor = self._loaded[camera].predictor if camera in self._loaded else fresh
+            predictor.versions, predictor.corrections = fresh.versions, fresh.corrections
+            self._loaded[camera] = _Loaded(predictor, time.monotonic() + _RELOAD_SECONDS)
         return self._loaded[camera].predictor
 
 
 def deepstack_routes(service: Service) -> APIRouter:
     routes, detectors = APIRouter(prefix="/v1/vision"), _Detectors(service)
+    waiting = threading.Semaphore(_MOST_WAITING)
 
     def respond(camera: str | None, image: UploadFile, least_score: float) -> JSONResponse:
+        if not waiting.acquire(blocking=False):
+            return _failure(503, f"{_MOST_WAITING} pictures are waiting already")
         try:
             return JSONResponse(detectors.answer(camera, image, least_score))
         except SightloopError as error:
-            return JSONResponse({"success": False, "error": str(error), "predictions": []}, 400)
+            return _failure(400, str(error))
+        finally:
+            waiting.release()
 
     @routes.api_route("/custom/list", methods=["GET", "POST"])
     def cameras() -> Any:
@@ -92,11 +103,14 @@ def deepstack_routes(service: Service) -> APIRouter:
         """For a run's only camera."""
         with Run(service.folder) as run:
             if len(run.cameras()) > 1:
-                error = "the run has several cameras, so ask /v1/vision/custom/CAMERA"
-                return JSONResponse({"success": False, "error": error, "predictions": []}, 400)
+                return _failure(400, "the run has several cameras, so ask /v1/vision/custom/CAMERA")
         return respond(None, image, min_confidence)
 
     return routes
+
+
+def _failure(status: int, why: str) -> JSONResponse:
+    return JSONResponse({"success": False, "error": why, "predictions": []}, status)
 
 
 def _frame(content: bytes) -> Frame:

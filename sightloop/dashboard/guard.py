@@ -1,5 +1,6 @@
 """Who may ask the dashboard for anything, and how much."""
 
+import asyncio
 import ipaddress
 import secrets
 import time
@@ -10,11 +11,13 @@ from urllib.parse import quote, unquote
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 MOST_BYTES = 256_000
 MOST_PICTURE_BYTES = 20_000_000
 _RECORDERS = "/v1/vision/"
 """Where other recorders post pictures as forms."""
+_MOST_UPLOADS, _UPLOAD_SECONDS = 4, 15.0
 MOST_A_SECOND = 200
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
@@ -28,7 +31,7 @@ _HEADERS = {
 
 class Guard:
     def __init__(self, token: str | None) -> None:
-        self._token = token
+        self._token, self._unchecked_uploads = token, asyncio.Semaphore(_MOST_UPLOADS)
         self._allowance, self._counted_at = float(MOST_A_SECOND), time.monotonic()
 
     async def __call__(self, request: Request, handle: Callable[[Request], Awaitable[Response]]) -> Response:
@@ -49,7 +52,7 @@ class Guard:
         if is_upload and ("transfer-encoding" in headers or int(headers.get("content-length", 0)) > MOST_PICTURE_BYTES):
             return _refusal(413, f"a picture must give its length, which is at most {MOST_PICTURE_BYTES} bytes")
         answer = self._log_in(request, self._token) if self._token else None
-        if answer and not (is_upload and self._is_right(await _api_key(request))):
+        if answer and not (is_upload and await self._has_api_key(request)):
             return answer
         if request.method not in ("GET", "HEAD") and not is_upload:
             if not headers.get("content-type", "").startswith("application/json"):
@@ -81,14 +84,14 @@ class Guard:
     def _is_right(self, given: str) -> bool:
         return bool(self._token) and secrets.compare_digest(given.encode(errors="replace"), str(self._token).encode())
 
-
-async def _api_key(request: Request) -> str:
-    """DeepStack's clients send their key as a field of the form."""
-    await request.body()  # It is then kept for the route to read again.
-    with suppress(HTTPException):
-        async with request.form(max_files=1, max_fields=20) as form:
-            return str(form.get("api_key", ""))
-    return ""
+    async def _has_api_key(self, request: Request) -> bool:
+        """DeepStack's clients send it as a field of the form, so a stranger's upload has to be read."""
+        with suppress(HTTPException, TimeoutError, ClientDisconnect):
+            async with asyncio.timeout(_UPLOAD_SECONDS), self._unchecked_uploads:
+                await request.body()  # It is then kept for the route to read again.
+                async with request.form(max_files=1, max_fields=20) as form:
+                    return self._is_right(str(form.get("api_key", "")))
+        return False
 
 
 def _is_loopback(host: str) -> bool:

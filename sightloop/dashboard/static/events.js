@@ -15,7 +15,7 @@ export function eventsPage(main, run, camera, signal) {
   const name = select("Class", [["", "Any class"], ...run.classes.map((each) => [each, each])]);
   const chart = html("div", { id: "counts" }), list = html("div", { class: "events" });
   const query = (more) => new URLSearchParams(Object.entries({ event: kind.value, name: name.value, area: area.value, ...more }).filter(([, value]) => value));
-  let newest = [], older = [], asked = 0;
+  let newest = [], older = [], asked = 0, counts, countedFor;
 
   const more = button("Older", async () => {
     const page = await api(`${path}/events?${query({ before: [...newest, ...older].at(-1).id })}`);
@@ -41,8 +41,12 @@ export function eventsPage(main, run, camera, signal) {
     editor.show(areas);
     drawAreaChoice(areas.filter(fits).map((each) => each.name));
     const counted = kind.value === "ended" ? { event: "started" } : {};
-    const [events, counts] = await Promise.all([api(`${path}/events?${query()}`), api(`${path}/counts?${query({ ...counted, hours: period.value })}`)]);
+    const events = await api(`${path}/events?${query()}`), wanted = query({ ...counted, hours: period.value });
+    // Counting a month is work, so it is done again only every so often.
+    const state = `${wanted} ${events.length} ${Math.floor(Date.now() / (400 * period.value))}`;
+    const recounted = state !== countedFor && (await api(`${path}/counts?${wanted}`));
     if (turn !== asked) return;
+    if (recounted) [counts, countedFor] = [recounted, state];
     // Once older ones are shown, new ones would leave a gap in between.
     if (!older.length) newest = events;
     drawList([...newest, ...older]);
