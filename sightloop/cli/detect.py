@@ -1,8 +1,9 @@
 """`detect`, on a video or on a folder of them."""
 
 import json
+import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,13 +17,13 @@ from sightloop.config import load_settings
 from sightloop.core.areas import Area
 from sightloop.core.codec import digest
 from sightloop.core.errors import InputError
-from sightloop.core.events import Event
+from sightloop.core.types import Frame
 from sightloop.outputs.tally import Tally
 from sightloop.outputs.track_file import mot_tracks
-from sightloop.outputs.writers import annotated_video, coco_results, event_table
+from sightloop.outputs.writers import annotated_video, coco_results
+from sightloop.serving.inference import Prediction
 from sightloop.serving.offline import OfflinePredictors
 from sightloop.serving.reporter import Reporter
-from sightloop.serving.results import Result
 from sightloop.stream.ahead import ahead
 from sightloop.stream.recording import BadRecording, CutShort, Recording, existing_path, find_recordings
 
@@ -73,15 +74,16 @@ def detect_videos(name: str, options: PredictorOptions, task: Task, as_json: boo
     with progress_bar() as bar:
         detection = _Detection(predictors, bar)
         if recording:
-            detection.detect_video(recording, task)
+            detection.detect_video(recording, task, Path(source.name))
         else:
             detection.detect_folder(source, task, options.base)
+        detection.end_tracks()
 
     counts = detection.counts
     if as_json:
         keys = ["frames", "detections", "damaged"] + ([] if recording else ["videos", "skipped", "failed"])
         about = {"served": detection.served, "classes": predictors.classes, "partial": bool(counts["failed"])}
-        about["counts"] = detection.tally.rows()
+        about["counts"] = detection.tally.counts()
         print(json.dumps({key: counts[key] for key in keys} | about))
     else:
         done = f"{counts['detections']} detections in {task.output}, from {counts['frames']} frames"
@@ -115,7 +117,6 @@ class _Detection:
         self._reporter = Reporter("", predictors.classes)
         """For all the videos, so that what stands keeps its track into its camera's next one."""
         self._corrections: object = None
-        self._unreported: list[Event] = []
 
     def detect_folder(self, folder: Path, task: Task, base: str | None) -> None:
         """Each finished video is noted with all that its results depend on, so that it isn't done twice."""
@@ -123,8 +124,7 @@ class _Detection:
         journal = task.output / "finished.log"
         lines = journal.read_text().splitlines() if journal.exists() else []
         finished = dict(line.split()[:2] for line in lines if " " in line)
-        paths = find_recordings(str(folder))
-        for path in self._bar.track(paths, description="videos"):
+        for path in self._bar.track(find_recordings(str(folder)), description="videos"):
             self.counts["videos"] += 1
             name = path.relative_to(folder)
             own_task = task.for_video(name)
@@ -136,34 +136,25 @@ class _Detection:
                     continue
                 for each in own_task.paths:
                     each.parent.mkdir(parents=True, exist_ok=True)
-                is_whole = self.detect_video(recording, own_task, is_last=path == paths[-1])
+                is_whole = self.detect_video(recording, own_task, name)
                 with journal.open("a") as file:
                     file.write(f"{digest(name)} {inputs if is_whole else 'partial'}\n")
             except BadRecording as error:
                 log.warning(str(error))
                 self.counts["failed"] += 1
 
-    def detect_video(self, recording: Recording, task: Task, is_last: bool = True) -> bool:
+    def detect_video(self, recording: Recording, task: Task, name: Path) -> bool:
         """False if it was cut short."""
-        predictor = self._predictors.predictor_for(recording)
+        predictor, reporter = self._predictors.predictor_for(recording), self._reporter
         if predictor.corrections is not self._corrections:  # Each camera has its own.
-            self._corrections, self._unreported = predictor.corrections, self._reporter.end()
-        reporter, result = self._reporter, None
+            self.end_tracks()
+        self._corrections = predictor.corrections
         reporter.areas = predictor.corrections.controls.areas if task.areas is None else task.areas
-        is_tracked = bool(task.tracks or task.annotated or task.events or reporter.areas)
         shown, is_whole = self._bar.add_task("detecting", total=recording.expected_frames or None), True
         with ExitStack() as stack:
             stack.callback(self._bar.remove_task, shown)
             write = stack.enter_context(coco_results(task.output))
-            write_tracks = task.tracks and stack.enter_context(mot_tracks(task.tracks))
-            annotate = task.annotated and stack.enter_context(annotated_video(task.annotated))
-            write_events = task.events and stack.enter_context(event_table(task.events))
-
-            def note(result: Result, events: list[Event]) -> None:
-                self.tally.add(result.time, events)
-                if write_events:
-                    write_events(result, events)
-
+            track = self._open_tracking(task, name, stack)
             try:
                 for frame in ahead(recording.frames(lambda index, _: index % task.every == 0)):
                     self._bar.update(shown, completed=frame.index)
@@ -172,22 +163,36 @@ class _Detection:
                     write(frame, found)
                     self.counts["detections"] += len(found)
                     self.served[prediction.model] += 1
-                    if is_tracked:
-                        result = reporter.report(frame, prediction)
-                        note(result, self._unreported + result.events)
-                        self._unreported = []
-                        if write_tracks:
-                            write_tracks(
-                                result, {each.id: each.class_id for each in reporter.tracks if each.has_started}
-                            )
-                        if annotate:
-                            annotate(frame, result, reporter.areas)
+                    track(frame, prediction)
             except CutShort as error:
                 log.warning(str(error))
                 is_whole = False
-            if result:
-                note(result, reporter.end() if is_last else reporter.interrupt())
+        self.tally.write_table(reporter.interrupt())
         self.counts.update(frames=recording.decoded, damaged=recording.damaged, failed=int(not is_whole))
         if recording.damaged:
             log.warning(f"{recording.path}: {recording.damaged} frames were decoded from damaged data")
         return is_whole
+
+    def end_tracks(self) -> None:
+        """In the latest video that gave a frame."""
+        if events := self._reporter.end():
+            self.tally.write_table(events)
+
+    def _open_tracking(self, task: Task, name: Path, stack: ExitStack) -> Callable[[Frame, Prediction], None]:
+        reporter = self._reporter
+        write_tracks = task.tracks and stack.enter_context(mot_tracks(task.tracks))
+        annotate = task.annotated and stack.enter_context(annotated_video(task.annotated))
+
+        def track(frame: Frame, prediction: Prediction) -> None:
+            if not frame.index:
+                self.tally.begin_video(os.fsencode(name).decode(errors="replace"), task.events)
+            if not (write_tracks or annotate or task.events or reporter.areas):
+                return
+            result = reporter.report(frame, prediction)
+            self.tally.add_result(result)
+            if write_tracks:
+                write_tracks(result, {each.id: each.class_id for each in reporter.tracks if each.has_started})
+            if annotate:
+                annotate(frame, result, reporter.areas)
+
+        return track

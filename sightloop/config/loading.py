@@ -23,9 +23,10 @@ def load_settings(path: Path | None, **overrides: Any) -> Settings:
     file = YamlFile(path) if path else None
     given = {name: value for name, value in overrides.items() if value is not None}
     values = {**(file.values if file else {}), **given}
-    if isinstance(values.get("ray"), str):  # An address alone, which leaves the file's other choices.
-        section = file.values.get("ray") if file else None
-        values["ray"] = {**(section if isinstance(section, dict) else {}), "address": values["ray"]}
+    for name, key in ("ray", "address"), ("webhook", "url"):
+        if isinstance(values.get(name), str):  # An address alone, which leaves the file's other choices.
+            section = file.values.get(name) if file else None
+            values[name] = {**(section if isinstance(section, dict) else {}), key: values[name]}
     try:
         return Settings.model_validate(values)
     except ValidationError as errors:

@@ -70,10 +70,6 @@ def _web_address(given: str) -> str:
     return given.strip()
 
 
-def _as_section(given: object) -> object:
-    return {"url": given} if isinstance(given, str) else given
-
-
 class CameraSettings(_Section):
     source: str = Field(repr=False)
     name: str | None = Field(default=None, min_length=1, max_length=64)
@@ -178,8 +174,7 @@ class Settings(PaperSettings):
     token: str | None = Field(default=None, min_length=16, repr=False)
     publish: str | None = Field(default=None, pattern=r"^(tcp|ipc)://")
     mqtt: MqttSettings | None = None
-    webhook: Annotated[WebhookSettings | None, BeforeValidator(_as_section)] = None
-    """Or only its URL."""
+    webhook: WebhookSettings | None = None
     teacher: str | None = Field(default=None, pattern=r"^[^/\s]+:\d+$")
     keys: Path | None = None
     ray: RaySettings | None = None

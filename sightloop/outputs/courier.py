@@ -32,12 +32,19 @@ class Courier:
         self._folder, self._receiver, self._deliver, self._longest_pause = folder, receiver, deliver, longest_pause
         self._unstored: deque[StoredEvent] = deque(maxlen=_MOST_UNSTORED)
         self._woken, self._trouble = threading.Event(), ""
+        self._resting = threading.Event()
+        """Set while it has nothing to send, or its receiver is away."""
         threading.Thread(target=self._run, daemon=True).start()
 
     def wake(self, unstored: list[StoredEvent]) -> None:
         """There are new events in the run, or these that a full disk kept out of it."""
         self._unstored.extend(unstored)
+        self._resting.clear()
         self._woken.set()
+
+    def wait(self, seconds: float) -> None:
+        """For what can be sent to have gone."""
+        self._resting.wait(seconds)
 
     def _run(self) -> None:
         run = Run(self._folder)
@@ -52,7 +59,8 @@ class Courier:
                     record_delivery(run, self._receiver, last)
             if not events and self._unstored:
                 self._insist(run, self._unstored.popleft())
-            elif not events:
+            elif not events and not self._woken.is_set():
+                self._resting.set()
                 self._woken.wait()
 
     def _insist(self, run: Run, event: StoredEvent) -> None:
@@ -65,6 +73,7 @@ class Courier:
                 if str(error) and str(error) != self._trouble:
                     _log.warning(f"{error}; its events are kept, and will be sent")
                 self._trouble = str(error)
+                self._resting.set()
                 time.sleep(pause)
                 pause = min(2 * pause, self._longest_pause)
             else:

@@ -42,11 +42,28 @@ class EventLog:
                 self._follow(camera, stored.time, stored)
                 self._heard_at[camera] = stored.time
 
-    def add(self, camera: Camera, moment: float, events: Sequence[Event], jpegs: Mapping[int, bytes]) -> None:
-        if not events:
-            return
+    def add(self, camera: Camera, moment: float, events: Sequence[Event], jpegs: Mapping[int, bytes]) -> list[Event]:
+        """Returns them as they are stored: in pairs, even if some were lost on their way here."""
+        self._heard_at[camera], paired = moment, list[Event]()
         for event in events:
-            self._follow(camera, moment, event)
+            for each in self._completed(camera, event):
+                self._follow(camera, moment, each)
+                paired.append(each)
+        if paired:
+            self._store(camera, moment, paired, jpegs)
+        return paired
+
+    def _completed(self, camera: Camera, event: Event) -> list[Event]:
+        track = self.open[camera].get(event.track)
+        if event.event == "ended":
+            return [event] if track else []
+        if event.event == "left":
+            return [event] if track and event.zone in track.zones else []
+        if track or event.event == "started":
+            return [event]
+        return [Event("started", event.track, event.name), event]
+
+    def _store(self, camera: Camera, moment: float, events: Sequence[Event], jpegs: Mapping[int, bytes]) -> None:
         self._untrimmed[camera] += sum(map(len, jpegs.values())) + 100 * len(events)
         try:
             with self._run.transaction():
@@ -65,15 +82,13 @@ class EventLog:
 
     def end_all_but(self, camera: Camera, alive: Collection[int]) -> list[Event]:
         """Ends the tracks that the camera's process no longer has, as of when that was last heard from."""
-        moment, self._heard_at[camera] = self._heard_at.get(camera, time.time()), time.time()
-        events = []
+        moment, events = self._heard_at.get(camera, time.time()), []
         for id in sorted(self.open[camera].keys() - alive):
             track = self.open[camera][id]
             for zone, since in track.zones.items():
                 events.append(Event("left", id, track.name, zone=zone, seconds=round(max(moment - since, 0), 1)))
             events.append(Event("ended", id, track.name))
-        self.add(camera, round(moment, 3), events, {})
-        return events
+        return self.add(camera, round(moment, 3), events, {})
 
     def _follow(self, camera: Camera, moment: float, event: Event | StoredEvent) -> None:
         tracks = self.open[camera]

@@ -1,6 +1,5 @@
-"""What `detect` writes of a video: COCO results, events, and the video with its boxes."""
+"""What `detect` writes of a video: COCO results, and the video with its boxes."""
 
-import io
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
@@ -10,15 +9,12 @@ import av
 import cv2
 import msgspec
 import numpy as np
-from msgspec.structs import astuple
 
 from sightloop.core.areas import Area
 from sightloop.core.boxes import as_boxes, rescale, xywh
-from sightloop.core.events import Event
-from sightloop.core.files import atomic_file, write_atomically
+from sightloop.core.files import atomic_file
 from sightloop.core.pictures import size_of
 from sightloop.core.types import Detections, Frame
-from sightloop.outputs.event_tables import column_names, write_csv
 from sightloop.serving.results import Result
 
 _COLOURS = [(46, 204, 113), (255, 176, 32), (77, 171, 247), (255, 107, 129), (190, 140, 255), (34, 211, 238)]
@@ -44,15 +40,6 @@ def coco_results(path: Path) -> Iterator[Callable[[Frame, Detections], None]]:
 
         yield write
         file.write(b"]\n")
-
-
-@contextmanager
-def event_table(path: Path) -> Iterator[Callable[[Result, list[Event]], None]]:
-    rows: list[tuple[object, ...]] = []
-    yield lambda result, events: rows.extend((result.frame, result.time, *astuple(each)) for each in events)
-    text = io.StringIO()
-    write_csv(text, ["frame", "time", *column_names(Event)], rows)
-    write_atomically(path, text.getvalue().encode())
 
 
 @contextmanager

@@ -142,9 +142,8 @@ def set_receivers(run: Run, names: Collection[str]) -> None:
 
 
 def last_delivered(run: Run, receiver: str) -> int:
-    return run.db.execute("SELECT coalesce(max(event), 0) FROM deliveries WHERE receiver = ?", (receiver,)).fetchone()[
-        0
-    ]
+    query = "SELECT coalesce(max(event), (SELECT max(id) FROM events), 0) FROM deliveries WHERE receiver = ?"
+    return run.db.execute(query, (receiver,)).fetchone()[0]
 
 
 def record_delivery(run: Run, receiver: str, event: int) -> None:

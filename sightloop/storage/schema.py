@@ -75,6 +75,7 @@ INSERT OR IGNORE INTO salt VALUES (0, randomblob(32));
 CREATE TABLE IF NOT EXISTS events (
     id INTEGER PRIMARY KEY AUTOINCREMENT, camera INTEGER NOT NULL, time REAL NOT NULL, event TEXT NOT NULL,
     track INTEGER NOT NULL, class TEXT NOT NULL, zone TEXT, line TEXT, direction TEXT, seconds REAL);
+CREATE INDEX IF NOT EXISTS events_by_camera ON events (camera);
 CREATE INDEX IF NOT EXISTS events_by_time ON events (camera, time);
 CREATE TABLE IF NOT EXISTS snapshots (
     camera INTEGER, track INTEGER, time REAL NOT NULL, jpeg BLOB NOT NULL, UNIQUE (camera, track));

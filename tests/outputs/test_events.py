@@ -84,3 +84,9 @@ def test_snapshots_go_before_events_when_room_is_short_and_both_expire_and_are_e
     assert (len(stored(run)), read_snapshot(run, camera, 7)) == (2, None)
     erase_pictures(run, camera, clips=False)
     assert (stored(run), read_snapshot(run, camera, 9)) == ([], None)
+
+
+def test_events_stay_in_pairs_when_some_are_lost_on_their_way(run, camera):
+    outputs = outputs_of(run, camera)
+    outputs.take(sent(camera, [Event("ended", 3, "person"), ARRIVAL[1]], [7]))
+    assert stored(run) == ["started", "entered"]

@@ -15,6 +15,7 @@ from sightloop.outputs.courier import Courier
 from sightloop.outputs.event_log import EventLog
 from sightloop.outputs.mqtt import Mqtt
 from sightloop.owner.areas import draw_area
+from sightloop.storage.events import set_receivers
 from testbed.http_cameras import self_signed
 from testbed.processes import free_port, is_listening, running, wait_for
 
@@ -102,6 +103,7 @@ def test_zones_and_lines_become_entities_and_events_from_before_the_connection_a
     draw_area(run, camera, "drive", [[0, 0], [1, 0], [1, 1]])
     draw_area(run, camera, "gate", [[0, 0], [1, 1]])
     events = [Event("entered", 1, "person", zone="drive"), Event("crossed", 1, "person", line="gate", direction="up")]
+    set_receivers(run, ["mqtt"])
     EventLog(run, [camera], 10**6, print).add(camera, time.time(), events, {1: b"picture"})
     with publishing(run, port, "a", ["yard"]) as mqtt:
         Courier(run.folder, "mqtt", mqtt.deliver)

@@ -8,6 +8,7 @@ import pytest
 
 import sightloop
 from sightloop.stream.recording import Recording
+from sightloop.stream.simulated import SIZE, SimulatedCamera
 from testbed.fakes import dark_things
 from testbed.videos import encode
 from tests.system.test_owner import call
@@ -64,3 +65,14 @@ def test_detect_counts_on_a_recording(taught, clips, tmp_path):
     assert kinds.count("started") == kinds.count("ended") > 0
     assert kinds.count("entered") == kinds.count("left") > 0
     assert kinds.count("crossed") == sum(each["count"] for each in counts["counts"] if each["line"] == "gate") > 0
+
+
+def test_what_stands_keeps_its_track_through_a_folder_and_is_ended_though_the_last_file_is_bad(taught, tmp_path):
+    for name in "1.mp4", "2.mp4":
+        encode([SimulatedCamera().frame(40).image] * 20, tmp_path / "videos" / name, SIZE, 5)
+    (tmp_path / "videos" / "3.mp4").write_text("never closed")
+    outputs = "--output", tmp_path / "out", "--events", tmp_path / "events"
+    call("detect", tmp_path / "videos", "--run", taught, "--tier", "fast", *outputs)
+    tables = ((tmp_path / "events" / f"{number}.mp4.csv").read_text().splitlines() for number in (1, 2))
+    first, second = ([row["event"] for row in csv.DictReader(table)] for table in tables)
+    assert (set(first), second) == ({"started"}, ["ended"] * len(first))

@@ -27,6 +27,8 @@ Sink = Callable[[Result | None], object]
 _LONGEST_WAIT = 10.0
 """For the records. It must be well short of the time after which this worker counts as hung."""
 _BROKER_PAUSE = 1.0
+_LAST_SECONDS = 0.4
+"""For each receiver to get a watch's last events. Any that it misses are sent at the next start."""
 
 
 def send(context: Context) -> None:
@@ -54,12 +56,13 @@ class Outputs:
         result = self._result_of(output) if output else None
         for sink in self._sinks:
             sink(result)
+        for courier in self._couriers if output and output.is_last else ():
+            courier.wait(_LAST_SECONDS)
 
     def _result_of(self, output: CameraOutput) -> Result | None:
         camera, result, unreported = self._cameras[output.camera], output.result, self._unreported[output.camera]
         if result:
-            self._log.add(camera, result.time, result.events, output.snapshots)
-            unreported += result.events
+            unreported += self._log.add(camera, result.time, result.events, output.snapshots)
         if output.tracks is not None:
             unreported += self._log.end_all_but(camera, output.tracks)
         if result and result.model != NO_MODEL:
