@@ -14,7 +14,7 @@ _REST_SECONDS = 1.0
 """For which a box must stay for that to count as a speed of 0, or as a fresh sighting."""
 _VELOCITY_SECONDS = 0.5
 """Over about which velocity is averaged."""
-_PLACE_SPREAD, _DRIFT, _TURNING, _UNKNOWN_SPEED, _WIDEST = 0.14, 0.15, 0.3, 5.0, 1.2
+_PLACE_SPREAD, _DRIFT, _TURNING, _UNKNOWN_SPEED, _WIDEST = 0.2, 0.15, 0.3, 5.0, 1.2
 """How far from its expected place it may be found, in its own sizes: at once; more each second, and for each size that
 it has gone; more each second while its speed is unknown; and at most."""
 _INSIDE_PLACE = 0.7
@@ -26,7 +26,7 @@ _HIDDEN_PATIENCE, _MISSED_PATIENCE = 30.0, 3600.0
 """The most for one that stands: whatever its place looks like, and while that looks as it did."""
 _WEAK_PATIENCE = 10.0
 _SAME_PATTERN = 0.8
-_FEWEST_LOOKS, _SHORTEST_SPAN = 3, 0.15
+_FEWEST_LOOKS, _SHORTEST_SPAN = 3, 0.4
 
 
 class Track:

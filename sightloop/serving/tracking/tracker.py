@@ -19,6 +19,8 @@ _OTHER_CLASS, _UNSEEN, _UNPROVEN, _WEAK_BOX = 3.0, 0.5, 3.0, 3.0
 _MOST_COLOUR_COST, _WORST_COST = 5.0, 11.0
 """The light may change, so colour alone never breaks a link."""
 _COLOUR_WEIGHT = 0.15
+_JITTER = 0.004
+"""Of the picture. However small a box is, a detector places it no better than this."""
 _SAME_PLACE = 0.02
 _PART = 0.75
 """A box with this share of itself inside another track's may be a part of that object, or the same once more."""
@@ -59,7 +61,7 @@ class Tracker:
         for track in self.tracks:
             track.misses += 1
 
-        by_box = self._link(found, looks, is_strong)
+        by_box = self._link(found, looks, is_strong, _JITTER * max(frame.size))
         for position, track in by_box.items():
             track.follow(boxes[position], self.now)
         tracks, classes, scores = [], found.classes.tolist(), found.scores.tolist()
@@ -94,7 +96,7 @@ class Tracker:
             return []
         return self.interrupt() if isinstance(before, tuple) and before[1] == frame.size else self.end()
 
-    def _link(self, found: Detections, looks: np.ndarray, is_strong: np.ndarray) -> dict[int, Track]:
+    def _link(self, found: Detections, looks: np.ndarray, is_strong: np.ndarray, jitter: float) -> dict[int, Track]:
         """By the position of each box that continues one."""
         if not self.tracks or not found:
             return {}
@@ -106,10 +108,11 @@ class Tracker:
             rows.append((*place, track.class_id, doubt, weak_cost))
         columns = np.array(rows).T[..., None]
         x, y, spread, last_x, last_y, log_width, log_height, size, class_id, doubt, weak_cost = columns
+        spread = spread + jitter
         left, top, right, bottom = found.boxes.T
         found_x, found_y = (left + right) / 2, (top + bottom) / 2
 
-        cost = ((found_x - x) ** 2 + (found_y - y) ** 2) / spread**2 + 2 * np.log(spread / (_NEAR * size))
+        cost = ((found_x - x) ** 2 + (found_y - y) ** 2) / spread**2 + 2 * np.log(spread / (_NEAR * size + jitter))
         # Some recorders repeat each picture many times, and then it is exactly where it was.
         cost[np.hypot(found_x - last_x, found_y - last_y) < _SAME_PLACE * size] = 0
         widths, heights = np.log(np.maximum(right - left, 1)), np.log(np.maximum(bottom - top, 1))
