@@ -45,7 +45,7 @@ def test_pruning_keeps_what_has_served_and_the_newest(run, camera):
     assert store.versions() == [2, 4]
 
 
-@pytest.mark.parametrize(("quota", "kept"), [(46, [1, 5, 7]), (61.6, [1, 4, 5, 7])])
+@pytest.mark.parametrize(("quota", "kept"), [(46, [1, 5, 7]), (67.4, [1, 4, 5, 7])])
 def test_the_quota_takes_the_oldest_but_never_what_serves_or_its_fallback(run, camera, quota, kept):
     store = ModelStore(run, camera)
     for version in range(1, 8):
