@@ -11,6 +11,7 @@ import pytest
 from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.run import Run
 from testbed.processes import COMMAND, all_gone, answer, running, sightloop, wait_for
+from tests import tiny
 from tests.conftest import HOG
 
 
@@ -65,6 +66,9 @@ def test_eval_agrees_with_the_curve_and_neither_it_nor_detect_changes_the_run(le
 
 def test_the_base_is_fine_tuned_on_what_a_run_has_labelled(learned, clips, tmp_path):
     run = shutil.copytree(learned[0], tmp_path / "run")
+    # A tiny DETR takes the real one's place, which would need a minute for the same steps.
+    base, *_ = tiny.save_huggingface(tiny.detr, tmp_path / "base")
+    (run / "run.json").write_text(json.dumps({**json.loads((run / "run.json").read_text()), "base": str(base)}))
     (tmp_path / "quickest.yaml").write_text("effort: 0.005\nmethod: [specialist, finetune]")
     answer("replay", clips / "adapt.mp4", "--run", run, "--config", tmp_path / "quickest.yaml")
     newest = answer("versions", "--run", run)["versions"][0]

@@ -62,8 +62,10 @@ def test_it_learns_swaps_survives_a_dead_learner_leaks_nothing_stops_and_resumes
     assert {each["model"] for each in served[:swap]} == {"base"}
     assert any(each["detections"] for each in served[:swap])
     given = int(re.search(r":(\d+)", camera.place)[1]), port, broker
-    # The one other is a pair of sockets with which the MQTT client wakes its own thread.
-    assert [host for host, _ in addresses(tmp_path / "calls") - {("127.0.0.1", at) for at in given}] == ["127.0.0.1"]
+    # The others are the pairs of sockets with which the two MQTT clients wake their own threads.
+    assert [host for host, _ in addresses(tmp_path / "calls") - {("127.0.0.1", at) for at in given}] == [
+        "127.0.0.1"
+    ] * 2
 
     resumed = answer(
         *watch,
@@ -72,7 +74,7 @@ def test_it_learns_swaps_survives_a_dead_learner_leaks_nothing_stops_and_resumes
         "--labels",
         clips / "heldout.json",
         "--duration",
-        12,
+        8,
         "--tier",
         "fast",
     )

@@ -55,13 +55,13 @@ def test_a_padding_processor_and_fixed_anchors_give_transformers_own_boxes(tmp_p
 
     folder, model, processor = save_huggingface(family, tmp_path)
     image = resize(SimulatedCamera().frame(0).image, (128, 72))
-    network, size = build_network(folder, Fraction(16, 9), 1)
+    network, _ = build_network(folder, Fraction(16, 9), 1)
     larger, larger_size = build_network(folder, Fraction(16, 9), 1.5)
     with torch.no_grad():
         expected = model(**processor(images=image, return_tensors="pt")).pred_boxes[0] * torch.tensor([128, 96] * 2)
         _, placed = network(torch.tensor(image).permute(2, 0, 1)[None].float())
         assert larger(torch.zeros(1, 3, *larger_size[::-1]))[1].isfinite().all()
-    assert torch.allclose((placed[0] * torch.tensor(size * 2)).sort(0).values, expected.sort(0).values, atol=0.1)
+    assert torch.allclose((placed[0] * torch.tensor([128, 72] * 2)).sort(0).values, expected.sort(0).values, atol=0.1)
 
 
 def test_classes_go_by_name():
