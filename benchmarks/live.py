@@ -40,7 +40,7 @@ def phases(run, seconds):
         camera = run.cameras()[step % len(run.cameras())]
         history = History(run, camera)
         versions = {swap.deployment.fast.version for swap in history.swaps() if swap.deployment.fast.used}
-        steer(run, camera, max(versions - {history.serving().version}))
+        steer(run, camera, max(versions - {history.serving().version}, default=0))
         yield from ["those, and a swap every 2 s"] * 4
 
 
