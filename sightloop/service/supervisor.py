@@ -191,11 +191,12 @@ class Supervisor:
 
     def _keep_only(self, *names: str) -> None:
         stopping = set(self._workers) - set(names)
-        self._stop(stopping - set(AUXILIARY_WORKERS))
-        if stopping - set(AUXILIARY_WORKERS):
-            self._end_tracks()
-        self._stop(stopping & set(AUXILIARY_WORKERS))
-        if stopping - set(AUXILIARY_WORKERS):
+        working = stopping - set(AUXILIARY_WORKERS)
+        self._stop(working)
+        if working:
+            self._end_tracks()  # While the outputs still run.
+        self._stop(stopping - working)
+        if working:
             with suppress(sqlite3.DatabaseError):
                 clear_activity(self.run)
             self._outbox("scorer").send(Changed(0))  # A learner may have been stopped just after a swap.
