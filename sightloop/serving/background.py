@@ -9,7 +9,7 @@ import numpy as np
 from sightloop.core.boxes import as_boxes, iou, rescale, window
 from sightloop.core.pictures import decompress, fit_within, resize, size_of
 from sightloop.core.types import Size
-from sightloop.serving import view
+from sightloop.serving import matching, view
 from sightloop.storage.buffer import ReplayBuffer
 from sightloop.storage.run import Camera, Run
 
@@ -19,6 +19,11 @@ NOVEL = 0.15
 
 KEPT_OUT = 0.3
 """The score from which a box is kept out of the background."""
+
+SETTLED = 8
+"""Observations that a new background needs before a model may lean on it."""
+_MOST_UNMATCHED = 0.3
+"""The share of a picture that may differ from a background that has been matched to it."""
 
 _PATIENCE = 16
 """Observations for which something that stands is kept out after it was last detected."""
@@ -43,7 +48,7 @@ class Foreground:
         red, green, blue = cv2.split(cv2.absdiff(cv2.blur(image, (3, 3)), cv2.blur(background, (3, 3))))
         difference = cv2.max(cv2.max(red, green), blue)
         noise = float(np.median(difference[::8, ::8]))
-        return cls(difference, max(4 * noise, 0.12 * float(background[::8, ::8].mean()), 6), size)
+        return cls(difference, max(4 * noise, _least_difference(background)), size)
 
     @property
     def mask(self) -> np.ndarray:
@@ -88,8 +93,32 @@ class Background:
 
     def fits(self, image: np.ndarray) -> bool:
         """False if the camera has been disturbed since this background was learned."""
-        same_shape = abs(image.shape[1] / image.shape[0] / self._proportions - 1) < 0.02
-        return same_shape and view.is_steady(view.thumbnail(image), self.thumbnail)
+        return self._has_proportions_of(image) and view.is_steady(view.thumbnail(image), self.thumbnail)
+
+    @property
+    def is_settled(self) -> bool:
+        return self.observations >= SETTLED
+
+    def matched_to(self, image: np.ndarray) -> Self | None:
+        """A copy that fits after a knock or a change of light. None if those don't explain the image."""
+        if not self._has_proportions_of(image) or not (result := matching.matched(self.image, image)):
+            return None
+        picture, known = result
+        copy = type(self)(picture, SETTLED)
+        copy._counts[~known] = 0
+        errors = cv2.absdiff(view.thumbnail(image), copy.thumbnail).max(axis=2)
+        is_explained = (errors > _least_difference(copy.thumbnail)).mean() < _MOST_UNMATCHED
+        return copy if is_explained and copy.fits(image) else None
+
+    def take_out(self, objects: np.ndarray, size: Size, empty: np.ndarray) -> None:
+        """Replaces what stood there while it was learned, from a thumbnail of the empty scene. Fixtures stay."""
+        if not len(objects) or not (result := matching.matched(empty, self.thumbnail)):
+            return
+        arrived = objects[Foreground.of(self.thumbnail, size, result[0]).novelty(objects) > NOVEL]
+        image, behind = self.image.copy(), resize(result[0], size_of(self.image))
+        for box in rescale(arrived, size, size_of(image)):
+            image[window(box)], self._counts[window(box)] = behind[window(box)], 0
+        self._set(image)
 
     def update(self, image: np.ndarray, size: Size, objects: np.ndarray, pace: int = 1) -> None:
         """Learn from a frame, except under `objects`: what has arrived stays out however long it then stands.
@@ -121,6 +150,9 @@ class Background:
         """Trust it no more than this many observations would warrant, after a time in which it saw nothing."""
         self._counts = np.minimum(self._counts, observations)
 
+    def _has_proportions_of(self, image: np.ndarray) -> bool:
+        return abs(image.shape[1] / image.shape[0] / self._proportions - 1) < 0.02
+
     def _with_standing(self, objects: np.ndarray) -> np.ndarray:
         """Adds what stood and was missed this time. A detector's odd misses would let it in over the hours."""
         stands = (iou(objects, np.concatenate([self._before, self._standing])) > 0.7).any(axis=1)
@@ -132,6 +164,11 @@ class Background:
 
     def _set(self, image: np.ndarray) -> None:
         self.image, self.thumbnail = image, view.thumbnail(image)
+
+
+def _least_difference(background: np.ndarray) -> float:
+    """In grey levels. Small changes of light explain less."""
+    return max(0.12 * float(background[::8, ::8].mean()), 6)
 
 
 def stored_background(run: Run, camera: Camera) -> Background | None:
