@@ -45,7 +45,7 @@ def answer_look(asked: DetectRequest, detector_for: Finder) -> DetectReply | Non
     if time.monotonic() > asked.deadline:
         return None
     if isinstance(asked.look, str):
-        return detector_for(asked.look).detect(asked.frame)
+        return detector_for(asked.look).detect(asked.frame, asked.background)
     try:
         with unless_unusable():
             return detector_for(asked.look).detect(asked.frame, asked.background)

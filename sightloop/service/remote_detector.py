@@ -47,7 +47,8 @@ class RemoteDetector:
 
 
 def remote_base(outbox: Outbox, timeouts: TimeoutRange) -> Base:
-    return Base(RemoteDetector(outbox, "published", timeouts), RemoteDetector(outbox, "second_look", timeouts))
+    second_look = RemoteDetector(outbox, "second_look", timeouts, needs_background=True)
+    return Base(RemoteDetector(outbox, "published", timeouts), second_look)
 
 
 def live_base(outbox: Outbox, timeouts: TimeoutRange, has_glance: bool) -> Base:

@@ -30,6 +30,8 @@ class Sighting:
     """Its frame's."""
     checked: bool = True
     """Whether both of the base's looks saw that frame."""
+    is_silhouette: bool = False
+    """Whether the base found it only in the frame's difference from the background."""
 
 
 class Kind(Enum):
@@ -68,6 +70,8 @@ class Tracklet:
     def kind(self, threshold: float) -> Kind:
         """`threshold` is the score at which the base counts as having detected something that moves."""
         scores = np.array([sighting.score for sighting in self.sightings])
+        if self.arrived and all(sighting.is_silhouette for sighting in self.sightings):
+            return Kind.UNCERTAIN  # A shadow has the outline of what casts it.
         if self.arrived:
             confirmed = len(scores) >= 3 and (scores >= threshold).sum() >= max(2, len(scores) / 4)
             return Kind.OBJECT if confirmed or np.median(scores) >= SURE else Kind.UNCERTAIN

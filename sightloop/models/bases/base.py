@@ -11,7 +11,7 @@ from sightloop.core.types import Checkpoint
 from sightloop.models.bases import hub
 from sightloop.models.bases.huggingface import HuggingFace
 from sightloop.models.bases.sliding_window import HogBase
-from sightloop.models.bases.transforms import BySize, Mirrored, ZoomedOut
+from sightloop.models.bases.transforms import BySize, Mirrored, WithDifference, ZoomedOut
 from sightloop.models.bases.yunet import YuNet
 from sightloop.models.compute import CPU, Compute
 from sightloop.models.detector import Detector
@@ -43,7 +43,10 @@ class CheaperLooks:
 class Base:
     published: Detector
     second_look: Detector
-    """Mirrored, at another size. No one input size suits every scene, and false alarms seldom survive both looks."""
+    """Mirrored, at another size. No one input size suits every scene, and false alarms seldom survive both looks.
+
+    A costly base's also uses the background, if it is given one.
+    """
     cheaper_looks: CheaperLooks | None = None
     """None for a base that the teacher can afford to show every keyframe twice."""
     glance: Detector | None = None
@@ -112,8 +115,10 @@ def load_base(name: str, classes: Sequence[str], compute: Compute = CPU) -> Base
         looks = [published if zoom == 1 else model.detector(classes, zoom, compute) for zoom in _ZOOMS]
         streams = compute.streams if compute.on_gpu else 1
     smallest, small, full, large = looks
-    cheaper = CheaperLooks(Mirrored(BySize(smallest, small)), small, full, streams) if model.is_costly else None
-    return Base(published, Mirrored(BySize(small, large)), cheaper, smallest if cheaper else None)
+    if not model.is_costly:
+        return Base(published, Mirrored(BySize(small, large)))
+    cheaper = CheaperLooks(Mirrored(BySize(smallest, small)), small, full, streams)
+    return Base(published, WithDifference(Mirrored(small), cheaper.quick), cheaper, smallest)
 
 
 def with_second_look(function: Detector) -> Base:

@@ -39,7 +39,7 @@ class DiskCache:
         path = self._folder / self._key(frame)
         if not path.exists():
             self._folder.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, to_bytes(self._detector.detect(frame)))
+            write_atomically(path, to_bytes(self._detector.detect(frame, background)))
         return from_bytes(path.read_bytes(), Detections)
 
 
