@@ -50,6 +50,7 @@ class EpisodeRecorder:
         self._background, self._every_frame = background, every_frame
         self._motion = MotionDetector()
         self._credit: float = _RESERVE + max(FIRST_KEYFRAMES - keyframes, _EPISODE_KEYFRAMES)
+        self._charged = keyframes
         self._frames: list[EpisodeFrame] = []
         self._seconds_recorded = self._rest = 0.0
         self._last: Frame | None = None
@@ -107,6 +108,7 @@ class EpisodeRecorder:
             frames.pop()
         episode = Episode(tuple(frames), self._last.size, compress(self._background.image), usefulness)
         self._since_episode = 0
+        self._charged += episode.keyframes
         if usefulness:
             self._credit -= episode.keyframes
             seconds = frames[-1].time - frames[0].time
@@ -114,6 +116,15 @@ class EpisodeRecorder:
             if self._credit > _MOST_SAVED and self._seconds_recorded > _EAGER_SECONDS:
                 self._rest = _REST * seconds
         return [episode]
+
+    def refund(self, keyframes: int) -> None:
+        """Gives back what was recorded beyond these, which are all that the teacher has found worth its looks."""
+        if (spared := self._charged - keyframes) <= 0:
+            return
+        most = max(_RESERVE + FIRST_KEYFRAMES - keyframes, _MOST_SAVED, self._credit)
+        self._credit = min(self._credit + spared, most)
+        self._seconds_recorded *= keyframes / self._charged
+        self._charged = keyframes
 
     def _continues(self, frame: Frame) -> bool:
         last = self._last

@@ -3,6 +3,7 @@
 import queue
 import sqlite3
 import threading
+import time
 from contextlib import suppress
 
 from sightloop.adapter.mining.recorder import EpisodeRecorder
@@ -21,6 +22,7 @@ from sightloop.stream.changes import Changed
 from sightloop.stream.recording import Recording
 
 _MOST_QUEUED = 8
+_MOST_WAITING, _REFUND_SECONDS = 2, 5.0
 _SILENT_SECONDS = 5.0
 """Without a frame, after which an open episode is stored."""
 
@@ -30,6 +32,13 @@ def open_recorder(run: Run, camera: Camera, settings: Settings) -> EpisodeRecord
     buffer = ReplayBuffer(run, camera)
     keyframes = buffer.keyframes + EpisodeStore(run, camera).waiting_keyframes()
     return Recipe(run.base, run.classes, settings).recorder(stored_background(run, camera), keyframes)
+
+
+def refund_spared_keyframes(run: Run, camera: Camera, recorder: EpisodeRecorder) -> None:
+    """Rain or insects then can't spend what a camera may record. A teacher that is behind has no time to give back."""
+    waiting = EpisodeStore(run, camera).waiting()
+    if len(waiting) <= _MOST_WAITING:
+        recorder.refund(ReplayBuffer(run, camera).keyframes + sum(each.keyframes for each in waiting))
 
 
 class EpisodeWriter:
@@ -73,7 +82,11 @@ class EpisodeWriter:
         """A recorder holds pictures, so none outlives an erasure. False once the frames have ended."""
         erasures = read_controls(run, self._camera).erasures
         recorder = open_recorder(run, self._camera, self._plan.settings)
+        refunded_at = time.monotonic()
         while self.erasures <= erasures:
+            if time.monotonic() - refunded_at >= _REFUND_SECONDS:
+                refunded_at = time.monotonic()
+                refund_spared_keyframes(run, self._camera, recorder)
             try:
                 episodes = recorder.add(self._frames.get(timeout=_SILENT_SECONDS))
             except queue.Empty:

@@ -6,7 +6,7 @@ from sightloop.core.episode import Episode
 from sightloop.service.messages import Finished, FrameCounts, ReadProgress
 from sightloop.service.plan import Feed
 from sightloop.service.workers.context import Context
-from sightloop.service.workers.episodes import open_recorder
+from sightloop.service.workers.episodes import open_recorder, refund_spared_keyframes
 from sightloop.service.workers.gpu import serve_looks
 from sightloop.service.workers.learner import load_for_cpu, open_learner
 from sightloop.storage.controls import why_not_learning
@@ -90,6 +90,7 @@ class _Replay:
                 self._learner.add(self._camera, episode)
             self._bookmarks.move(fingerprint, next_frame)
         self.catch_up()
+        refund_spared_keyframes(self._run, self._camera, self._recorder)
 
     def _report(self, recording: Recording, frames: int) -> None:
         within = frames / max(recording.expected_frames, frames + 1) if recording.expected_frames else 0
