@@ -82,8 +82,10 @@ class Corrections:
         rejected = self._rejected(boxes, classes, decompress(jpeg)) if near else np.zeros(len(regions), bool)
         corrected = []
         for region, is_rejected, is_excluded in zip(regions, rejected, self._excluded(boxes, classes), strict=True):
-            label = None if is_excluded else region.label
-            corrected.append(replace(region, label=0.0 if is_rejected or (batch, region.track) in named else label))
+            if is_rejected or (batch, region.track) in named:
+                corrected.append(replace(region, label=0.0))
+            else:
+                corrected.append(replace(region, label=None, score=0.0) if is_excluded else region)
         return tuple(corrected)
 
     def _excluded(self, boxes: np.ndarray, classes: np.ndarray) -> np.ndarray:

@@ -12,6 +12,8 @@ from sightloop.serving.background import NOVEL, Foreground
 
 _LOWEST_THRESHOLD = 0.35
 """However poorly a base scores on a camera, weaker boxes than this never count as detections."""
+_SLOW_STEP = 0.45
+"""Seconds. Between keyframes that are further apart, links in a crowd are too often wrong to move or fill in boxes."""
 
 
 class LabelRules:
@@ -20,6 +22,8 @@ class LabelRules:
     def __init__(self, classes: int) -> None:
         self._top_scores: list[deque[float]] = [deque(maxlen=128) for _ in range(classes)]
         self._sides: list[deque[np.ndarray]] = [deque(maxlen=1024) for _ in range(classes)]
+        self._is_slow = False
+        """Of the episode that was judged last."""
 
     def observe(self, found: Detections, novelty: np.ndarray) -> None:
         for class_id, scores in enumerate(self._top_scores):
@@ -33,10 +37,13 @@ class LabelRules:
 
     def judge(self, tracklets: Sequence[Tracklet]) -> list[tuple[Tracklet, Kind]]:
         """The tracklets that aren't scenery, the strongest first."""
+        steps = np.diff(np.unique([sighting.time for tracklet in tracklets for sighting in tracklet.sightings]))
+        self._is_slow = bool(len(steps)) and steps.min() > _SLOW_STEP
         thresholds = self.thresholds()
         judged = [(tracklet, tracklet.kind(thresholds[tracklet.class_id])) for tracklet in tracklets]
         judged.sort(key=lambda pair: -sum(sighting.score for sighting in pair[0].sightings))
-        return [(tracklet.steadied(), kind) for tracklet, kind in judged if kind is not Kind.SCENERY]
+        kept = [(tracklet, kind) for tracklet, kind in judged if kind is not Kind.SCENERY]
+        return kept if self._is_slow else [(tracklet.steadied(), kind) for tracklet, kind in kept]
 
     def regions(
         self, judged: Sequence[tuple[Tracklet, Kind]], time: float, looked: bool, foreground: Foreground
@@ -50,7 +57,10 @@ class LabelRules:
             box, origin, score = place
             # A box that only the tracker has must at least cover something.
             covers = origin is Origin.DETECTED or not tracklet.arrived or foreground.novelty(box[None])[0] > NOVEL
-            label = 1.0 if kind is Kind.OBJECT and covers else None
+            is_vouched_for = origin is Origin.DETECTED or not self._is_slow
+            label = 1.0 if kind is Kind.OBJECT and covers and is_vouched_for else None
+            if kind is Kind.UNCERTAIN and not tracklet.arrived:
+                score = 0.0  # The base's opinion of a fixture is no better for being repeated.
             regions.append(Region(tuple(box.tolist()), tracklet.class_id, label, origin, score, tracklet.id))
         regions = without_doubles(regions)
         for region in regions:

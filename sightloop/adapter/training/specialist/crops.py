@@ -8,6 +8,7 @@ from typing import Self
 import cv2
 import numpy as np
 
+from sightloop.adapter.training.specialist.uncertain import taught_regions
 from sightloop.core.batch import Batch, Example
 from sightloop.core.boxes import areas, as_boxes, centres, intersections, rescale, window
 from sightloop.core.pictures import decompress, resize, size_of
@@ -110,6 +111,8 @@ class CropSampler:
     def _relight(self, crop: Sample) -> Sample:
         random = self._random
         mix = np.eye(3)[random.permutation(3)] if random.random() < 0.3 else np.eye(3)
+        if random.random() < 0.1:
+            mix = np.tile((0.299, 0.587, 0.114), (3, 1))
         mix = mix * np.exp(random.uniform(-0.35, 0.35))
         mismatch = np.exp(random.normal(0, 0.1 if random.random() < 0.2 else 0.01))
         image, background = cv2.transform(crop.image, mix), cv2.transform(crop.background, mix * mismatch)
@@ -122,7 +125,7 @@ def _differs(patch: np.ndarray, behind: np.ndarray, scene: np.ndarray) -> np.nda
 
 
 def _unpack(example: Example, background: np.ndarray) -> Sample:
-    size, regions = size_of(background), example.regions
+    size, regions = size_of(background), taught_regions(example.regions)
     return Sample(
         resize(decompress(example.jpeg), size),
         background,
