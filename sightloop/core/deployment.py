@@ -19,6 +19,8 @@ class ClassPolicy(Struct, frozen=True):
     """The version's weight in the fusion. The base has the rest."""
     threshold: float = THRESHOLD
     """The score that parts objects from false alarms there. Scores are stretched to bring it to `THRESHOLD`."""
+    sure_score: float = THRESHOLD
+    """In a fusion, the version's own score from which a box is reported even if the base lacks it."""
 
 
 class TierPolicy(Struct, frozen=True):
@@ -27,6 +29,8 @@ class TierPolicy(Struct, frozen=True):
     version: int = 0
     views: tuple[tuple[ClassPolicy, ...], ...] = field(default=(), name="terms")
     """For each of the version's views, a policy for each class."""
+    in_other_light: bool = False
+    """Whether it also serves a dimmer, brighter or grey copy of one of its views."""
 
     @property
     def shares(self) -> list[float]:

@@ -24,7 +24,7 @@ CPU_TIMING_SHARE, GPU_TIMING_SHARE = 0.002, 0.05
 """Of the time, for looks that only time the base. On a CPU they are taken from learning."""
 _PUBLISHED_COST = 4
 """On a CPU, a costly base's published look takes at least this many glances' time."""
-_HELPING = (0.4, ClassPolicy(1)), (0.8, ClassPolicy(0.5, 0.37))
+_HELPING = (0.4, ClassPolicy(1)), (0.8, ClassPolicy(0.5, 0.37, 0.74))
 """How a specialist that has passed only beside the base serves, if followed boxes agree with the base by less."""
 
 

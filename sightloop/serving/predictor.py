@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sightloop.core.corrections import Corrections
+from sightloop.core.deployment import THRESHOLD
 from sightloop.core.pictures import resized, resized_within, size_of
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Frame
@@ -14,13 +15,13 @@ from sightloop.models.detector import DetectorTimeout
 from sightloop.models.specialist.detector import Specialist
 from sightloop.models.trained import CHEAP
 from sightloop.serving import view
-from sightloop.serving.background import BACKGROUND_SIDE, KEPT_OUT, Background
+from sightloop.serving.background import BACKGROUND_SIDE, KEPT_OUT, SETTLED, Background
 from sightloop.serving.inference import Inference, LoadedVersion, Prediction
 from sightloop.serving.pacer import Pacer
 
 _NO_CORRECTIONS = Corrections()
-_SETTLED = 8
-"""Observations that a new background needs before a model may lean on it."""
+_PROVEN = 32
+"""Observations from which a background takes the place of the one that is remembered for after a disturbance."""
 _UPKEEP_SECONDS = 1.0
 _STILL_SECONDS, _FIRST_STILL_SECONDS = 5.0, 1.1
 """The longest that a prediction is repeated while nothing moves. At first, a new track waits for a second look."""
@@ -66,7 +67,9 @@ class Predictor:
         self._upkept_at = self._checked_at = -np.inf
         self._latest: _Latest | None = None
         self._was_still = False
-        self._view_positions: dict[LoadedVersion, int | None] = {}
+        self._seen_by_base: np.ndarray | None = None
+        """The boxes that were reported when a new background was last learning."""
+        self._known_views: dict[LoadedVersion, view.KnownView | None] = {}
 
     def predict(self, frame: Frame) -> Prediction:
         prediction = self._predict_live(frame, self._pacer) if self._pacer else self._predict(frame, self.tier)
@@ -99,12 +102,13 @@ class Predictor:
         may_be_disturbed = changed > _QUIET and (
             changed > _SUDDEN or not 0 <= frame.time - self._checked_at < _CHECK_SECONDS
         )
-        if upkeep_is_due or may_be_disturbed or not self._background or not _is_settled(self._background):
+        if upkeep_is_due or may_be_disturbed or not self._background or not self._background.is_settled:
             self._background, self._checked_at = self._background_for(frame), frame.time
         background, small_frame = self._background, _shrunk(frame, version)
         prediction = self._run(self._choose_models(frame, small_frame, tier, version, background))
 
-        was_settled = _is_settled(background)
+        was_settled = background.is_settled
+        self._seen_by_base = None if was_settled else prediction.found.above(THRESHOLD).boxes
         if not frame.damaged and (upkeep_is_due or not was_settled):
             self._keep_up(background, small_frame, prediction)
         # Boxes that are followed between a slow model's looks can change while the picture doesn't.
@@ -116,18 +120,20 @@ class Predictor:
         return prediction
 
     def _background_for(self, frame: Frame) -> Background:
-        """After a disturbance, the one from before it if that fits again, and else a new one."""
+        """After a disturbance: an earlier one that fits again, or one matched to the frame, or else a new one."""
         current, former = self._background, self._former_background
         fitting = current if current and current.fits(view.shrunk(frame)) else None
-        if fitting and _is_settled(fitting):
+        if fitting and fitting.is_settled:
             return fitting
-        self._view_positions = {}
+        self._known_views = {}
         # Most disturbances pass, like headlights or a lorry, and what had been learned before them is still true.
-        if current and _is_settled(current):
+        if current and current.observations >= (_PROVEN if former else SETTLED):
             self._former_background = current
         if former and former.fits(view.shrunk(frame)):
             return former
-        return fitting or Background(frame.image)
+        remembered = self._former_background
+        matched = remembered.matched_to(resized_within(frame, BACKGROUND_SIDE)) if remembered else None
+        return matched or fitting or Background(frame.image)
 
     def _choose_models(
         self, frame: Frame, small_frame: Frame, tier: Tier, version: LoadedVersion | None, background: Background
@@ -135,19 +141,24 @@ class Predictor:
         """The base serves, unless the background is settled and shows a view that the version knows."""
         if tier is Tier.CANDIDATE:
             return Inference(frame, version, (), small_frame, background.image)
-        if not _is_settled(background):
+        if not background.is_settled:
             return Inference(frame)
         if version is None:
             return Inference(frame, background=background.image)
-        if version not in self._view_positions:
-            self._view_positions[version] = view.find_view(background.thumbnail, version.views)
-        position = self._view_positions[version]
-        if position is None:
+        if version not in self._known_views:
+            self._known_views[version] = view.recognise(background.thumbnail, version.views)
+        known = self._known_views[version]
+        if known is None or (known.is_other_light and not version.policy.in_other_light):
             return Inference(frame, background=background.image)
+        position = known.position
+        if self._seen_by_base is not None:
+            # Whoever stood still while the background was learned is in it, and the version would miss them.
+            background.take_out(self._seen_by_base, frame.size, version.views[position])
         best = self.versions.get(Tier.BEST)
         fused = best.policy.views[position] if best and best.detector is version.detector else ()
         helps_base = tuple(policy.share > 0 and version.method in CHEAP for policy in fused)
-        return Inference(frame, version, version.policy.views[position], small_frame, background.image, helps_base)
+        policies = version.policy.views[position]
+        return Inference(frame, version, policies, small_frame, background.image, helps_base, known.gain)
 
     def _run(self, inference: Inference) -> Prediction:
         prediction = self._pacer.run(inference) if self._pacer else inference.run(self._base)
@@ -156,17 +167,13 @@ class Predictor:
     def _keep_up(self, background: Background, frame: Frame, prediction: Prediction) -> None:
         """It follows a change at two observations a second, however long nothing had moved."""
         seconds = np.clip(frame.time - self._upkept_at, 1, _STILL_SECONDS) if self._was_still else 1
-        pace = round(2 * seconds) if _is_settled(background) else 1
+        pace = round(2 * seconds) if background.is_settled else 1
         background.update(
             resized_within(frame, BACKGROUND_SIDE), frame.size, prediction.found.above(KEPT_OUT).boxes, pace
         )
         self._upkept_at, self._was_still = frame.time, False
-        if background.observations % _SETTLED == 0:
-            self._view_positions = {}
-
-
-def _is_settled(background: Background) -> bool:
-    return background.observations >= _SETTLED
+        if background.observations % SETTLED == 0:
+            self._known_views = {}
 
 
 def _shrunk(frame: Frame, version: LoadedVersion | None) -> Frame:
