@@ -21,6 +21,7 @@ from sightloop.storage.controls import read_controls, why_not_learning
 from sightloop.storage.episodes import EpisodeStore, WaitingEpisode
 from sightloop.storage.rounds import Round, RoundLog
 from sightloop.storage.run import Camera, Run
+from sightloop.storage.versions import ModelStore
 
 _log = logging.getLogger(__name__)
 
@@ -138,7 +139,8 @@ class Learner:
 
         with run.transaction():
             if store.mark_labelled(waiting):
-                buffer.add(batch, int(self._settings.buffer_megabytes * 1e6), waiting.recorded_at)
+                on_trial = ModelStore(run, camera).kept_out()
+                buffer.add(batch, int(self._settings.buffer_megabytes * 1e6), waiting.recorded_at, on_trial)
                 if waiting.id > self._newest_labelled.get(camera, 0):
                     self._newest_labelled[camera] = waiting.id
                     buffer.set_background(batch.background)

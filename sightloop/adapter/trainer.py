@@ -1,37 +1,41 @@
 """One round: split the buffer, train a candidate, store it, and let the gate decide."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from copy import replace
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from sightloop.adapter.gate import decision
-from sightloop.adapter.gate.trial import LEAST_OBJECTS, TRIAL_OBJECTS, run_trial, with_base_answers
+from sightloop.adapter.gate.split import TrialEpisodes, split
+from sightloop.adapter.gate.trial import LEAST_BOXES, BaseAnswers, make_trial
+from sightloop.adapter.gate.tried import TriedVersion
+from sightloop.adapter.parents import Numbered, parents, serving_version, siblings
 from sightloop.adapter.recipe import Recipe
 from sightloop.adapter.rounds import SIBLING_ROUND
 from sightloop.adapter.training import Method, NoCandidate, load_method
+from sightloop.adapter.training.base_answers import with_base_answers
 from sightloop.core.batch import Batch
+from sightloop.core.deployment import TierPolicy
 from sightloop.core.pictures import decompress
 from sightloop.core.types import Checkpoint
 from sightloop.core.verdict import Outcome, Verdict
 from sightloop.models.bases.base import CheaperLooks
-from sightloop.models.trained import CHEAP, load_detector
+from sightloop.models.trained import load_detector
 from sightloop.serving import view
+from sightloop.serving.inference import LoadedVersion
 from sightloop.storage.buffer import Entry, ReplayBuffer
 from sightloop.storage.checkpoints import DamagedCheckpoint
 from sightloop.storage.controls import read_controls
 from sightloop.storage.history import History
 from sightloop.storage.rounds import Round, RoundLog
-from sightloop.storage.run import Run
+from sightloop.storage.run import Camera, Run
 from sightloop.storage.versions import ModelStore
 
 _MOST_FRAMES = 900
 """In one round, since a method holds them decoded."""
-_MOST_TRIAL_KEYFRAMES = 96
-"""Each may cost a look of the base, and is one less to train on."""
-_ENOUGH_OBJECTS = 2 * LEAST_OBJECTS
+_ENOUGH_OBJECTS = 2 * LEAST_BOXES
 
 
 @dataclass(frozen=True)
@@ -42,32 +46,32 @@ class Trainer:
     methods: Callable[[str], Method] = load_method
     looks: CheaperLooks | None = None
     """Of the base, if the teacher uses them."""
+    _base_answers: dict[Camera, BaseAnswers] = field(default_factory=dict, init=False)
 
     def do(self, round: Round, progress: Callable[[float], None]) -> Verdict:
         """A kill before the end leaves the round to be done again."""
         history, store = History(self.run, round.camera), ModelStore(self.run, round.camera)
         store.discard(round.number)
-        buffer, serving, latest = ReplayBuffer(self.run, round.camera), history.serving(), store.latest_of_each()
-        trained_until = max((each.settings["trained_until"] for each in latest.values()), default=0)
+        buffer, serving = ReplayBuffer(self.run, round.camera), history.serving()
+        parent_number, parent = self._first_usable(parents(self.run, round.camera, round.method))
+        rivals = store.load_whole(sorted({*serving.versions, parent_number} - {0}))
+        training, episodes = split(buffer.entries(), [*rivals.values(), *store.latest_of_each().values()], buffer.read)
 
-        def keyframe_objects(entry: Entry) -> int:
-            return sum(batch.keyframe_objects for batch in buffer.read([entry]))
-
-        training, trial = split(buffer.entries(), trained_until, keyframe_objects)
-        unseen, candidates = buffer.read(trial), []
+        candidates: dict[int, Checkpoint] = {}
         fallback = Verdict(Outcome.REFUSED, round.number, "its weights are not finite")
         try:
-            trained = self._train(round, buffer, training, unseen, self._if_usable(latest.get(round.method)), progress)
+            trained = self._train(round, buffer, training, episodes, parent, progress)
             if all(np.isfinite(weights).all() for weights in trained.weights.values()):
                 store.save(round.number, trained)
-                candidates, fallback = [round.number], Verdict(Outcome.FAILED, round.number, "its file is damaged")
+                candidates = store.load_whole([round.number])
+                fallback = Verdict(Outcome.FAILED, round.number, "its file is damaged")
         except NoCandidate as error:
             fallback = Verdict(Outcome.NOT_TRAINED, reason=str(error))
 
-        scored = self._score(store, [*candidates, *sorted(serving.versions)], unseen, lambda: progress(1))
-        candidate = next((each for each in scored if each.version == round.number), None)
-        deployment = decision.decide(candidate, serving, scored)
-        verdict = decision.explain(round.number, serving, deployment, scored) or fallback
+        tried = self._try(round.camera, candidates | rivals, episodes, lambda: progress(1))
+        candidate = next((each for each in tried if each.number == round.number), None)
+        deployment = decision.decide(candidate, serving, tried, len(self.run.classes))
+        verdict = decision.explain(round.number, serving, deployment, tried) or fallback
 
         with self.run.transaction():
             owner_has_chosen = read_controls(self.run, round.camera).pinned or history.serving() != serving
@@ -77,88 +81,74 @@ class Trainer:
             if deployment != serving:
                 history.record(deployment, verdict)
             RoundLog(self.run, round.camera).finish(round, verdict)
-            if estimate := decision.estimate(deployment, scored):
+            if estimate := decision.estimate(deployment, tried):
                 RoundLog(self.run, round.camera).record_estimate(round.number, *estimate)
-        store.prune([swap.deployment for swap in history.swaps()], self.recipe.settings)
+        store.prune([swap.deployment for swap in history.swaps()], self.recipe.settings, also=parent_number)
         return verdict
 
-    def _sibling_specialist(self, round: Round) -> Checkpoint | None:
-        """The newest that has passed on another camera of its site. A replay takes none, so that it can be repeated."""
-        if round.method != "specialist" or not self.recipe.live:
-            return None
-        siblings = [each for each in self.run.cameras() if each.site == round.camera.site]
-        cameras = {version: each for each in siblings for version in History(self.run, each).serving().versions}
-        for version in sorted(cameras, reverse=True):
-            with suppress(DamagedCheckpoint):
-                checkpoint = ModelStore(self.run, cameras[version]).load(version)
-                if checkpoint.method == round.method:
-                    return self._if_usable(checkpoint)
-        return None
-
-    def _if_usable(self, checkpoint: Checkpoint | None) -> Checkpoint | None:
+    def _first_usable(self, versions: Iterable[Numbered]) -> tuple[int, Checkpoint | None]:
         """Going on from a version that can't be loaded would fail every round."""
-        try:
-            return checkpoint if checkpoint and load_detector(checkpoint, self.recipe.compute) else None
-        except DamagedCheckpoint:
-            return None
-
-    def _score(
-        self, store: ModelStore, versions: list[int], unseen: list[Batch], heartbeat: Callable[[], None]
-    ) -> list[decision.ScoredVersion]:
-        """Runs each version that is whole on batches that none was trained on."""
-        if versions and self.looks:
-            unseen = with_base_answers(unseen, self.looks, heartbeat)
-        scored, classes = [], len(self.run.classes)
-        for version in versions:
+        for number, checkpoint in versions:
             with suppress(DamagedCheckpoint):
-                checkpoint = store.load(version)
+                load_detector(checkpoint, self.recipe.compute)
+                return number, checkpoint
+        return 0, None
+
+    def _try(
+        self,
+        camera: Camera,
+        versions: dict[int, Checkpoint],
+        episodes: list[TrialEpisodes],
+        heartbeat: Callable[[], None],
+    ) -> list[TriedVersion]:
+        """Runs each version that loads on the trial of each view."""
+        if not versions:
+            return []
+        base = self._base_answers.setdefault(camera, BaseAnswers(self.looks))
+        base.start_round()
+        views = np.concatenate([checkpoint.views for checkpoint in versions.values()])
+        known = [each for each in episodes if view.recognise(each.thumbnail, views)]
+        trials = [make_trial(each, base, len(self.run.classes), heartbeat) for each in known]
+        tried = []
+        for number, checkpoint in versions.items():
+            with suppress(DamagedCheckpoint):
                 detector = load_detector(checkpoint, replace(self.recipe.compute, streams=1))
-                trial = run_trial(detector, checkpoint.views, unseen, classes, heartbeat)
-                scored.append(
-                    decision.ScoredVersion(version, checkpoint.method in CHEAP, checkpoint.views, classes, trial)
-                )
-        return scored
+                loaded = LoadedVersion(TierPolicy(number), checkpoint.method, detector, checkpoint.views)
+                tried.append(TriedVersion(loaded, trials, heartbeat))
+        return tried
 
     def _train(
         self,
         round: Round,
         buffer: ReplayBuffer,
         training: list[Entry],
-        unseen: list[Batch],
-        previous: Checkpoint | None,
+        episodes: list[TrialEpisodes],
+        parent: Checkpoint | None,
         progress: Callable[[float], None],
     ) -> Checkpoint:
         if round.method not in (self.recipe.settings.method or [round.method]):
             raise NoCandidate(f"{round.method} is no longer asked for")
         random = np.random.default_rng([self.seed, round.number])
-        judgeable = sum(batch.keyframe_objects for batch in unseen) >= LEAST_OBJECTS
+        judgeable = any(sum(batch.keyframe_objects for batch in each.batches) >= LEAST_BOXES for each in episodes)
         batches = buffer.read(sample_entries(training, random)) if judgeable else []
         if round.method == "finetune" and self.looks:  # How far it moves depends on how wrong the base is.
             batches = with_base_answers(batches, self.looks, lambda: progress(0))
-        job = self.recipe.training_job(batches, previous, round.is_long, int(random.integers(2**31)))
-        if previous is None and (sibling := self._sibling_specialist(round)):
-            job = replace(job, previous=sibling, effort=job.effort * (1 if round.is_long else SIBLING_ROUND))
+        job = self.recipe.training_job(batches, parent, round.is_long, int(random.integers(2**31)))
+        # A replay takes no sibling's start, so that it can be repeated.
+        if parent is None and round.method == "specialist" and self.recipe.live:
+            _, sibling = self._first_usable(siblings(self.run, round.camera, round.method))
+            if sibling:
+                job = replace(job, previous=sibling, effort=job.effort * (1 if round.is_long else SIBLING_ROUND))
         views = _views(job.batches)
         if not len(views):
             raise NoCandidate("too few objects have been seen")
         trained = self.methods(round.method)(job, progress)
-        return replace(trained, views=views, settings={**trained.settings, "trained_until": training[-1].id})
-
-
-def split(
-    entries: list[Entry], trained_until: int, keyframe_objects: Callable[[Entry], int]
-) -> tuple[list[Entry], list[Entry]]:
-    """Older entries to train on, and for the gate the newest fifth, reaching further back if it has few objects."""
-    wanted = min(sum(entry.keyframes for entry in entries) / 5, _MOST_TRIAL_KEYFRAMES)
-    trial: list[Entry] = []
-    cut, keyframes, objects = len(entries), 0, 0
-    while cut > 1 and entries[cut - 1].id > trained_until and (keyframes < wanted or objects < TRIAL_OBJECTS):
-        cut -= 1
-        if keyframes < wanted or entries[cut].objects:
-            trial.insert(0, entries[cut])
-            keyframes += entries[cut].keyframes
-            objects += keyframe_objects(entries[cut]) if entries[cut].objects else 0
-    return entries[:cut], trial
+        lineage = {
+            "trained_until": training[-1].id,
+            "kept_out": [entry.id for each in episodes for entry in each.entries],
+            "served_then": serving_version(self.run, round.camera, round.method),
+        }
+        return replace(trained, views=views, settings=trained.settings | lineage)
 
 
 def sample_entries(entries: list[Entry], random: np.random.Generator) -> list[Entry]:

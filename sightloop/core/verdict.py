@@ -11,6 +11,8 @@ class Outcome(StrEnum):
     STARTED = auto()
     """A new camera is served by the base."""
     PROMOTED = auto()
+    UNPROVEN = auto()
+    """It doesn't serve, but is no worse than those before it, so training goes on from it."""
     REFUSED = auto()
     ROLLED_BACK = auto()
     NOT_TRAINED = auto()
@@ -45,6 +47,7 @@ def describe(verdict: Verdict) -> str:
     openings = {
         Outcome.STARTED: name,
         Outcome.CHOSEN: f"you chose {name}",
+        Outcome.UNPROVEN: f"{name} not shown to be better",
         Outcome.NOT_TRAINED: "not trained",
         Outcome.UNKNOWN: "",
     }

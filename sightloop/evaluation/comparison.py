@@ -13,11 +13,11 @@ import msgspec
 import numpy as np
 from filelock import FileLock, Timeout
 
-from sightloop.adapter.gate.trial import with_base_answers
 from sightloop.adapter.learner import Learner
 from sightloop.adapter.recipe import Recipe
 from sightloop.adapter.trainer import sample_entries
 from sightloop.adapter.training import NoCandidate, load_method
+from sightloop.adapter.training.base_answers import with_base_answers
 from sightloop.config import Settings
 from sightloop.core.batch import Batch
 from sightloop.core.codec import digest

@@ -2,6 +2,7 @@
 
 import functools
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,8 +37,10 @@ class ReplayBuffer:
         self._corrections = functools.partial(read_corrections, run, camera)
         self.damaged: set[int] = set()
 
-    def add(self, batch: Batch, most_bytes: int, recorded_at: float | None = None) -> None:
-        """Call within a transaction. Its pictures' age counts from `recorded_at`, by default now."""
+    def add(
+        self, batch: Batch, most_bytes: int, recorded_at: float | None = None, spared: Collection[int] = ()
+    ) -> None:
+        """Call within a transaction. Its age counts from `recorded_at`, by default now. `spared` ids go last."""
         self._db.execute("UPDATE cameras SET keyframes = keyframes + ? WHERE id = ?", (batch.keyframes, self._camera))
         counts = self.keyframes, batch.keyframes, len(batch.examples), batch.objects
         added = self._db.execute(
@@ -47,7 +50,7 @@ class ReplayBuffer:
         self._db.execute("REPLACE INTO ages VALUES (?, ?)", (added.lastrowid, recorded_at or time.time()))
         entries = self.entries()
         while len(entries) > 1 and sum(entry.bytes for entry in entries) > most_bytes:
-            self._db.execute("DELETE FROM batches WHERE id = ?", (entries.pop(_most_redundant(entries)).id,))
+            self._db.execute("DELETE FROM batches WHERE id = ?", (entries.pop(_most_redundant(entries, spared)).id,))
 
     def erase(self) -> None:
         """Every picture, the episodes and the background too. Call within a transaction, and then `forget_deleted`."""
@@ -125,10 +128,12 @@ def _corrected(batch: Batch, id: int, corrections: Corrections) -> Batch:
     return replace(batch, examples=tuple(examples))
 
 
-def _most_redundant(entries: list[Entry]) -> int:
+def _most_redundant(entries: list[Entry], spared: Collection[int]) -> int:
     """Thins the past instead of forgetting it: what goes is closest to its neighbours for its age, empty ones first."""
     if len(entries) < 3:
         return 0
     positions = np.array([entry.position for entry in entries])
     worth = (positions[2:] - positions[:-2]) / np.sqrt(positions[-1] - positions[1:-1] + 1)
-    return 1 + int(np.argmin(worth * [1 if entry.objects else 0.25 for entry in entries[1:-1]]))
+    worth *= [1 if entry.objects else 0.25 for entry in entries[1:-1]]
+    worth[[entry.id in spared and entry.objects > 0 for entry in entries[1:-1]]] = np.inf
+    return 1 + int(np.argmin(worth))

@@ -48,6 +48,14 @@ def method_of(path: Path) -> str | None:
         return None
 
 
+def settings_of(path: Path) -> dict[str, Any]:
+    """From the header alone. Empty if that is damaged."""
+    try:
+        return _about(path)["settings"]
+    except _DAMAGE:
+        return {}
+
+
 def digest_of(path: Path) -> str | None:
     """Of its weights, as its header gives it."""
     try:

@@ -1,14 +1,21 @@
 """One camera's trained versions, as safetensors files."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from sightloop.config import Settings
 from sightloop.core.deployment import Deployment
 from sightloop.core.types import Checkpoint
-from sightloop.storage.checkpoints import DamagedCheckpoint, digest_of, method_of, read_checkpoint, write_checkpoint
+from sightloop.storage.checkpoints import (
+    DamagedCheckpoint,
+    digest_of,
+    method_of,
+    read_checkpoint,
+    settings_of,
+    write_checkpoint,
+)
 from sightloop.storage.run import Camera, Run
 
 _RECORDS_BYTES = 20e6
@@ -27,6 +34,18 @@ class ModelStore:
     def load(self, version: int) -> Checkpoint:
         return read_checkpoint(self.path(version))
 
+    def load_whole(self, versions: Iterable[int]) -> dict[int, Checkpoint]:
+        """Those of them that are neither missing nor damaged."""
+        checkpoints = {}
+        for version in versions:
+            with suppress(DamagedCheckpoint):
+                checkpoints[version] = self.load(version)
+        return checkpoints
+
+    def kept_out(self) -> set[int]:
+        """The batches that the newest version was kept from, which are the gate's trial."""
+        return {id for version in self.versions()[-1:] for id in settings_of(self.path(version)).get("kept_out", ())}
+
     def find(self, other: Path) -> int | None:
         """The version that is whole and has the same weights as that file."""
         for version in self.versions():
@@ -38,23 +57,23 @@ class ModelStore:
     def latest_of_each(self) -> dict[str, Checkpoint]:
         """By method, the newest version that is whole, promoted or not."""
         latest: dict[str, Checkpoint] = {}
-        for version, method in reversed(self._methods().items()):
+        for version, method in reversed(self.methods().items()):
             if method not in latest:
                 with suppress(DamagedCheckpoint):
                     latest[method] = self.load(version)
         return latest
 
-    def prune(self, served: Sequence[Deployment], settings: Settings) -> None:
+    def prune(self, served: Sequence[Deployment], settings: Settings, also: int = 0) -> None:
         """Drops what never served, then what served longest ago until the rest fits. `served` is in order of time.
 
-        Whatever they take, it keeps what serves, the versions that served before that, and each method's newest.
+        Whatever they take, it keeps what serves, what served before that, each method's newest, and `also`.
         """
         # A full buffer, the episodes, the events and the held-out clips have the first claim on the camera's quota.
         clips = sum(path.stat().st_size for path in self._clips.rglob("*.mjpg"))
         taken = clips + settings.episode_bytes + settings.event_bytes + _RECORDS_BYTES
         most_bytes = 1e6 * (settings.quota - settings.buffer_on_disk) - taken
         sizes = {version: self.path(version).stat().st_size for version in self.versions()}
-        kept = set({method: version for version, method in self._methods().items()}.values())
+        kept = set({method: version for version, method in self.methods().items()}.values()) | {also}
         recent = list(
             dict.fromkeys(frozenset(deployment.versions) for deployment in reversed(served) if deployment.versions)
         )
@@ -71,7 +90,7 @@ class ModelStore:
     def discard(self, version: int) -> None:
         self.path(version).unlink(missing_ok=True)
 
-    def _methods(self) -> dict[int, str]:
+    def methods(self) -> dict[int, str]:
         """By version, oldest first."""
         return {version: method for version in self.versions() if (method := method_of(self.path(version)))}
 

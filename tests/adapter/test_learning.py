@@ -77,27 +77,45 @@ def test_the_error_is_more_than_halved_and_the_fixture_is_no_longer_reported(run
     assert not any(covers(answer.found, CAMERA.statue.box()) for answer in answers[Tier.FAST] + answers[Tier.BEST])
 
 
-@pytest.mark.parametrize(
-    "disturb",
-    [
-        lambda frame: frame.image * 0.5,
-        lambda frame: frame.image * 2.0,
-        lambda frame: cv2.merge([cv2.cvtColor(frame.image, cv2.COLOR_RGB2GRAY)] * 3),
-        lambda frame: frame.image[::-1],
-        lambda frame: np.roll(frame.image, frame.index - 4990, axis=1),
-    ],
-    ids=["dark", "bright", "grey", "turned", "panning"],
-)
-def test_the_base_takes_over_at_once_and_hands_back_after(run, disturb):
+def disturbed(disturb):
     frames = [CAMERA.frame(index) for index in LATER]
     frames[5:35] = [with_image(frame, disturb(frame)) for frame in frames[5:35]]
-    models = [answer.model for answer in serve(run, frames)]
+    return frames
+
+
+@pytest.mark.parametrize(
+    "disturb", [lambda frame: frame.image[::-1], lambda frame: frame.image * 0.2], ids=["turned", "black"]
+)
+def test_in_another_view_the_base_takes_over_at_once_and_hands_back_after(run, disturb):
+    models = [answer.model for answer in serve(run, disturbed(disturb))]
     assert models == ["specialist"] * 5 + ["base"] * 30 + ["specialist"] * 5
 
 
-def test_after_a_knock_the_base_serves_only_until_the_background_is_relearned(run):
-    frames = [with_image(frame, np.roll(frame.image, 6, axis=1)) for frame in map(CAMERA.frame, LATER)]
-    assert [answer.model for answer in serve(run, frames)] == ["base"] * 8 + ["specialist"] * 32
+@pytest.mark.parametrize(
+    ("disturb", "shift"),
+    [
+        (lambda frame: frame.image * 0.5, 0),
+        (lambda frame: frame.image * 2.0, 0),
+        (lambda frame: cv2.merge([cv2.cvtColor(frame.image, cv2.COLOR_RGB2GRAY)] * 3), 0),
+        (lambda frame: np.roll(frame.image, 8, axis=1), 8),
+    ],
+    ids=["dark", "bright", "grey", "knocked"],
+)
+def test_the_specialist_serves_on_through_a_change_of_light_or_a_knock(run, disturb, shift):
+    answers = serve(run, disturbed(disturb))
+    assert {answer.model for answer in answers} == {"specialist"}
+    moved_back = [replace(each.found, boxes=each.found.boxes - (shift, 0, shift, 0)) for each in answers[5:35]]
+    assert ap50(CAMERA, LATER[5:35], moved_back) > 80
+
+
+def test_someone_who_stands_while_a_background_is_learned_is_still_found(run):
+    source = Only(1, person(200, 230))
+    run.db.execute("UPDATE cameras SET background = NULL")
+    sharp = Base(Fallible(source, 0, 0, fixture=True), Fallible(source, 1, 0))
+    answers = serve(run, map(source.frame, LATER), base=sharp)[8:]
+    assert {answer.model for answer in answers} == {"specialist"}
+    assert all(covers(answer.found, source.figure.box()) for answer in answers)
+    assert not any(covers(answer.found, CAMERA.statue.box()) for answer in answers)
 
 
 def test_an_empty_night_neither_harms_the_day_nor_counts_as_learned(run):
@@ -105,7 +123,7 @@ def test_an_empty_night_neither_harms_the_day_nor_counts_as_learned(run):
     learn(run, range(4000, 4200), spoiled(np.copy))
     assert History(run, run.camera("yard")).serving().version
     assert ap50(CAMERA, LATER, [answer.found for answer in serve(run, map(CAMERA.frame, LATER))]) > 88
-    assert {answer.model for answer in serve(run, map(Night(1).frame, LATER))} == {"base"}
+    assert len(ModelStore(run, run.camera("yard")).latest_of_each()["specialist"].views) == 1
     newcomer = Only(1, person(25, 85, shade=120.0))
     answers = serve(run, map(newcomer.frame, LATER), base=fallible_base(newcomer))
     assert np.mean([covers(answer.found, newcomer.figure.box()) for answer in answers]) > 0.9
@@ -113,7 +131,7 @@ def test_an_empty_night_neither_harms_the_day_nor_counts_as_learned(run):
 
 def test_nightfall_does_not_roll_the_day_model_back(run):
     verdict = learn(run, range(1000, 1160), spoiled(np.negative), Night(1))
-    assert "v1 met too few objects in views that it knows" in verdict
+    assert "v2 refused" in verdict
     assert History(run, run.camera("yard")).serving().version == 1
 
 
@@ -122,7 +140,7 @@ def test_a_model_that_sees_things_in_an_empty_scene_is_rolled_back(run):
     good = store.load(1)
     newest = ReplayBuffer(run, run.camera("yard")).entries()[-1].id
     weights = {**good.weights, "head.bias": good.weights["head.bias"] + np.float32([9, 0, 0, 0, 0])}
-    store.save(1, replace(good, weights=weights, settings={**good.settings, "trained_until": newest}))
+    store.save(1, replace(good, weights=weights, settings={**good.settings, "trained_until": newest, "kept_out": []}))
     assert "v1 rolled back" in learn(run, range(1000, 1800, 20), pytest.fail, Deserted(1))
 
 
@@ -205,7 +223,8 @@ def test_eight_bits_cost_no_accuracy(run):
 
 def test_a_pinned_version_stays_whatever_the_gate_finds(run):
     steer(run, run.camera("yard"), version=0, pinned=True)
-    assert "your choice stands" in learn(run, range(400, 500), spoiled(np.copy))
+    good = ModelStore(run, run.camera("yard")).load(1)
+    assert "your choice stands" in learn(run, range(400, 500), lambda job, progress: good)
     assert History(run, run.camera("yard")).serving().version == 0
 
 

@@ -1,11 +1,8 @@
-from operator import attrgetter
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sightloop.adapter.rounds import next_round, request_round
-from sightloop.adapter.trainer import split
 from sightloop.core.types import Checkpoint
 from sightloop.core.verdict import Outcome, Verdict
 from sightloop.storage.buffer import ReplayBuffer
@@ -13,8 +10,6 @@ from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Run, own_run
 from sightloop.storage.versions import ModelStore
 from testbed.fakes import batch
-
-OBJECTS = attrgetter("objects")
 
 
 def filled(run, camera, batches, most_bytes=10**9):
@@ -49,18 +44,6 @@ def test_a_damaged_entry_is_left_out(run, camera):
     (content,) = run.db.execute("SELECT content FROM batches WHERE id = 1").fetchone()
     run.db.execute("UPDATE batches SET content = ? WHERE id = 1", (content[:200] + b"??" + content[202:],))
     assert len(buffer.read(buffer.entries())) == 1
-
-
-def test_the_gate_gets_the_newest_video_and_none_that_was_trained_on(run, camera):
-    entries = filled(run, camera, [batch(16, 4)] * 10).entries()
-    assert split(entries, 0, OBJECTS) == (entries[:8], entries[8:])
-    assert split(entries, entries[8].id, OBJECTS) == (entries[:9], entries[9:])
-
-
-def test_the_gates_share_stays_small_on_a_camera_that_is_mostly_empty(run, camera):
-    entries = filled(run, camera, [batch(16, 4)] * 3 + [batch(1, 0)] * 600).entries()
-    training, trial = split(entries, 0, OBJECTS)
-    assert (training, trial) == (entries[:2], [entries[2], *entries[-96:]])
 
 
 @pytest.mark.parametrize(("trains", "expected"), [(True, [40, 80, 160, 250]), (False, [*range(40, 250, 16), 250])])

@@ -1,131 +1,151 @@
-"""Deciding what serves each tier, from trials on recent video that no model in the contest was trained on."""
+"""Deciding what serves each tier, from trials on video that no version in the contest was trained on."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from sightloop.adapter.gate.trial import Case, Evidence, Trial
+from sightloop.adapter.gate.measure import Gain
+from sightloop.adapter.gate.policies import ALONE, MOST_LOSS, SHARES, earned_policy, raises_false_alarms
+from sightloop.adapter.gate.tried import Case, TriedVersion
 from sightloop.core.deployment import ClassPolicy, Deployment, TierPolicy
 from sightloop.core.tiers import Tier
-from sightloop.core.verdict import Outcome, Verdict
+from sightloop.core.verdict import Outcome, TrialScores, Verdict
 from sightloop.serving import view
 
-_TIE_POINTS = 1.0
-"""Points of AP50 within which two models tie."""
-_HIDDEN_ERROR = 5.0
-"""Points of error that any model is taken to share with the labels, where no trial can show it."""
-_LABEL_BIAS = 4.0
-"""The labels are made from the base's boxes, which flatters it. A model this close behind it counts as its equal."""
+
+@dataclass(frozen=True)
+class _Offer:
+    """A version, with the policy by which it would serve a tier."""
+
+    version: TriedVersion
+    policy: TierPolicy
+
+    def policy_in(self, case: Case) -> ClassPolicy:
+        return self.version.policy_in(case, self.policy)
 
 
-@dataclass(frozen=True, eq=False)
-class ScoredVersion:
-    version: int
-    cheap: bool
-    """Whether it costs far less to run than the base."""
-    views: np.ndarray
-    """Thumbnails of the backgrounds that it was trained on."""
-    classes: int
-    trial: Trial
-
-    def policy(self, tier: Tier, inherited: Mapping[int, Sequence[ClassPolicy]] | None = None) -> TierPolicy:
-        """How it has earned to serve. Where the trial shows nothing, a view keeps its `inherited` policies."""
-        views = []
-        for place in range(len(self.views)):
-            before = (inherited or {}).get(place, [ClassPolicy()] * self.classes)
-            views.append(tuple(self._class_policy(tier, (place, each), before[each]) for each in range(self.classes)))
-        return TierPolicy(self.version, tuple(views))
-
-    def gain_over_base(self, tier: Tier | None = None) -> float:
-        """AP50 on mined labels of what it would serve in a tier, or else of the version alone, less the base's."""
-        gains = []
-        for evidence in self.trial.evidence.values():
-            served = evidence.with_share(self._share(tier, evidence)) if tier else evidence.alone
-            gains.append(served.ap50 - evidence.base.ap50)
-        return float(np.mean(gains)) if gains else -np.inf
-
-    def _class_policy(self, tier: Tier, case: Case, before: ClassPolicy) -> ClassPolicy:
-        if evidence := self.trial.evidence.get(case):
-            share = self._share(tier, evidence)
-            return ClassPolicy(share, evidence.with_share(share).threshold)
-        return ClassPolicy() if case in self.trial.false_alarm_cases else before
-
-    def _share(self, tier: Tier, evidence: Evidence) -> float:
-        """The version's weight beside the base. `fast` takes one or the other."""
-        share = _best_share(evidence)
-        if tier is not Tier.FAST:
-            return share
-        allowance = _LABEL_BIAS if self.cheap else 0
-        return float(share > 0 and evidence.alone.ap50 >= evidence.base.ap50 - allowance)
-
-
-def _best_share(evidence: Evidence) -> float:
-    """Of the shares that tie for best, the nearest to weighing each side by the inverse of its error."""
-    # Fused with the labels' own source, even a useless model ties with the base.
-    if evidence.alone.ap50 <= evidence.base.ap50 / 2:
-        return 0.0
-    bar = max(evidence.base.ap50, evidence.best_ap50 - _TIE_POINTS)
-    passing = [share for share, mix in evidence.mixes.items() if mix.ap50 >= bar]
-    base_error, own_error = (100 - each.ap50 + _HIDDEN_ERROR for each in (evidence.base, evidence.alone))
-    ideal = base_error / (base_error + own_error)
-    return min(passing, key=lambda share: abs(share - ideal), default=0.0)
-
-
-def decide(candidate: ScoredVersion | None, serving: Deployment, incumbents: Sequence[ScoredVersion]) -> Deployment:
+def decide(
+    candidate: TriedVersion | None, serving: Deployment, incumbents: Sequence[TriedVersion], classes: int
+) -> Deployment:
     """What serves next. The incumbents are on trial too, even when there is no candidate."""
-    by_version = {each.version: each for each in incumbents}
-    best = _decide_tier(Tier.BEST, candidate, serving.best, by_version.get(serving.best.version))
-    fast = _decide_tier(Tier.FAST, candidate, serving.fast, by_version.get(serving.fast.version))
+    by_number, chosen = {each.number: each for each in incumbents}, {}
+    for tier in Tier.BEST, Tier.FAST:
+        held = serving.policy(tier)
+        incumbent = by_number.get(held.version)
+        kept = _Offer(incumbent, earned_policy(incumbent, tier, classes, held)) if incumbent else None
+        offer = _Offer(candidate, earned_policy(candidate, tier, classes)) if candidate else None
+        winner = offer if offer and _replaces(offer, kept, tier) else kept
+        chosen[tier] = winner.policy if winner else TierPolicy()
+    best, fast = chosen[Tier.BEST], chosen[Tier.FAST]
     if not best.used:
         best = TierPolicy()
     # A `fast` that is left to the base is calibrated in the views of the version that serves `best`.
     if not fast.used and fast.version != best.version:
-        fast = candidate.policy(Tier.FAST) if candidate and candidate.version == best.version else TierPolicy()
+        is_new = candidate and candidate.number == best.version
+        fast = earned_policy(candidate, Tier.FAST, classes) if candidate and is_new else TierPolicy()
     return Deployment(best, fast)
 
 
-def _decide_tier(
-    tier: Tier, candidate: ScoredVersion | None, serving: TierPolicy, incumbent: ScoredVersion | None
-) -> TierPolicy:
-    kept = incumbent.policy(tier, dict(enumerate(serving.views))) if incumbent else TierPolicy()
-    # Thresholds wander a little from trial to trial, which is no reason for a swap.
-    if kept.shares == serving.shares:
-        kept = serving
-    if not candidate or not candidate.policy(tier).used:
-        return kept
-    if not incumbent or not kept.used:
-        return candidate.policy(tier)
-    if candidate.cheap != incumbent.cheap:
-        is_better = candidate.gain_over_base(tier) > incumbent.gain_over_base(tier) + _TIE_POINTS
-        wins = candidate.cheap if tier is Tier.FAST else is_better
-        return candidate.policy(tier) if wins else kept
-    if candidate.gain_over_base() < incumbent.gain_over_base() - _TIE_POINTS:
-        return kept
-    # A tie goes to the candidate, which went on from the incumbent and has seen more. So it also keeps the
-    # incumbent's policies in views that the trial didn't show, as the day's when it is tried at night.
-    old_places = [view.find_view(each, incumbent.views) for each in candidate.views]
-    return candidate.policy(tier, {new: kept.views[old] for new, old in enumerate(old_places) if old is not None})
+def _replaces(offer: _Offer, kept: _Offer | None, tier: Tier) -> bool:
+    if not offer.policy.used:
+        return False
+    if kept is None or not kept.policy.used:
+        return True
+    new, old = offer.version, kept.version
+    if tier is Tier.FAST and new.is_cheap != old.is_cheap:
+        return new.is_cheap
+    if _serves_untried(kept, new):
+        return False
+    cases = _with_evidence(new, old)
+    served = [_gain(case, new, offer.policy_in(case), old, kept.policy_in(case)) for case in cases]
+    if any(gain.least < -MOST_LOSS for gain in served):
+        return False
+    if new.method != old.method:
+        return _pooled(served).least > 0
+    # Beside the base, two versions differ little. What tells them apart is how each does by itself.
+    takes_on_more = any(offer.policy_in(case).share and not kept.policy_in(case).share for case in cases)
+    gives_up_some = any(kept.policy_in(case).share and not offer.policy_in(case).share for case in cases)
+    return (takes_on_more and not gives_up_some) or _gain_alone(new, old).least > 0
 
 
-def estimate(deployment: Deployment, scored: Sequence[ScoredVersion]) -> tuple[float, float] | None:
+def _serves_untried(kept: _Offer, candidate: TriedVersion) -> bool:
+    """Whether it serves a view and class in which no trial can compare the two, as the day when only night is on trial.
+
+    A view that the candidate doesn't know has left the buffer, and is given up.
+    """
+    tried = {(kept.version.position(case), case.class_id) for case in kept.version.cases() if case.has_evidence}
+    for position, (thumbnail, policies) in enumerate(zip(kept.version.views, kept.policy.views, strict=True)):
+        served = {(position, class_id) for class_id, policy in enumerate(policies) if policy.share}
+        if served - tried and view.find_view(thumbnail, candidate.views) is not None:
+            return True
+    return False
+
+
+def is_progress(candidate: TriedVersion, rivals: Sequence[TriedVersion]) -> bool:
+    """Whether training should go on from a candidate that doesn't serve: it must not be worse than those before it."""
+    if any(raises_false_alarms(candidate, case, ALONE) for case in candidate.cases() if not case.has_evidence):
+        return False
+    finds_objects = any(candidate.measure(case, ALONE).ap50 for case in _with_evidence(candidate))
+    alike = [rival for rival in rivals if rival.method == candidate.method]
+    return finds_objects and all(_gain_alone(candidate, rival).most >= 0 for rival in alike)
+
+
+def _with_evidence(*versions: TriedVersion) -> list[Case]:
+    """The cases with enough objects, in a view that any of them knows."""
+    return list(dict.fromkeys(case for version in versions for case in version.cases() if case.has_evidence))
+
+
+def _gain_alone(new: TriedVersion, old: TriedVersion) -> Gain:
+    shared = [case for case in _with_evidence(new) if case in old.cases()]
+    return _pooled([_gain(case, new, ALONE, old, ALONE) for case in shared])
+
+
+def _gain(case: Case, new: TriedVersion, policy: ClassPolicy, old: TriedVersion, old_policy: ClassPolicy) -> Gain:
+    if not policy.share and not old_policy.share:
+        return Gain(0, 0)
+    measures = new.measure(case, policy), old.measure(case, old_policy)
+    if policy.share and old_policy.share:
+        return case.scorer.gain_over_version(*measures)
+    return case.scorer.gain_over_base(*measures)
+
+
+def _pooled(gains: Sequence[Gain]) -> Gain:
+    """Their mean."""
+    count = max(len(gains), 1)
+    return Gain(sum(each.points for each in gains) / count, math.hypot(*(each.uncertainty for each in gains)) / count)
+
+
+def estimate(deployment: Deployment, tried: Sequence[TriedVersion]) -> tuple[float, float] | None:
     """The AP50 on mined labels of the base, and of the `best` tier. None if no trial met enough objects."""
-    version = deployment.best.version
-    for each in scored:
-        if each.trial.evidence and version in (0, each.version):
-            base = float(np.mean([evidence.base.ap50 for evidence in each.trial.evidence.values()]))
-            gain = each.gain_over_base(Tier.BEST) if version else 0
-            return round(base, 1), round(base + gain, 1)
+    best = deployment.best
+    for version in tried:
+        if (cases := _with_evidence(version)) and best.version in (0, version.number):
+            policies = [version.policy_in(case, best) if best.version else ClassPolicy() for case in cases]
+            served = [version.measure(case, policy).ap50 for case, policy in zip(cases, policies, strict=True)]
+            return round(float(np.mean([case.base.ap50 for case in cases])), 1), round(float(np.mean(served)), 1)
     return None
 
 
-def explain(version: int, before: Deployment, after: Deployment, scored: Sequence[ScoredVersion]) -> Verdict | None:
+def explain(version: int, before: Deployment, after: Deployment, tried: Sequence[TriedVersion]) -> Verdict | None:
     """For the round that was to make that version. None if it made none, and nothing was rolled back."""
-    trials, lost = tuple(each.trial.scores(each.version) for each in scored), before.versions - after.versions
+    trials, lost = tuple(map(_scores, tried)), before.versions - after.versions
     if version in after.versions:
         return Verdict(Outcome.PROMOTED, version, trials=trials)
     if lost:
         return Verdict(Outcome.ROLLED_BACK, max(lost), trials=trials)
-    if any(each.version == version for each in scored):
-        return Verdict(Outcome.REFUSED, version, trials=trials)
+    if candidate := next((each for each in tried if each.number == version), None):
+        is_kept = is_progress(candidate, [each for each in tried if each is not candidate])
+        return Verdict(Outcome.UNPROVEN if is_kept else Outcome.REFUSED, version, trials=trials)
     return None
+
+
+def _scores(version: TriedVersion) -> TrialScores:
+    """Averaged over the views and classes."""
+    rows = []
+    for case in _with_evidence(version):
+        mixes = [version.measure(case, ClassPolicy(share)).ap50 for share in SHARES]
+        rows.append((mixes[-1], max(mixes), case.base.ap50))
+    ap50 = tuple(np.mean(rows, axis=0).round(1).tolist()) if rows else None
+    return TrialScores(version.number, ap50, any(raises_false_alarms(version, case, ALONE) for case in version.cases()))

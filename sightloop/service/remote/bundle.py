@@ -81,7 +81,7 @@ def unpack(run: Run, camera: Camera, bundle: ModelBundle, settings: Settings, ob
 
 def _adopted(checkpoint: Checkpoint, run: Run) -> Checkpoint:
     """It has seen nothing of this run's buffer, and a fine-tuned one must find its base where this machine has it."""
-    settings = {**checkpoint.settings, "trained_until": 0}
+    settings = {**checkpoint.settings, "trained_until": 0, "kept_out": []}
     if checkpoint.method == "finetune":
         settings["base"] = run.base
     return replace(checkpoint, settings=settings)

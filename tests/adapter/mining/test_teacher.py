@@ -5,9 +5,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from sightloop.adapter.gate.trial import with_base_answers
+from sightloop.adapter.mining.label_rules import LabelRules
+from sightloop.adapter.mining.recorder import EpisodeRecorder
+from sightloop.adapter.mining.teacher import Teacher
 from sightloop.adapter.mining.tracklets import Kind, Sighting, Tracklet
 from sightloop.adapter.mining.trimming import trim_sides
+from sightloop.adapter.training.base_answers import with_base_answers
 from sightloop.core.boxes import as_boxes, centres, iou
 from sightloop.core.types import Origin
 from sightloop.models.bases.base import Base, CheaperLooks
@@ -63,8 +66,8 @@ def test_only_frames_that_the_base_never_saw_are_interpolated(mined):
         )
 
 
-@pytest.mark.parametrize(("score", "least", "most"), [(0.6, 0.45, 0.55), (1.0, 0.3, 0.42)])
-def test_the_second_look_goes_to_half_of_the_keyframes_or_fewer_if_the_quick_one_is_sure(score, least, most):
+@pytest.mark.parametrize(("score", "least", "most"), [(0.6, 5 / 12, 6 / 12), (1.0, 4 / 12, 5 / 12)])
+def test_the_second_look_goes_to_five_keyframes_of_twelve_or_fewer_if_the_quick_one_is_sure(score, least, most):
     looks = Counter()
 
     class Counted(Fallible):
@@ -74,11 +77,11 @@ def test_the_second_look_goes_to_half_of_the_keyframes_or_fewer_if_the_quick_one
             return replace(seen, scores=np.full(len(seen), score))
 
     examples(Base(None, None, CheaperLooks(Counted(CAMERA, 0, misses=0), Counted(CAMERA, 1, misses=0), None)))
-    assert least < looks[1] / looks[0] < most
+    assert least <= looks[1] / (looks[0] / 2) < most
 
 
 @pytest.mark.parametrize(("objects", "looks"), [(5, 8), (1, 20), (0, 8)])
-def test_the_gate_shows_the_base_a_third_of_its_keyframes_or_more_if_objects_are_few(objects, looks):
+def test_fine_tuning_shows_the_base_a_third_of_its_keyframes_or_more_if_objects_are_few(objects, looks):
     class Blind:
         def detect(self, frame):
             return found()
@@ -87,17 +90,6 @@ def test_the_gate_shows_the_base_a_third_of_its_keyframes_or_more_if_objects_are
     unseen = replace(unseen, examples=tuple(replace(each, base=None) for each in unseen.examples))
     (filled,) = with_base_answers([unseen], CheaperLooks(None, None, Blind()), lambda: None)
     assert sum(each.base is not None for each in filled.examples) == looks
-
-
-def test_the_gates_sample_has_empty_frames_too_since_false_alarms_show_there():
-    class Blind:
-        def detect(self, frame):
-            return found()
-
-    unseen = [batch(24, objects) for objects in (5, 0)]
-    unseen = [replace(each, examples=tuple(replace(one, base=None) for one in each.examples)) for each in unseen]
-    _, empty = with_base_answers(unseen, CheaperLooks(None, None, Blind()), lambda: None)
-    assert sum(each.base is not None for each in empty.examples) >= 4
 
 
 def test_wide_boxes_are_trimmed_a_little_and_only_around_what_has_arrived():
@@ -148,3 +140,29 @@ def test_a_scout_draws_second_looks_to_where_it_disagrees_and_gives_no_labels():
 
     assert 22 in second_looks(Scout())
     assert 22 not in second_looks(None)
+
+
+@pytest.mark.parametrize(("plain_every", "is_taught"), [(6, True), (None, False)])
+def test_what_stands_out_in_the_difference_is_taught_if_the_plain_picture_ever_shows_it(plain_every, is_taught):
+    class Faint(Fallible):
+        def detect(self, frame, background=None):
+            is_difference = abs(np.median(frame.image) - 128) < 5
+            is_plain = plain_every and frame.index % plain_every == 0
+            seen = super().detect(frame)
+            return seen if is_difference else replace(seen, scores=seen.scores * 0.3 * bool(is_plain))
+
+    faint = Faint(CAMERA, misses=0)
+    taught = sum(
+        len(example.objects()) for example in examples(Base(None, None, CheaperLooks(faint, faint, faint)), 46)
+    )
+    assert taught >= 60 if is_taught else taught == 0, taught
+
+
+def test_movement_that_holds_no_object_costs_a_quarter_of_the_looks_and_of_the_cameras_keyframes():
+    blind, recorder = Fallible(CAMERA, misses=1), EpisodeRecorder(keyframes=180)
+    teacher, batches = Teacher(Base(None, None, CheaperLooks(blind, blind, blind)), LabelRules(1)), []
+    for episode in recorder.record(map(CAMERA.frame, range(144))):
+        batches.append(teacher.label(episode))
+        recorder.refund(180 + sum(each.keyframes for each in batches))
+    assert [len(each.examples) for each in batches[:6]] == [3] * 6
+    assert len(list(EpisodeRecorder(keyframes=180).record(map(CAMERA.frame, range(144))))) < 6
