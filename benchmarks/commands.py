@@ -26,14 +26,16 @@ def scored(arguments, scene, run, tier):
 def main():
     options = parser(__doc__)
     options.add_argument("--scenes", nargs="+", default=list(SCENES), choices=SCENES)
-    options.add_argument("--tiers", nargs="+", default=["base", "best", "fast"])
+    options.add_argument("--tiers", nargs="+", default=["base", "best", "fast", "candidate"])
+    options.add_argument("--seed", type=int, default=0)
     arguments = options.parse_args()
     print(f"| scene | seconds | keyframes | {' | '.join(arguments.tiers)} | `fast` is |")
     print("| --- " * (4 + len(arguments.tiers)) + "|")
     for scene in arguments.scenes:
         video, run = arguments.shared / "scenes" / scene / "adapt.mp4", arguments.runs / scene
         started = time.monotonic()
-        (status,) = sightloop("replay", video, "--run", run, "--classes", SCENES[scene][0])["cameras"]
+        choices = "--classes", SCENES[scene][0], "--seed", arguments.seed
+        (status,) = sightloop("replay", video, "--run", run, *choices)["cameras"]
         cells = [scene, f"{time.monotonic() - started:.0f}", str(status["keyframes"])]
         for tier in arguments.tiers:
             score = scored(arguments, scene, run, tier)
