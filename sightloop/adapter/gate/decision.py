@@ -108,7 +108,7 @@ def _gain(case: Case, new: TriedVersion, policy: ClassPolicy, old: TriedVersion,
     measures = new.measure(case, policy), old.measure(case, old_policy)
     if policy.share and old_policy.share:
         return case.scorer.gain_over_version(*measures)
-    return case.scorer.gain_over_base(*measures)
+    return case.scorer.gain_over_base(*measures, max(policy.share, old_policy.share))
 
 
 def _pooled(gains: Sequence[Gain]) -> Gain:

@@ -15,7 +15,7 @@ _RESAMPLES = 200
 _PLACES = 8
 """Across and down. False alarms in one such cell may all be one fixture, so they are resampled together."""
 _MOST_DETECTIONS = 100
-_BASE_DOUBT, _VERSION_DOUBT = 20.0, 6.0
+_BASE_DOUBT, _VERSION_DOUBT = 8.0, 6.0
 """Points by which one object may mislead in each comparison, however steady the result. More objects divide them."""
 _CHOICES = 1 / (1 + np.exp(-np.linspace(-1.5, 5, 27)))
 """Thresholds from 0.18 to 0.993, closer together where a detector's scores crowd."""
@@ -113,10 +113,10 @@ class Scorer:
         counted = ~np.isnan(rows[0])
         return Measure(resampled, scores[order][counted], rows[0][counted] > 0, self.boxes)
 
-    def gain_over_base(self, new: Measure, base: Measure) -> Gain:
-        """In AP50. Only objects that are new to a version can show how it will do on others."""
+    def gain_over_base(self, new: Measure, base: Measure, share: float = 1.0) -> Gain:
+        """In AP50, of a version with that share. Only objects that are new to it show how it will do on others."""
         gains = new.resampled[0] - base.resampled[0]
-        return Gain(float(gains[0]), math.hypot(gains.std(), _BASE_DOUBT / max(len(self._independent), 1)))
+        return Gain(float(gains[0]), math.hypot(gains.std(), share * _BASE_DOUBT / max(len(self._independent), 1)))
 
     def gain_over_version(self, new: Measure, old: Measure) -> Gain:
         """In the mean of AP at overlaps of 0.5, 0.6 and 0.7, which tells two good versions apart sooner than AP50."""

@@ -78,8 +78,10 @@ def _earned(version: TriedVersion, case: Case, tier: Tier) -> ClassPolicy:
 
 
 def _passes(version: TriedVersion, case: Case, mix: ClassPolicy, stands_alone: bool) -> bool:
+    """The least share needs only to be harmless: labels made of the base's boxes hardly show what it adds to them."""
     gain = version.gain(case, mix)
-    return (gain.least > 0 or (stands_alone and gain.points > 0)) and not has_failed(version, case, mix)
+    is_harmless = gain.least > -_TIE_POINTS or (stands_alone and gain.points >= 0)
+    return (gain.least > 0 or (is_harmless and mix.share == SHARES[0])) and not has_failed(version, case, mix)
 
 
 def _best_mix(version: TriedVersion, case: Case, mixes: list[ClassPolicy]) -> ClassPolicy:

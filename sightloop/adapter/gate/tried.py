@@ -71,7 +71,7 @@ class TriedVersion:
         return self._measures[case, policy]
 
     def gain(self, case: Case, policy: ClassPolicy) -> Gain:
-        return case.scorer.gain_over_base(self.measure(case, policy), case.base)
+        return case.scorer.gain_over_base(self.measure(case, policy), case.base, policy.share)
 
     def ap50_in_grey(self, case: Case) -> float:
         """By itself, with the colour taken out of the trial's pictures."""

@@ -82,7 +82,7 @@ def outcome(serving, candidate, incumbent):
     [
         (Finds(0.5), Finds(1), True, True),
         (Finds(1), Finds(1), True, True),
-        (Finds(1), Finds(0.97), False, False),
+        (Finds(1), Finds(0.97), True, False),
         (Finds(0.9), Finds(0.3), False, False),
         (Finds(0.9, false_alarms=10, false_score=0.92), Finds(0.6), True, False),
     ],
