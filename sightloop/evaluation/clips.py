@@ -1,15 +1,16 @@
-"""Choosing a few dozen varied frames for a held-out clip."""
+"""Choosing a few dozen frames from all over a held-out clip."""
 
+import itertools
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from sightloop.core.pictures import compress, decompress, fit_within, resize, size_of
 from sightloop.core.types import Frame, Size
-from sightloop.storage.clips import Clip, write_clip_frames
-from sightloop.storage.run import Run
 
 OFFERED = 36
+_BACKGROUND_FRAMES = 24
 
 
 class Sampler:
@@ -32,19 +33,27 @@ class Sampler:
             self.jpegs, self._step = self.jpegs[::2], 2 * self._step
 
 
-def store_clip(run: Run, clip: Clip, sampler: Sampler) -> None:
-    chosen = [sampler.jpegs[at] for at in _varied(sampler.jpegs)]
-    pictures = [decompress(jpeg) for jpeg in sampler.jpegs[:: -(-len(sampler.jpegs) // 24)]]
+def choose_pictures(sampler: Sampler) -> tuple[list[bytes], bytes]:
+    """The frames to offer for labelling and their background, as JPEGs."""
+    chosen = [sampler.jpegs[at] for at in _spread_out(sampler.jpegs)]
+    step = math.ceil(len(sampler.jpegs) / _BACKGROUND_FRAMES)
+    pictures = [decompress(jpeg) for jpeg in sampler.jpegs[::step]]
     background = np.median([resize(each, fit_within(size_of(each), 960)) for each in pictures], axis=0).astype(np.uint8)
-    write_clip_frames(run, clip, chosen, compress(background))
+    return chosen, compress(background)
 
 
-def _varied(jpegs: Sequence[bytes]) -> list[int]:
-    """Each is the one least like those before. No detector has a say, so what they all miss is offered too."""
+def _spread_out(jpegs: Sequence[bytes]) -> list[int]:
+    """One from the middle half of each equal stretch of the clip: the one that is least like those before.
+
+    No detector has a say, so what they all miss is offered too.
+    """
     thumbnails = np.array([resize(decompress(jpeg), (64, 48)).ravel() for jpeg in jpegs], np.float32)
-    chosen, distances = [len(jpegs) // 2], np.full(len(jpegs), np.inf)
-    while len(chosen) < min(OFFERED, len(jpegs)):
-        distances = np.minimum(distances, np.square(thumbnails - thumbnails[chosen[-1]]).sum(axis=1))
-        distances[chosen] = -1
-        chosen.append(int(distances.argmax()))
-    return sorted(chosen)
+    chosen, distances = [], np.full(len(jpegs), np.inf)
+    edges = np.linspace(0, len(jpegs), min(OFFERED, len(jpegs)) + 1).astype(int)
+    for start, end in itertools.pairwise(edges.tolist()):
+        margin = (end - start + 1) // 4
+        middle = slice(start + margin, end - margin)
+        index = middle.start + int(distances[middle].argmax())
+        chosen.append(index)
+        distances = np.minimum(distances, np.square(thumbnails - thumbnails[index]).sum(axis=1))
+    return chosen

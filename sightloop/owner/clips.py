@@ -4,8 +4,8 @@ import time
 
 from sightloop.core.errors import InputError
 from sightloop.core.types import Frame
-from sightloop.evaluation.clips import Sampler, store_clip
-from sightloop.storage.clips import Clip, ask_for_clip
+from sightloop.evaluation.clips import Sampler, choose_pictures
+from sightloop.storage.clips import Clip, ask_for_clip, write_clip_frames
 from sightloop.storage.recordings import keep_out
 from sightloop.storage.run import Camera, Run
 from sightloop.stream.changes import announce_change
@@ -16,33 +16,39 @@ _MARGIN = 5.0
 
 
 class ClipRecorder:
-    """For one live camera. Call both methods about twice a second."""
+    """For one live camera. Call `keeps_out` and `sample` about twice a second."""
 
     def __init__(self) -> None:
-        self.clip: Clip | None = None
-        """The one that has been asked for."""
+        self._clip: Clip | None = None
         self._sampler = Sampler()
         self._seconds, self._free_at = -_MARGIN, time.monotonic()
         self._last: Frame | None = None
 
+    def set_clip(self, clip: Clip | None) -> None:
+        """The one that has been asked for. What was recorded for another is dropped."""
+        if clip != self._clip:
+            self._clip, self._sampler, self._seconds = clip, Sampler(), -_MARGIN
+
     def keeps_out(self) -> bool:
         """Whether the present frames must not be learned from."""
-        if self.clip:
+        if self._clip:
             self._free_at = time.monotonic() + _MARGIN
         return time.monotonic() < self._free_at
 
     def sample(self, run: Run, frame: Frame | None) -> bool:
         """True if that frame completed the clip."""
         last, self._last = self._last, frame
-        if not self.clip or not frame or not last or frame is last:
+        if not self._clip or not frame or not last or frame is last:
             return False
         self._seconds += min(frame.time - last.time, _MARGIN)
         if self._seconds >= 0:
             self._sampler.add(frame)
-        if self._seconds < self.clip.seconds or not self._sampler.jpegs:
+        if self._seconds < self._clip.seconds or not self._sampler.jpegs:
             return False
-        store_clip(run, self.clip, self._sampler)
-        self.clip, self._sampler, self._seconds = None, Sampler(), -_MARGIN
+        jpegs, background = choose_pictures(self._sampler)
+        with run.transaction():
+            write_clip_frames(run, self._clip, jpegs, background)
+        self.set_clip(None)
         return True
 
 
@@ -65,9 +71,10 @@ def hold_out(run: Run, camera: Camera, recording: Recording) -> None:
     step = max(recording.expected_frames // Sampler.MOST, 1)
     for frame in recording.frames(lambda index, _: index % step == 0):
         sampler.add(frame)
+    if not sampler.jpegs:
+        raise InputError(f"every frame of {recording.path} is damaged")
+    jpegs, background = choose_pictures(sampler)
     with run.transaction():
-        if not sampler.jpegs:
-            raise InputError(f"every frame of {recording.path} is damaged")
         keep_out(run, recording.fingerprint(), recording.path)
-        store_clip(run, ask_for_clip(run, camera, frame.time), sampler)
+        write_clip_frames(run, ask_for_clip(run, camera, frame.time), jpegs, background)
     announce_change(run, camera)

@@ -1,7 +1,6 @@
 """What a camera's owner can do to a run, from the dashboard or the command line."""
 
 import math
-import shutil
 from typing import Any, Literal
 
 from sightloop.core.deployment import Deployment, version_name
@@ -9,7 +8,7 @@ from sightloop.core.errors import InputError
 from sightloop.core.verdict import Outcome, Verdict
 from sightloop.owner.gallery import rejection_of
 from sightloop.storage.buffer import ReplayBuffer, forget_deleted
-from sightloop.storage.clips import forget_clips
+from sightloop.storage.clips import delete_forgotten_clips, forget_clips
 from sightloop.storage.controls import add_rejection, change_controls, read_controls, remove_rejection
 from sightloop.storage.events import delete_events
 from sightloop.storage.history import History
@@ -72,10 +71,9 @@ def erase_pictures(run: Run, camera: Camera, clips: bool) -> bool:
         change_controls(run, camera, erasures=read_controls(run, camera).erasures + 1)
         if clips:
             forget_clips(run, camera)
+    if clips:
+        delete_forgotten_clips(run, camera)
     announce_change(run, camera)
-    folder = run.folder_of("clips", camera)
-    if clips and folder.exists():
-        shutil.rmtree(folder)
     return forget_deleted(run)
 
 

@@ -1,8 +1,9 @@
 """A camera's own held-out clips: their frames, suggested labels, and those that its owner has confirmed."""
 
+import errno
 import itertools
 import json
-import threading
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,9 @@ from sightloop.core.pictures import decompress, size_of
 from sightloop.core.types import Detections, Region, Size
 from sightloop.storage.run import Camera, Run
 
-_writing = threading.Lock()
+ENOUGH_FRAMES = 10
+"""Confirmed ones, from which a new clip takes over from an earlier one."""
+_VIDEO, _BACKGROUND = "clip.mjpg", "background.jpg"
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Clip:
 
     @property
     def video(self) -> Path:
-        return self.folder / "clip.mjpg"
+        return self.folder / _VIDEO
 
     @property
     def labels(self) -> Path:
@@ -45,9 +48,6 @@ class Clip:
     def size(self) -> Size:
         return size_of(decompress(self.jpeg(0)))
 
-    def background(self) -> np.ndarray:
-        return decompress((self.folder / "background.jpg").read_bytes())
-
     def suggested(self, index: int) -> Detections | None:
         path = self.folder / f"{index}.suggested"
         return from_bytes(path.read_bytes(), Detections) if path.exists() else None
@@ -60,11 +60,17 @@ class Clip:
         return {int(image.id): regions for image, regions in listed}
 
     def confirm(self, classes: Sequence[str], index: int, regions: list[Region] | None) -> None:
-        """None takes a frame's confirmation back."""
-        with _writing:
-            frames, size = self.confirmed(classes) | {index: regions}, self.size()
-            images = [(at, f"{at:06d}.jpg", size, each) for at, each in sorted(frames.items()) if each is not None]
-            write_atomically(self.labels, coco_json(FROM_DASHBOARD, images, classes))
+        """None takes a frame's confirmation back. Call within a transaction, which keeps other writers out."""
+        frames, size = self.confirmed(classes) | {index: regions}, self.size()
+        images = [(at, f"{at:06d}.jpg", size, each) for at, each in sorted(frames.items()) if each is not None]
+        write_atomically(self.labels, coco_json(FROM_DASHBOARD, images, classes))
+
+
+def background_beside(video: Path) -> np.ndarray | None:
+    """The background of the clip that has this video. None if it isn't a run's clip, or a copy of one's folder."""
+    path = video.with_name(_BACKGROUND)
+    is_clip = video.name == _VIDEO and path.is_file()
+    return decompress(path.read_bytes()) if is_clip else None
 
 
 def clips(run: Run, camera: Camera) -> list[Clip]:
@@ -78,30 +84,80 @@ def waiting_clip(run: Run, camera: Camera) -> Clip | None:
 
 
 def labelled_clip(run: Run, camera: Camera) -> Clip | None:
-    """The newest on which an object has been confirmed."""
+    """The one that scores are on: the newest with enough confirmed frames, or else the one with the most.
+
+    It takes an object in one of them.
+    """
+    fullest, most_frames = None, 0
     for clip in clips(run, camera):
-        regions = itertools.chain.from_iterable(clip.confirmed(run.classes).values())
-        if any(region.label for region in regions):
+        confirmed = clip.confirmed(run.classes)
+        if not any(region.label for region in itertools.chain.from_iterable(confirmed.values())):
+            continue
+        if len(confirmed) >= min(ENOUGH_FRAMES, clip.frames or 0):
             return clip
-    return None
+        if len(confirmed) > most_frames:
+            fullest, most_frames = clip, len(confirmed)
+    return fullest
 
 
 def ask_for_clip(run: Run, camera: Camera, seconds: float) -> Clip:
     """It takes the place of one that hasn't been recorded yet. Call within a transaction."""
+    id = _last_id(run) + 1
     run.db.execute("DELETE FROM clips WHERE camera = ? AND frames IS NULL", (camera.id,))
-    run.db.execute("INSERT INTO clips (camera, seconds) VALUES (?, ?)", (camera.id, seconds))
+    run.db.execute("INSERT INTO clips (id, camera, seconds) VALUES (?, ?, ?)", (id, camera.id, seconds))
+    run.db.execute("REPLACE INTO last_clip VALUES (0, ?)", (id,))
     return clips(run, camera)[0]
 
 
+def cancel_clip(run: Run, clip: Clip) -> bool:
+    """False if it has been recorded already, and so stays."""
+    return run.db.execute("DELETE FROM clips WHERE id = ? AND frames IS NULL", (clip.id,)).rowcount > 0
+
+
 def write_clip_frames(run: Run, clip: Clip, jpegs: Sequence[bytes], background: bytes) -> None:
+    """It writes nothing for a clip that has been cancelled or erased meanwhile. Call within a transaction."""
+    if not run.db.execute("UPDATE clips SET frames = ? WHERE id = ?", (len(jpegs), clip.id)).rowcount:
+        return
     offsets = np.cumsum([0, *map(len, jpegs)]).tolist()
     clip.folder.mkdir(parents=True, exist_ok=True)
-    write_atomically(clip.folder / "background.jpg", background)
+    write_atomically(clip.folder / _BACKGROUND, background)
     write_atomically(clip.folder / "offsets.json", json.dumps(offsets).encode())
     write_atomically(clip.video, b"".join(jpegs))
-    run.db.execute("UPDATE clips SET frames = ? WHERE id = ?", (len(jpegs), clip.id))
 
 
 def forget_clips(run: Run, camera: Camera) -> None:
-    """Their folder is then the caller's to delete."""
+    """Call within a transaction, and then `delete_forgotten_clips`."""
+    run.db.execute("REPLACE INTO last_clip VALUES (0, ?)", (_last_id(run),))
+    run.db.execute("DELETE FROM frame_edits WHERE clip IN (SELECT id FROM clips WHERE camera = ?)", (camera.id,))
     run.db.execute("DELETE FROM clips WHERE camera = ?", (camera.id,))
+
+
+def delete_forgotten_clips(run: Run, camera: Camera) -> None:
+    """The scorer may be storing the base's answers in one. What it adds meanwhile is for `delete_leftovers`."""
+    for folder in _forgotten_folders(run, camera):
+        shutil.rmtree(folder, onexc=_raise_unless_raced)
+
+
+def delete_leftovers(run: Run, camera: Camera) -> None:
+    """The folders of erased clips, to which the base's answers were still being written."""
+    for folder in _forgotten_folders(run, camera):
+        if not (folder / _VIDEO).exists():
+            shutil.rmtree(folder, onexc=_raise_unless_raced)
+
+
+def _forgotten_folders(run: Run, camera: Camera) -> set[Path]:
+    # Listed first: a new clip has its record before it has its folder.
+    folders = set(run.folder_of("clips", camera).glob("[0-9]*/"))
+    return folders - {clip.folder for clip in clips(run, camera)}
+
+
+def _raise_unless_raced(function: object, path: str, error: BaseException) -> None:
+    if not isinstance(error, OSError) or error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
+        raise error
+
+
+def _last_id(run: Run) -> int:
+    """No id is given twice, or a new clip could inherit an erased one's labels, or edits that were meant for it."""
+    query = "SELECT coalesce(max(id), 0) FROM (SELECT id FROM clips UNION ALL SELECT clip FROM last_clip)"
+    in_folders = (int(folder.name) for folder in run.folder.glob("clips/*/*/") if folder.name.isdecimal())
+    return max([run.db.execute(query).fetchone()[0], *in_folders])

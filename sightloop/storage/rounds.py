@@ -1,6 +1,7 @@
 """Rounds of training: those that wait, the verdicts of those that are done, and the gate's estimates."""
 
 import json
+import time
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -26,6 +27,8 @@ class FinishedRound:
     number: int
     method: str
     verdict: Verdict
+    time: float | None
+    """When it ended, in Unix time. Formats before 7 didn't store it."""
 
 
 @dataclass(frozen=True)
@@ -78,12 +81,18 @@ class RoundLog:
         """The rounds of its method that waited with it get the same verdict."""
         query = "UPDATE rounds SET verdict = ? WHERE camera = ? AND method = ? AND id <= ? AND verdict IS NULL"
         self._db.execute(query, (msgspec.json.encode(verdict).decode(), self._camera.id, round.method, round.number))
+        self._record_time(round.number)
 
     def add_imported(self, number: int, method: str, verdict: Verdict) -> int:
         """A finished round for a version that another run trained. Returns its number: that one, if it is free."""
         is_taken = self._db.execute("SELECT 1 FROM rounds WHERE id = ?", (number,)).fetchone()
         row = None if is_taken else number, self._camera.id, method, msgspec.json.encode(verdict).decode()
-        return self._db.execute("INSERT INTO rounds VALUES (?, ?, ?, 0, 0, ?)", row).lastrowid or 0
+        number = self._db.execute("INSERT INTO rounds VALUES (?, ?, ?, 0, 0, ?)", row).lastrowid or 0
+        self._record_time(number)
+        return number
+
+    def _record_time(self, number: int) -> None:
+        self._db.execute("REPLACE INTO round_times VALUES (?, ?)", (number, time.time()))
 
     def amend(self, number: int, verdict: Verdict) -> None:
         self._db.execute("UPDATE rounds SET verdict = ? WHERE id = ?", (msgspec.json.encode(verdict).decode(), number))
@@ -96,13 +105,14 @@ class RoundLog:
     def finished(self, most: int = NO_LIMIT, also: Collection[int] = ()) -> list[FinishedRound]:
         """Newest first: the latest so many, and those numbered in `also`. Rounds that waited together are one."""
         rows = self._db.execute(
-            "SELECT max(id), method, verdict FROM rounds WHERE verdict IS NOT NULL AND id IN ("
+            "SELECT max(id), method, verdict, time FROM rounds LEFT JOIN round_times ON round = id "
+            "WHERE verdict IS NOT NULL AND id IN ("
             "SELECT value FROM json_each(?) UNION ALL "
             "SELECT * FROM (SELECT id FROM rounds WHERE camera = ? ORDER BY id DESC LIMIT ?)) "
             "GROUP BY method, verdict ORDER BY 1 DESC",
             (json.dumps(list(also)), self._camera.id, most),
         )
-        return [FinishedRound(number, method, read_verdict(verdict)) for number, method, verdict in rows]
+        return [FinishedRound(number, method, read_verdict(verdict), ended) for number, method, verdict, ended in rows]
 
     def record_estimate(self, version: int, base: float, best: float) -> None:
         row = version, self._camera.id, self._run.seconds, base, best

@@ -81,6 +81,24 @@ CREATE TABLE IF NOT EXISTS snapshots (
     camera INTEGER, track INTEGER, time REAL NOT NULL, jpeg BLOB NOT NULL, UNIQUE (camera, track));
 CREATE TABLE IF NOT EXISTS deliveries (receiver TEXT PRIMARY KEY, event INTEGER NOT NULL);
 """,
+    7: """
+CREATE TABLE IF NOT EXISTS heldout_scores (
+    history INTEGER, tier TEXT, labels TEXT NOT NULL, corrections TEXT NOT NULL, background TEXT NOT NULL,
+    ap50 REAL, low REAL, high REAL, UNIQUE (history, tier));
+INSERT OR IGNORE INTO heldout_scores
+    SELECT history, tier, substr(heldout, 1, 64), substr(heldout, 65), '', ap50, low, high FROM tier_scores
+    ORDER BY rowid;
+CREATE TABLE IF NOT EXISTS given_labels (camera INTEGER PRIMARY KEY, labels TEXT);
+CREATE TABLE IF NOT EXISTS live_versions (camera INTEGER PRIMARY KEY, supervisor TEXT NOT NULL, content TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS held_back (
+    id INTEGER PRIMARY KEY, camera INTEGER NOT NULL, swap INTEGER NOT NULL, deployment TEXT NOT NULL,
+    verdict TEXT NOT NULL);
+CREATE INDEX IF NOT EXISTS held_back_by_camera ON held_back (camera);
+CREATE TABLE IF NOT EXISTS round_times (round INTEGER PRIMARY KEY, time REAL NOT NULL);
+CREATE TABLE IF NOT EXISTS last_clip (id INTEGER PRIMARY KEY CHECK (id = 0), clip INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS frame_edits (
+    clip INTEGER, frame INTEGER, revision TEXT NOT NULL, draft TEXT, PRIMARY KEY (clip, frame));
+""",
 }
 """A script may be run twice, since a kill can come between it and the change of `run.json`.
 

@@ -88,7 +88,7 @@ class CameraController:
             self._reporter.snapshots = Snapshots()
         self._episodes.erasures = corrections.controls.erasures
         self._may_learn = not why_not_learning(run, camera)
-        self._clip_recorder.clip = waiting_clip(run, camera)
+        self._clip_recorder.set_clip(waiting_clip(run, camera))
 
     def _take_up_scout(self, classes: int) -> None:
         context, stand_in = self._context, self._pacer.stand_in
