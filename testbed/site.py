@@ -13,6 +13,8 @@ import psutil
 
 from sightloop.core.tiers import Tier
 from sightloop.core.verdict import Outcome, TrialScores, Verdict
+from sightloop.evaluation.current_labels import current_labels
+from sightloop.evaluation.curve import score_key
 from sightloop.storage.history import History
 from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Run
@@ -51,6 +53,7 @@ def aged_run(folder, rounds):
     with Run(shutil.copytree(LEARNED, folder), changing=True) as run, run.transaction():
         camera = run.camera(None)
         history, log = History(run, camera), RoundLog(run, camera)
+        key = score_key(run, camera, current_labels(run, camera).key, is_given=False)
         for number in range(10, 10 + rounds):
             run.record_seconds(4096 * number)
             verdict = Verdict(Outcome.PROMOTED, number, trials=(TrialScores(number, (90, 95, 80)),))
@@ -58,7 +61,7 @@ def aged_run(folder, rounds):
             log.record_estimate(number, 80, 95)
             history.record(history.serving(), verdict)
             for tier in Tier.BEST, Tier.FAST:
-                record_score(run, history.latest_change(), tier, "labels", TierScore(90, 85, 95))
+                record_score(run, history.latest_change(), tier, key, TierScore(90, 85, 95))
     return folder
 
 

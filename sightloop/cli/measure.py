@@ -12,7 +12,9 @@ from sightloop.config import load_settings
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Detections, Frame
 from sightloop.evaluation.heldout import HeldOut
+from sightloop.serving.background import Background
 from sightloop.serving.offline import OfflinePredictors
+from sightloop.serving.predictor import Predictor
 from sightloop.stream.recording import Recording, existing_path
 
 
@@ -34,17 +36,18 @@ class PredictorOptions:
 
 def evaluate_clip(clip: str, labels: str, options: PredictorOptions, as_json: bool) -> None:
     recording, labels_path, predictors = Recording(existing_path(clip)), existing_path(labels), options.open()
-    predictor, served = predictors.predictor_for(recording), Counter[str]()
-    heldout = HeldOut(recording.path, labels_path, predictors.classes)
+    heldout, served = HeldOut(recording.path, labels_path, predictors.classes), Counter[str]()
+    predictor = _predictor_for(heldout, predictors)
     if not heldout.seems_long_enough:
         heldout.check()
     with progress_bar() as bar:
         task = bar.add_task("scoring", total=len(heldout))
 
         def detect(frame: Frame) -> Detections:
-            bar.advance(task)
             prediction = predictor.predict(frame)
-            served[prediction.model] += 1
+            if heldout.is_labelled(frame):
+                bar.advance(task)
+                served[prediction.model] += 1
             return prediction.found
 
         score = heldout.score(detect)
@@ -53,6 +56,17 @@ def evaluate_clip(clip: str, labels: str, options: PredictorOptions, as_json: bo
     else:
         figures = f"AP50 {score.ap50} (likely {score.ap50_low} to {score.ap50_high}), AP {score.ap}"
         results.print(f"{figures} on {len(heldout)} frames ({describe_served(served)})", soft_wrap=True)
+
+
+def _predictor_for(heldout: HeldOut, predictors: OfflinePredictors) -> Predictor:
+    """It starts from the background that the run's own scores start from."""
+    usual = predictors.predictor_for(heldout.recording)
+    if heldout.background is None:
+        return usual
+    background = Background.stored(heldout.background)
+    predictor = Predictor(predictors.base, usual.tier, usual.versions, background, usual.corrections)
+    predictor.reported_classes = usual.reported_classes
+    return predictor
 
 
 def describe_served(served: Counter[str]) -> str:

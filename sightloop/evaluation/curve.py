@@ -5,13 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from sightloop.core.codec import digest
 from sightloop.core.deployment import version_name
 from sightloop.core.tiers import Tier
 from sightloop.core.verdict import describe
+from sightloop.storage.buffer import ReplayBuffer
+from sightloop.storage.controls import read_corrections
 from sightloop.storage.history import History, Swap
+from sightloop.storage.integrity import is_whole
 from sightloop.storage.run import Camera, Run
 from sightloop.storage.schema import NO_LIMIT
-from sightloop.storage.scores import TierScore, read_scores
+from sightloop.storage.scores import ScoreKey, TierScore, read_scores
+from sightloop.storage.versions import ModelStore
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,7 +27,7 @@ class Point:
     seconds: float
     version: int
     ap50: float | None
-    """Of the `best` tier. None until it has been scored, or if its version is no longer stored."""
+    """Of the `best` tier. None until it has been scored, which a deleted version can't be."""
     ap50_fast: float | None
     reason: str
     ap50_low: float | None = None
@@ -33,10 +38,22 @@ class Point:
     ap50_fast_high: float | None = None
 
 
-def read_curve(run: Run, camera: Camera, heldout: str | None = None, most: int = NO_LIMIT) -> list[Point]:
-    """The base's point, and the latest `most`. `heldout` is the key of the labels: by default the latest score's."""
+@dataclass(frozen=True)
+class Unscored:
+    position: int
+    """In the curve."""
+    swap: Swap
+    tier: Tier
+
+
+def read_curve(run: Run, camera: Camera, labels: str | None, most: int = NO_LIMIT) -> list[Point]:
+    """The base's point, and the latest `most`, with their scores on the labels that have this key.
+
+    After a correction each score stays until it has been measured again, which for a deleted version is for good.
+    """
     swaps = History(run, camera).swaps(most)
-    scores, points = read_scores(run, swaps, heldout), []
+    stored = read_scores(run, swaps, labels) if labels else {}
+    scores, points = {place: each.score for place, each in stored.items()}, []
     for swap in swaps:
         best, fast = (scores.get((swap.id, tier), TierScore()) for tier in (Tier.BEST, Tier.FAST))
         points.append(
@@ -56,15 +73,33 @@ def read_curve(run: Run, camera: Camera, heldout: str | None = None, most: int =
     return points
 
 
-def unscored(run: Run, camera: Camera, heldout: str | None = None) -> list[tuple[int, Swap, Tier]]:
-    """Each entry of the history that lacks a tier's score, with its position in the curve, and that tier."""
-    swaps = History(run, camera).swaps()
-    scored = read_scores(run, swaps, heldout)
+def score_key(run: Run, camera: Camera, labels: str, is_given: bool) -> ScoreKey:
+    """What a score on these labels would depend on now. A clip that is given as files has no background of its own."""
+    background = digest(ReplayBuffer(run, camera).background()) if is_given else ""
+    return ScoreKey(labels, read_corrections(run, camera).key, background)
+
+
+def unscored(run: Run, camera: Camera, key: ScoreKey, follow_background: bool = True) -> list[Unscored]:
+    """What lacks a score under this key, and can be run.
+
+    With `follow_background`, that includes what serves now if the run's background has changed since it was scored,
+    since `eval` would start from the new one.
+    """
+    swaps, store = History(run, camera).swaps(), ModelStore(run, camera)
+    scores = read_scores(run, swaps, key.labels)
+
+    def needs_score(swap: Swap, tier: Tier) -> bool:
+        stored, version = scores.get((swap.id, tier)), swap.deployment.policy(tier).version
+        if stored is None or stored.key.corrections != key.corrections:
+            return is_whole(store, version)
+        uses_background = follow_background and swap is swaps[-1] and version != 0
+        return uses_background and stored.key != key and is_whole(store, version)
+
     return [
-        (position, swap, tier)
+        Unscored(position, swap, tier)
         for position, swap in enumerate(swaps)
         for tier in (Tier.BEST, Tier.FAST)
-        if (swap.id, tier) not in scored
+        if needs_score(swap, tier)
     ]
 
 

@@ -15,10 +15,13 @@ from sightloop.core.errors import InputError
 from sightloop.core.precision import Curve, Precision, average_precision
 from sightloop.core.types import Detections, Frame, Region, Size
 from sightloop.evaluation.labels import read_labels
+from sightloop.storage.clips import background_beside
 from sightloop.stream.ahead import ahead
-from sightloop.stream.recording import Recording
+from sightloop.stream.recording import Recording, fingerprint_of
 
 _RESAMPLES = 200
+_LEAST_RESAMPLED = 5
+"""Frames with objects. Resampling fewer would make a score look far surer than it is."""
 _MOST_OUTSIDE = 0.05
 """The share of objects that may lie wholly outside the picture. A tracking set follows a few out of view."""
 
@@ -31,7 +34,12 @@ class Score:
     ap: float
     ap50_low: float
     ap50_high: float
-    """AP50 fell between these in nine of ten resamples of the frames."""
+    """AP50 fell between these in nine of ten resamples of the frames. With too few to tell, 0 and 100."""
+
+
+def labels_key(clip: Path, labels: bytes) -> str:
+    """Scores can be compared only if this is the same."""
+    return hashlib.sha256(fingerprint_of(clip).encode() + labels).hexdigest()
 
 
 class HeldOut:
@@ -43,8 +51,9 @@ class HeldOut:
         self._frame_sizes = functools.cache(Recording(clip, fps=fps).frame_sizes)
         self._labels = read_labels(labels, classes, self._frame_sizes)
         content = content or to_bytes(self._labels.regions)
-        self.key = hashlib.sha256(self.recording.fingerprint().encode() + content).hexdigest()
-        """Scores can be compared only if this is the same."""
+        self.key = labels_key(clip, content)
+        self.background = background_beside(clip)
+        """The empty scene, if the clip is one of a run's own. Any other starts from the run's background."""
 
     def __len__(self) -> int:
         return len(self._labels.regions)
@@ -73,6 +82,13 @@ class HeldOut:
             "counting from 0"
         )
 
+    def is_labelled(self, frame: Frame) -> bool:
+        return frame.index in self._labels.regions
+
+    def frames_to_detect(self) -> Iterator[Frame]:
+        """The labelled ones. Of a run's own clip all, so that no answer depends on which have been confirmed."""
+        return self.frames() if self.background is None else iter(self.recording)
+
     def check(self) -> None:
         """Find a misfit now, not after minutes of detecting."""
         for _ in self.frames():
@@ -82,7 +98,7 @@ class HeldOut:
         return average_precision(self._truth(), [detect(frame) for frame in self.frames()], self._classes)
 
     def score(self, detect: Callable[[Frame], Detections]) -> Score:
-        return self.score_answers({frame.index: detect(frame) for frame in ahead(self.frames())})
+        return self.score_answers({frame.index: detect(frame) for frame in ahead(self.frames_to_detect())})
 
     def score_answers(self, answers: Mapping[int, Detections]) -> Score:
         if missing := self._labels.regions.keys() - answers.keys():
@@ -112,6 +128,8 @@ def _interval(truth: Sequence[Sequence[Region]], curves: Sequence[Curve]) -> np.
     objects = np.zeros((len(truth), len(curves)), np.int64)
     for frame, regions in enumerate(truth):
         objects[frame] = np.bincount([region.class_id for region in regions if region.label], minlength=len(curves))
+    if objects.any(axis=1).sum() < _LEAST_RESAMPLED:
+        return np.array([0, 100])
     rights = [np.diff(curve.recall, prepend=0) > 0 for curve in curves]
     resampled = []
     for times in np.random.default_rng(0).multinomial(len(truth), [1 / len(truth)] * len(truth), _RESAMPLES):

@@ -11,8 +11,8 @@ from sightloop.core.deployment import THRESHOLD, TierPolicy, version_name
 from sightloop.core.files import write_atomically
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Detections
-from sightloop.evaluation.curve import draw_curve, read_curve, unscored
-from sightloop.evaluation.heldout import HeldOut, Score
+from sightloop.evaluation.curve import Unscored, draw_curve, read_curve
+from sightloop.evaluation.heldout import HeldOut
 from sightloop.models.bases.base import Base
 from sightloop.models.bases.cache import with_disk_cache
 from sightloop.models.fusion import fuse
@@ -21,9 +21,9 @@ from sightloop.serving.loading import Loader, load_versions
 from sightloop.serving.predictor import Predictor
 from sightloop.storage.activity import read_tier
 from sightloop.storage.clips import Clip
-from sightloop.storage.history import History, Swap
+from sightloop.storage.history import History
 from sightloop.storage.run import Camera, Run
-from sightloop.storage.scores import TierScore, record_score
+from sightloop.storage.scores import ScoreKey, TierScore, record_score
 from sightloop.storage.versions import ModelStore
 from sightloop.stream.recording import Recording
 
@@ -43,23 +43,22 @@ class _Overtaken(Exception):
 class HistoryScorer:
     """For one camera and one clip. It remembers each policy's answers, so that new labels cost no detecting."""
 
-    def __init__(
-        self, run: Run, camera: Camera, clip: Clip | None, corrections: Corrections, folder: Path, load: Loader
-    ) -> None:
-        """`clip` is None for one that was given as files. The base's answers are kept in `folder`."""
-        self._run, self._camera, self._clip, self._folder, self._load = run, camera, clip, folder, load
+    def __init__(self, run: Run, camera: Camera, corrections: Corrections, folder: Path, load: Loader) -> None:
+        """The base's answers are kept in `folder`."""
+        self._run, self._camera, self._folder, self._load = run, camera, folder, load
         self._corrections = corrections
         self._answers: Callable[[TierPolicy], dict[int, Detections]] = functools.lru_cache(256)(lambda policy: {})
 
-    def score_next(self, heldout: HeldOut, base: Base, heartbeat: Callable[[str], object]) -> None:
+    def score_next(
+        self, waiting: list[Unscored], key: ScoreKey, heldout: HeldOut, base: Base, heartbeat: Callable[[str], object]
+    ) -> None:
         """What answers frames now comes first, then the base, and then the rest from the newest back."""
-        run, camera, key = self._run, self._camera, heldout.key + self._corrections.key
-        history, serving_tier, waiting = History(run, camera), read_tier(run, camera), unscored(run, camera, key)
-        newest = history.swaps()[-1]
+        history, serving_tier = History(self._run, self._camera), read_tier(self._run, self._camera)
+        newest = history.swaps(most=1)[-1]
 
-        def urgency(entry: tuple[int, Swap, Tier]) -> tuple[bool, bool, bool, int]:
-            position, swap, tier = entry
-            return swap == newest and tier is serving_tier, position == 0, tier is serving_tier, position
+        def urgency(entry: Unscored) -> tuple[bool, bool, bool, int]:
+            is_serving_tier = entry.tier is serving_tier
+            return entry.swap == newest and is_serving_tier, entry.position == 0, is_serving_tier, entry.position
 
         def go_on(doing: str) -> None:
             heartbeat(doing)
@@ -67,37 +66,39 @@ class HistoryScorer:
             if history.serving() != newest.deployment:
                 raise _Overtaken
 
-        position, swap, tier = max(waiting, key=urgency)
-        score = TierScore()
+        entry = max(waiting, key=urgency)
         with suppress(_Overtaken):
-            if swap.deployment.versions <= set(ModelStore(run, camera).versions()):
-                measured = self._score(swap.deployment.policy(tier), heldout, base, go_on)
-                score = TierScore(measured.ap50, measured.ap50_low, measured.ap50_high)
+            score = self._score(entry.swap.deployment.policy(entry.tier), heldout, base, go_on)
             # The picture comes first, because the last score's arrival ends the run.
             if len(waiting) == 1:
-                self._draw(key, position, tier, score)
-            record_score(run, swap.id, tier, key, score)
+                self._draw(key, entry, score)
+            record_score(self._run, entry.swap.id, entry.tier, key, score)
 
-    def _draw(self, key: str, position: int, tier: Tier, score: TierScore) -> None:
+    def _draw(self, key: ScoreKey, entry: Unscored, score: TierScore) -> None:
         """The curve, with one more score than the records have."""
-        points = read_curve(self._run, self._camera, key)
-        if tier is Tier.BEST:
-            points[position] = replace(points[position], ap50=score.ap50)
+        points = read_curve(self._run, self._camera, key.labels)
+        if entry.tier is Tier.BEST:
+            points[entry.position] = replace(points[entry.position], ap50=score.ap50)
         else:
-            points[position] = replace(points[position], ap50_fast=score.ap50)
+            points[entry.position] = replace(points[entry.position], ap50_fast=score.ap50)
         write_atomically(self._run.folder / "ap.png", draw_curve(points, self._camera.name, self._run.seconds))
 
-    def _score(self, policy: TierPolicy, heldout: HeldOut, base: Base, heartbeat: Callable[[str], object]) -> Score:
-        run, camera, clip, answers = self._run, self._camera, self._clip, self._answers(policy)
+    def _score(self, policy: TierPolicy, heldout: HeldOut, base: Base, heartbeat: Callable[[str], object]) -> TierScore:
+        run, camera, answers = self._run, self._camera, self._answers(policy)
         if not answers:
             versions = load_versions(ModelStore(run, camera), {Tier.BEST: [policy]}, self._load)
-            background = Background.stored(clip.background()) if clip else stored_background(run, camera)
-            predictor = Predictor(
-                with_disk_cache(self._folder, base), Tier.BEST, versions, background, self._corrections
-            )
+            if policy.version and not versions:  # The base's score must not pass for this version's.
+                return TierScore()
+            if heldout.background is None:
+                background = stored_background(run, camera)
+            else:
+                background = Background.stored(heldout.background)
+            cached_base = with_disk_cache(self._folder, base)
+            predictor = Predictor(cached_base, Tier.BEST, versions, background, self._corrections)
             found = {}
-            for frame in heldout.recording if clip else heldout.frames():
+            for frame in heldout.frames_to_detect():
                 heartbeat(f"scoring {version_name(policy.version)} on the held-out clip")
                 found[frame.index] = predictor.predict(frame).found
             answers.update(found)
-        return heldout.score_answers(answers)
+        score = heldout.score_answers(answers)
+        return TierScore(score.ap50, score.ap50_low, score.ap50_high)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sightloop.core.deployment import Deployment
 from sightloop.core.tiers import Tier
 from sightloop.core.verdict import Outcome, describe
+from sightloop.evaluation.current_labels import current_labels
 from sightloop.evaluation.curve import Point, read_curve
 from sightloop.owner.progress import Progress, learning_progress
 from sightloop.storage.activity import read_tier
@@ -81,7 +82,8 @@ def versions_of(run: Run, camera: Camera, most: int = NO_LIMIT) -> list[Version]
 def camera_status(run: Run, camera: Camera, most: int = NO_LIMIT) -> CameraStatus:
     """`most` is how many of the latest swaps its history holds, after the base's."""
     buffer, verdict = ReplayBuffer(run, camera), RoundLog(run, camera).last_verdict()
-    entries, curve = buffer.entries(), read_curve(run, camera, most=most)
+    labels = current_labels(run, camera)
+    entries, curve = buffer.entries(), read_curve(run, camera, labels.key if labels else None, most)
     return CameraStatus(
         name=camera.name,
         source=camera.source,

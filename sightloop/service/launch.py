@@ -25,7 +25,7 @@ from sightloop.storage.controls import change_controls
 from sightloop.storage.history import History
 from sightloop.storage.recordings import keep_out
 from sightloop.storage.run import HOG, OWN, Camera, Run, own_run, read_manifest
-from sightloop.storage.scores import forget_other_scores
+from sightloop.storage.scores import record_given_labels
 from sightloop.stream.recording import existing_path
 from sightloop.stream.transport import Publisher
 
@@ -64,8 +64,8 @@ def launch(request: Request, say: Callable[[str], None]) -> Iterator[tuple[Run, 
             scored = run.camera(request.camera) if request.camera else cameras[0]
             if heldout:
                 keep_out(run, heldout.recording.fingerprint(), heldout.recording.path)
-                # One curve is on one clip. The stored versions are scored again on a new one.
-                forget_other_scores(run, scored, heldout.key)
+            for camera in run.cameras():
+                record_given_labels(run, camera, heldout.key if heldout and camera == scored else None)
         plan = Plan(
             run.folder,
             tuple(Feed(camera, source) for camera, source in zip(cameras, sources, strict=True)),

@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from sightloop.core.errors import InputError, SightloopError
-from sightloop.evaluation.curve import unscored
+from sightloop.evaluation.current_labels import is_fully_scored
 from sightloop.service import messages as m
 from sightloop.service.backups import Backups
 from sightloop.service.plan import Plan
@@ -28,7 +28,6 @@ from sightloop.service.roster import (
 from sightloop.service.workers.context import endpoint
 from sightloop.storage.activity import clear_activity, read_tier, record_supervisor_address, record_tier
 from sightloop.storage.buffer import expire
-from sightloop.storage.clips import labelled_clip
 from sightloop.storage.controls import why_not_learning
 from sightloop.storage.history import History
 from sightloop.storage.records import locks_others_out
@@ -181,13 +180,11 @@ class Supervisor:
             self._keep_only(*AUXILIARY_WORKERS)
         if set(self._workers) - set(AUXILIARY_WORKERS) or not self.plan.feeds:
             return False
-        given = self.plan.heldout and self.plan.heldout.camera.id
         cameras = [feed.camera for feed in self.plan.feeds if feed.camera.id not in self._unscorable]
         try:
-            scored = [camera for camera in cameras if camera.id == given or labelled_clip(self.run, camera)]
-        except InputError:  # Damaged labels, which the scorer will soon report.
-            return "scorer" not in self._workers
-        return "scorer" not in self._workers or not any(unscored(self.run, camera) for camera in scored)
+            return "scorer" not in self._workers or all(is_fully_scored(self.run, camera) for camera in cameras)
+        except InputError, FileNotFoundError:  # A damaged clip, which the scorer will soon report.
+            return False
 
     def _keep_only(self, *names: str) -> None:
         stopping = set(self._workers) - set(names)

@@ -53,6 +53,16 @@ def existing_path(name: str) -> Path:
     return path
 
 
+def fingerprint_of(path: Path) -> str:
+    """The same for a copy under any name, and quick however long the file is."""
+    size, digest = path.stat().st_size, hashlib.sha256()
+    with path.open("rb") as file:
+        for start in 0, size // 2, max(size - _SAMPLE_BYTES, 0):
+            file.seek(start)
+            digest.update(file.read(_SAMPLE_BYTES))
+    return f"{size}-{digest.hexdigest()[:32]}"
+
+
 class Recording:
     """Iterating decodes every frame. Making one checks that the file is video."""
 
@@ -69,13 +79,7 @@ class Recording:
             """An estimate, or 0 if the file doesn't say."""
 
     def fingerprint(self) -> str:
-        """The same for a copy under any name, and quick however long the file is."""
-        size, digest = self.path.stat().st_size, hashlib.sha256()
-        with self.path.open("rb") as file:
-            for start in 0, size // 2, max(size - _SAMPLE_BYTES, 0):
-                file.seek(start)
-                digest.update(file.read(_SAMPLE_BYTES))
-        return f"{size}-{digest.hexdigest()[:32]}"
+        return fingerprint_of(self.path)
 
     def frame_sizes(self) -> list[Size]:
         """Of every frame that can be read."""

@@ -13,7 +13,7 @@ from sightloop.service.messages import CameraState, State, WorkerState
 from sightloop.storage.activity import record_tier
 from sightloop.storage.history import History
 from sightloop.storage.run import Run
-from sightloop.storage.scores import TierScore, record_score
+from sightloop.storage.scores import ScoreKey, TierScore, record_score
 
 TOKEN = "a-token-of-some-length"
 STEER = "/api/cameras/1/steer"
@@ -89,7 +89,7 @@ def test_metrics_and_status_lead_with_the_tier_that_answers_frames(run, camera, 
         Verdict(Outcome.PROMOTED, 1),
     )
     for swap, scored, score in (1, Tier.BEST, 30), (2, Tier.BEST, 90), (2, Tier.FAST, 40):
-        record_score(run, swap, scored, "labels", TierScore(score))
+        record_score(run, swap, scored, ScoreKey("labels"), TierScore(score))
     record_tier(run, camera, tier)
     browser = client(run.folder)
     metrics = browser.get("/metrics").text

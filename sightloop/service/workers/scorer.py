@@ -4,11 +4,12 @@ import functools
 import sqlite3
 import time
 from collections import Counter
+from pathlib import Path
 
 from sightloop.core.errors import SightloopError
 from sightloop.core.files import is_disk_full
 from sightloop.core.types import Checkpoint
-from sightloop.evaluation.curve import unscored
+from sightloop.evaluation.curve import score_key, unscored
 from sightloop.evaluation.heldout import HeldOut
 from sightloop.evaluation.scoring import HistoryScorer, suggest
 from sightloop.models.bases.base import Base
@@ -19,14 +20,17 @@ from sightloop.service.messages import Unscorable
 from sightloop.service.remote_detector import UNHURRIED, RemoteDetector, base_for, remote_base
 from sightloop.service.workers.context import Context
 from sightloop.storage.activity import read_activity
-from sightloop.storage.clips import clips, labelled_clip
+from sightloop.storage.clips import clips, delete_leftovers, labelled_clip
 from sightloop.storage.controls import read_corrections
 from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Camera, Run
+from sightloop.storage.scores import ScoreKey, record_given_labels
 from sightloop.stream.changes import Changed
 
 _LEARNER_START_SECONDS = 15.0
 _MOST_FAILURES, _RETRY_SECONDS = 4, 0.5
+_REST = 30
+"""While learning goes on, a new background is followed only after this many times as long as the last score took."""
 
 
 class _Models:
@@ -65,41 +69,64 @@ def _wait_for_first_model(context: Context, run: Run) -> None:
         time.sleep(0.5)
 
 
+class _Scorer:
+    """Suggests labels and measures scores for any of the run's cameras, a piece at a time."""
+
+    def __init__(self, context: Context, run: Run, models: _Models) -> None:
+        self._context, self._run, self._models = context, run, models
+        files, fps = context.plan.heldout, context.plan.settings.fps
+        self._given = {files.camera.id: HeldOut(files.clip, files.labels, run.classes, fps)} if files else {}
+        self._scorers: dict[Camera, tuple[object, HistoryScorer]] = {}
+        self._rested_at = 0.0
+
+    def attend(self, camera: Camera) -> bool:
+        """False if there was nothing to score."""
+        run, heartbeat = self._run, self._context.heartbeat
+        delete_leftovers(run, camera)
+        for clip in clips(run, camera):
+            if clip.frames and clip.suggested(clip.frames - 1) is None:
+                suggest(clip, self._models.base(camera), heartbeat)
+
+        heldout, folder = self._given.get(camera.id), self._context.sockets / "heldout"
+        record_given_labels(run, camera, heldout.key if heldout else None)
+        if heldout is None:
+            if not (own := labelled_clip(run, camera)):
+                return False
+            heldout, folder = HeldOut(own.video, own.labels, run.classes), own.folder
+
+        key = score_key(run, camera, heldout.key, is_given=camera.id in self._given)
+        # Learning changes the run's background all the time, and has more use for the processor.
+        follow_background = time.monotonic() >= self._rested_at or read_activity(run) is None
+        if not (waiting := unscored(run, camera, key, follow_background)):
+            return False
+        started = time.monotonic()
+        self._scorer(camera, key, folder).score_next(waiting, key, heldout, self._models.base(camera), heartbeat)
+        self._rested_at = time.monotonic() + _REST * (time.monotonic() - started)
+        return True
+
+    def _scorer(self, camera: Camera, key: ScoreKey, folder: Path) -> HistoryScorer:
+        """The same one for as long as the answers that it remembers hold."""
+        setting = folder, key.corrections, key.background
+        if camera not in self._scorers or self._scorers[camera][0] != setting:
+            corrections, load = read_corrections(self._run, camera), functools.partial(self._models.version, camera)
+            self._scorers[camera] = setting, HistoryScorer(self._run, camera, corrections, folder, load)
+        return self._scorers[camera][1]
+
+
 def score(context: Context, asks_gpu_workers: bool) -> None:
-    plan, files = context.plan, context.plan.heldout
-    run, scorers = Run(plan.folder), dict[int, tuple[str, HistoryScorer]]()
-    given = HeldOut(files.clip, files.labels, run.classes, plan.settings.fps) if files else None
+    plan, run = context.plan, Run(context.plan.folder)
     models = _Models(context, run, asks_gpu_workers)
+    scorer = _Scorer(context, run, models)
     context.let_cameras_go_first()
     if plan.live and plan.feeds and not plan.devices.gpus:
         _wait_for_first_model(context, run)
-
-    def attend(camera: Camera) -> bool:
-        """False if there was nothing to score."""
-        for each in clips(run, camera)[:1]:
-            if each.frames and each.suggested(each.frames - 1) is None:
-                suggest(each, models.base(camera), context.heartbeat)
-        heldout, clip = given, None
-        if files is None or files.camera.id != camera.id:
-            clip = labelled_clip(run, camera)
-            heldout = HeldOut(clip.video, clip.labels, run.classes) if clip else None
-        corrections = read_corrections(run, camera)
-        if not heldout or not unscored(run, camera, heldout.key + corrections.key):
-            return False
-        setting = heldout.recording.fingerprint() + corrections.key
-        if camera.id not in scorers or scorers[camera.id][0] != setting:
-            folder = clip.folder if clip else context.sockets / "heldout"
-            load = functools.partial(models.version, camera)
-            scorers[camera.id] = setting, HistoryScorer(run, camera, clip, corrections, folder, load)
-        scorers[camera.id][1].score_next(heldout, models.base(camera), context.heartbeat)
-        return True
 
     failures = Counter[Camera]()
 
     def attend_if_possible(camera: Camera) -> bool:
         """One camera's damaged clip doesn't keep the others from being scored."""
         try:
-            was_busy = attend(camera)
+            was_busy = scorer.attend(camera)
         except DetectorTimeout:  # The process that it asks is being restarted.
             return False
         except (SightloopError, OSError, ValueError, sqlite3.OperationalError) as error:
