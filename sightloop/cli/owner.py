@@ -36,7 +36,7 @@ def versions(run: RunFolder, camera: CameraName = None, as_json: Json = False) -
 
 @app.command()
 def rollback(run: RunFolder, version: Version = None, camera: CameraName = None) -> None:
-    """Serve an earlier version: by default the one before. The gate may move on from it unless you pin it."""
+    """Serve any stored version: by default the one before. The gate may move on from it unless you pin it."""
     from sightloop.owner.steering import steer
 
     with _changing(run, camera) as chosen:
@@ -54,7 +54,7 @@ def pin(run: RunFolder, version: Version = None, camera: CameraName = None) -> N
 
 @app.command()
 def unpin(run: RunFolder, camera: CameraName = None) -> None:
-    """Let the gate choose again."""
+    """Let the gate choose again. A version that has passed meanwhile serves at once."""
     from sightloop.owner.steering import steer
 
     with _changing(run, camera) as chosen:

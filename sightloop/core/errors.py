@@ -17,5 +17,9 @@ class InputError(SightloopError):
     exit_status = 2
 
 
+class Conflict(SightloopError):
+    """A change was made to something that has itself changed meanwhile, so it wasn't applied."""
+
+
 class NotConvertible(SightloopError):
     """A network can't be converted for OpenVINO."""

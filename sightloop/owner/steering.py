@@ -3,10 +3,13 @@
 import math
 from typing import Any, Literal
 
-from sightloop.core.deployment import Deployment, version_name
-from sightloop.core.errors import InputError
-from sightloop.core.verdict import Outcome, Verdict
+from sightloop.core.deployment import version_name
+from sightloop.core.errors import Conflict
+from sightloop.core.live_version import answering_version
+from sightloop.core.tiers import Tier
+from sightloop.owner.choosing import serve_held_back, serve_previous, serve_version
 from sightloop.owner.gallery import rejection_of
+from sightloop.storage.activity import read_tier
 from sightloop.storage.buffer import ReplayBuffer, forget_deleted
 from sightloop.storage.clips import delete_forgotten_clips, forget_clips
 from sightloop.storage.controls import add_rejection, change_controls, read_controls, remove_rejection
@@ -16,7 +19,6 @@ from sightloop.storage.records import RECORDS, freeing_room
 from sightloop.storage.recovery import delete_damaged_records
 from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Camera, Run
-from sightloop.storage.versions import ModelStore
 from sightloop.stream.changes import announce_change
 
 
@@ -26,18 +28,32 @@ def steer(
     version: int | Literal["previous"] | None = None,
     pinned: bool | None = None,
     paused: bool | None = None,
+    seen_change: int | None = None,
 ) -> str:
-    """Changes what isn't None, and says how things then stand."""
+    """Changes what isn't None, and says how things then stand.
+
+    `seen_change` is the history's `latest_change` as the owner saw it. If there has been a swap since, nothing is done.
+    """
     with run.transaction():
-        if version is not None:
-            roll_back(run, camera, None if version == "previous" else version, ModelStore(run, camera).versions())
+        if seen_change not in (None, History(run, camera).latest_change()):
+            raise Conflict("what serves has just changed, so nothing was done: look again")
+        if version == "previous":
+            serve_previous(run, camera)
+        elif version is not None:
+            serve_version(run, camera, version)
         changes = {"pinned": pinned, "paused": paused}
-        change_controls(run, camera, **{name: value for name, value in changes.items() if value is not None})
+        _change_controls(run, camera, {name: value for name, value in changes.items() if value is not None})
     announce_change(run, camera)
-    controls, serving = read_controls(run, camera), History(run, camera).serving().version
-    what = version_name(serving)
-    learning = "paused" if controls.paused else "on"
-    return f"{camera.name}: {what} serves{', pinned' if controls.pinned else ''}; learning is {learning}"
+    controls, deployment = read_controls(run, camera), History(run, camera).serving()
+    answering = answering_version(deployment.policy(Tier.FAST if read_tier(run, camera) is Tier.FAST else Tier.BEST))
+    pin, learning = ", pinned" if controls.pinned else "", "paused" if controls.paused else "on"
+    return f"{camera.name}: {version_name(answering)} serves{pin}; learning is {learning}"
+
+
+def _change_controls(run: Run, camera: Camera, changes: dict[str, Any]) -> None:
+    if changes.get("pinned") is False and read_controls(run, camera).pinned:
+        serve_held_back(run, camera)
+    change_controls(run, camera, **changes)
 
 
 def correct(run: Run, camera: Camera, batch: int, track: int, rejected: bool) -> None:
@@ -58,7 +74,7 @@ def copy_controls(run: Run, camera: Camera, **controls: Any) -> None:
     if controls["erasures"] > own.erasures:
         erase_pictures(run, camera, clips=False)
     with run.transaction():
-        change_controls(run, camera, **controls | {"erasures": max(controls["erasures"], own.erasures)})
+        _change_controls(run, camera, controls | {"erasures": max(controls["erasures"], own.erasures)})
     announce_change(run, camera)
 
 
@@ -75,19 +91,3 @@ def erase_pictures(run: Run, camera: Camera, clips: bool) -> bool:
         delete_forgotten_clips(run, camera)
     announce_change(run, camera)
     return forget_deleted(run)
-
-
-def roll_back(run: Run, camera: Camera, version: int | None, stored: list[int]) -> Deployment:
-    """Serve as when a version last did, 0 being the base; by default the one before. Call within a transaction."""
-    history = History(run, camera)
-    whole = [swap.deployment for swap in history.swaps() if swap.deployment.versions <= set(stored)]
-    deployments = {0: Deployment()} | {deployment.version: deployment for deployment in whole}
-    if version is None:
-        version = max((each for each in deployments if each < history.serving().version), default=None)
-        if version is None:
-            raise InputError("the base serves already, so there is nothing to roll back")
-    if version not in deployments:
-        raise InputError(f"v{version} never served or is no longer stored; there are: {sorted(deployments)}")
-    if deployments[version] != history.serving():
-        history.record(deployments[version], Verdict(Outcome.CHOSEN, version))
-    return deployments[version]

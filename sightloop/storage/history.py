@@ -19,6 +19,16 @@ class Swap:
     verdict: Verdict
 
 
+@dataclass(frozen=True)
+class HeldBack:
+    """What passed the gate while its owner's choice stood."""
+
+    swap: int
+    """The id of the entry that served then."""
+    deployment: Deployment
+    verdict: Verdict
+
+
 class History:
     def __init__(self, run: Run, camera: Camera) -> None:
         self._run, self._camera = run, camera.id
@@ -62,3 +72,28 @@ class History:
         texts = (msgspec.json.encode(each).decode() for each in (deployment, verdict))
         query = "INSERT INTO history (camera, seconds, lineup, reason) VALUES (?, ?, ?, ?)"
         self._run.db.execute(query, (self._camera, self._run.seconds, *texts))
+
+    def hold_back(self, deployment: Deployment, verdict: Verdict) -> None:
+        """Remembers a promotion that the owner has overruled, so that it can serve later."""
+        if verdict.outcome is Outcome.PROMOTED:
+            texts = (msgspec.json.encode(each).decode() for each in (deployment, verdict))
+            query = "INSERT INTO held_back (camera, swap, deployment, verdict) VALUES (?, ?, ?, ?)"
+            self._run.db.execute(query, (self._camera, self.latest_change(), *texts))
+
+    def held_back(self, most: int = NO_LIMIT) -> list[HeldBack]:
+        """The latest so many, oldest first."""
+        query = "SELECT swap, deployment, verdict FROM held_back WHERE camera = ? ORDER BY id DESC LIMIT ?"
+        rows = self._run.db.execute(query, (self._camera, most)).fetchall()
+        return [
+            HeldBack(swap, msgspec.json.decode(deployment, type=Deployment), read_verdict(verdict))
+            for swap, deployment, verdict in reversed(rows)
+        ]
+
+    def waiting(self) -> HeldBack | None:
+        """The latest that was held back, unless there has been a swap since."""
+        return next((each for each in self.held_back(most=1) if each.swap == self.latest_change()), None)
+
+    def worth_keeping(self) -> list[Deployment]:
+        """For `ModelStore.prune`: all that have served, with what is waiting just before the last."""
+        served, waiting = [swap.deployment for swap in self.swaps()], self.waiting()
+        return [*served[:-1], waiting.deployment, *served[-1:]] if waiting else served

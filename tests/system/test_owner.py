@@ -54,7 +54,7 @@ def test_roll_back_pin_and_pause(taught):
     ]:
         call(*command, "--run", taught)
         assert state(taught) == expected
-    with pytest.raises(InputError, match="v99 never served"):
+    with pytest.raises(InputError, match="v99 isn't stored"):
         call("pin", 99, "--run", taught)
     assert state(taught) == (newest, False, None)
 

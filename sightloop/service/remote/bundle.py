@@ -74,9 +74,9 @@ def unpack(run: Run, camera: Camera, bundle: ModelBundle, settings: Settings, ob
     if bundle.estimate and deployment.version:
         log.record_estimate(deployment.version, *bundle.estimate)
     is_pinned = obey_pin and read_controls(run, camera).pinned
-    if deployment != history.serving() and not is_pinned:
-        history.record(deployment, verdict)
-    store.prune([swap.deployment for swap in history.swaps()], settings)
+    if deployment != history.serving():
+        (history.hold_back if is_pinned else history.record)(deployment, verdict)
+    store.prune(history.worth_keeping(), settings)
 
 
 def _adopted(checkpoint: Checkpoint, run: Run) -> Checkpoint:
