@@ -76,6 +76,7 @@ class Trainer:
         with self.run.transaction():
             owner_has_chosen = read_controls(self.run, round.camera).pinned or history.serving() != serving
             if deployment != serving and owner_has_chosen:
+                history.hold_back(deployment, verdict)
                 verdict, deployment = replace(verdict, overruled=True), serving
             verdict = replace(verdict, damaged_batches=buffer.drop_damaged())
             if deployment != serving:
@@ -83,7 +84,7 @@ class Trainer:
             RoundLog(self.run, round.camera).finish(round, verdict)
             if estimate := decision.estimate(deployment, tried):
                 RoundLog(self.run, round.camera).record_estimate(round.number, *estimate)
-        store.prune([swap.deployment for swap in history.swaps()], self.recipe.settings, also=parent_number)
+        store.prune(history.worth_keeping(), self.recipe.settings, also=parent_number)
         return verdict
 
     def _first_usable(self, versions: Iterable[Numbered]) -> tuple[int, Checkpoint | None]:
