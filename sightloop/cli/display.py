@@ -66,7 +66,8 @@ class Log:
         version = version_name(point.version_fast if tier is Tier.FAST else point.version, "base")
         if self._scores.get(topic) != score:
             self._scores[topic] = score
-            serves = tier is status.answering.tier and position == len(status.history) - 1
+            is_deployed = tier is status.answering.tier and position == len(status.history) - 1
+            serves = is_deployed and not status.answering.because
             what = f"{version} as {tier}" if position else version
             self._say(topic, f"{status.name}: {what}: held-out AP50 {score}{', serving now' if serves else ''}")
 

@@ -14,7 +14,8 @@ from sightloop.core.clock import clock
 from sightloop.core.deployment import TierPolicy, version_name
 from sightloop.core.tiers import Tier
 from sightloop.evaluation.curve import Point
-from sightloop.owner.status import SHOWN_SWAPS, CameraStatus, camera_status, versions_of
+from sightloop.owner.status import SHOWN_SWAPS, CameraStatus, camera_status
+from sightloop.owner.versions import versions_of
 from sightloop.storage.run import Camera, Run
 from sightloop.storage.schema import NO_LIMIT
 
@@ -68,7 +69,8 @@ def is_scored(status: CameraStatus) -> bool:
 def serving(status: CameraStatus) -> str:
     answering = status.answering
     score = "" if answering.ap50 is None else f", held-out AP50 {answering.ap50}"
-    return f"{version_name(answering.version)} as {answering.tier}{score}"
+    because = f", because {answering.because}" if answering.because else ""
+    return f"{version_name(answering.version)} as {answering.tier}{because}{score}"
 
 
 def episode_counts(status: CameraStatus) -> str:
@@ -94,8 +96,8 @@ def print_versions(run: Run, camera: Camera, as_json: bool) -> None:
         return
     table = Table("version", "method", "state", "the gate", box=None, pad_edge=False, header_style="dim")
     for each in versions:
-        states = {"serving": each.serving, "served": each.served, "stored": each.stored, "deleted": True}
-        state = next(name for name, holds in states.items() if holds)
+        states = {"damaged": each.damaged, "serving": each.serving, "served": each.served, "stored": each.stored}
+        state = next((name for name, holds in states.items() if holds), "deleted")
         table.add_row(f"v{each.number}", each.method, state, Text(each.verdict))
     results.print(table if versions else "Nothing has been trained yet.")
 

@@ -5,8 +5,10 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct, field
 
+from sightloop.core.live_version import LiveVersion
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Detections, Frame
+from sightloop.service.plan import Mode
 from sightloop.serving.results import Result
 from sightloop.stream.changes import Changed
 
@@ -51,6 +53,7 @@ class SnapshotRequest(Struct, tag=True):
     """To a camera's process, which replies with a `Snapshot`."""
 
     with_base: bool
+    longest_side: int
 
 
 class AnnotatedFrame(Struct):
@@ -62,6 +65,8 @@ class Snapshot(Struct):
     served: AnnotatedFrame | None
     base: AnnotatedFrame | None
     """The base's latest look, on the frame that it saw."""
+    last_picture: bytes | None = None
+    """In place of both, once frames have stopped coming."""
 
 
 class Heartbeat(Struct, tag=True):
@@ -100,6 +105,7 @@ class FrameCounts(Struct, tag=True):
     serving: str = ""
     tier: Tier | None = None
     """That of the latest answer, on a live camera."""
+    live_version: LiveVersion | None = None
 
 
 class Complaint(Struct, tag=True):
@@ -165,6 +171,7 @@ class CameraState(Struct):
     fps: float = 0.0
     serving: str = ""
     tier: Tier | None = None
+    live_version: LiveVersion | None = None
 
     @property
     def frames(self) -> int:
@@ -177,6 +184,8 @@ class WorkerState(Struct):
     restarts: int = 0
     failing: bool = False
     """It has failed several times in a row, and hasn't run well since."""
+    is_down: bool = False
+    """It has died or hung, and its successor hasn't yet been heard from."""
 
 
 class State(Struct):
@@ -185,3 +194,4 @@ class State(Struct):
     cameras: dict[int, CameraState]
     workers: dict[str, WorkerState]
     share_read: float = 0.0
+    mode: Mode = "stopped"

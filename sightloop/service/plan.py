@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from sightloop.config import Settings
 from sightloop.core.tiers import Tier
 from sightloop.models.devices import Devices
 from sightloop.storage.run import Camera
 from sightloop.stream.source import Source
+
+Mode = Literal["watching", "replaying", "teaching", "stopped"]
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,13 @@ class Plan:
         watched = [feed.camera.id for feed in self.feeds]
         turn = watched.index(camera.id) if camera.id in watched else camera.id
         return turn % max(len(self.devices.gpus), 1)
+
+    @property
+    def mode(self) -> Mode:
+        """`stopped` only shows a run."""
+        if self.feeds:
+            return "watching" if self.live else "replaying"
+        return "teaching" if self.teaches_at else "stopped"
 
     @property
     def base_is_on_gpu(self) -> bool:

@@ -88,7 +88,7 @@ class Worker:
         what, crashed = "hung" if self._process.is_alive() else "died", self._process.exitcode == 1
         self.stop()
         self.failures, self.state.restarts = self.failures + 1, self.state.restarts + 1
-        self.state.failing = self.failures >= _CRASH_LOOP
+        self.state.failing, self.state.is_down = self.failures >= _CRASH_LOOP, True
         # What was killed from outside is likelier to run again than what crashed by itself.
         self._due_at = now + min(2 ** min(self.failures - 1, 10) - 1, 60 if crashed else 3)
         return what

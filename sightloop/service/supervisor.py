@@ -26,7 +26,16 @@ from sightloop.service.roster import (
     workers_that_follow,
 )
 from sightloop.service.workers.context import endpoint
-from sightloop.storage.activity import clear_activity, read_tier, record_supervisor_address, record_tier
+from sightloop.storage.activity import (
+    LiveVersionRecord,
+    clear_activity,
+    read_live_version,
+    read_supervisor_address,
+    read_tier,
+    record_live_version,
+    record_supervisor_address,
+    record_tier,
+)
 from sightloop.storage.buffer import expire
 from sightloop.storage.controls import why_not_learning
 from sightloop.storage.history import History
@@ -51,12 +60,12 @@ class Supervisor:
         self.run, self.plan, self._complain = run, plan, complain
         self._workers = {worker.name: worker for worker in [*workers_for(plan), *more]}
         cameras = {feed.camera.id: m.CameraState() for feed in plan.feeds}
-        self.state = m.State(cameras, {name: worker.state for name, worker in self._workers.items()})
+        self.state = m.State(cameras, {name: worker.state for name, worker in self._workers.items()}, mode=plan.mode)
         self.exit_status = 0
         self._counts = {id: deque[tuple[float, int]](maxlen=int(5 / _TICK)) for id in cameras}
         self._held: dict[str, str | None] = {}
         self._finished: set[str] = set()
-        self._owns_run, self._backups = bool(plan.feeds or plan.teaches_at), Backups(run.folder)
+        self._owns_run, self._backups = plan.mode != "stopped", Backups(run.folder)
         self._unscorable: set[int] = set()
         self._sources_ended, self._expired_at = False, 0.0
         self._started, self._earlier_seconds = time.monotonic(), run.seconds
@@ -71,16 +80,16 @@ class Supervisor:
             raise SightloopError("the run's disk is full. `sightloop erase` frees the room that its pictures take")
         self.run.limit_waiting(_LONGEST_WAIT)
         with tempfile.TemporaryDirectory(prefix="sightloop-") as folder, ExitStack() as stack:
-            inbox = Inbox(endpoint(Path(folder), "supervisor"), m.Report, depth=1000)
+            self._address = endpoint(Path(folder), "supervisor")
+            inbox = Inbox(self._address, m.Report, depth=1000)
             self._outbox = functools.cache(
                 lambda worker: stack.enter_context(closing(Outbox(endpoint(Path(folder), worker))))
             )
-            # One that only shows a run must not take the messages of one that learns in it.
-            takes_changes = self._owns_run or not running_supervisor(self.run)
-            self._unrecorded_address = endpoint(Path(folder), "supervisor") if takes_changes else None
+            with suppress(sqlite3.DatabaseError):  # Before any worker asks. The loop tries again.
+                self._record_address()
             try:
                 while True:
-                    with self._recovering(endpoint(Path(folder), "supervisor")):
+                    with self._recovering():
                         if self._is_done():
                             break
                         if duration is not None and self.elapsed >= duration:
@@ -101,7 +110,7 @@ class Supervisor:
                 self._hear(m.Complaint(f"no frame came from {feed.camera.source} ({state.link})", 1))
 
     @contextmanager
-    def _recovering(self, own_address: str) -> Iterator[None]:
+    def _recovering(self) -> Iterator[None]:
         """If anyone has met damage in the records, every worker starts afresh on recovered ones."""
         try:
             yield
@@ -117,7 +126,6 @@ class Supervisor:
             self.run.limit_waiting(_LONGEST_WAIT)
             for feed in self.plan.feeds:
                 History(self.run, feed.camera).begin()
-            self._unrecorded_address = own_address
 
     @contextmanager
     def _unblocked(self) -> Iterator[None]:
@@ -148,10 +156,8 @@ class Supervisor:
                 self._outbox(name).send(changed)
 
     def _keep_records(self) -> None:
-        if self._unrecorded_address:
-            with suppress(sqlite3.OperationalError):
-                record_supervisor_address(self.run, self._unrecorded_address)
-                self._unrecorded_address = None
+        with suppress(sqlite3.OperationalError):
+            self._record_address()
         for feed in self.plan.feeds:
             name, state, counts = feed.camera.name, self.state.cameras[feed.camera.id], self._counts[feed.camera.id]
             counts.append((time.monotonic(), state.frames))
@@ -164,16 +170,25 @@ class Supervisor:
         if self._owns_run:
             with suppress(sqlite3.OperationalError):  # A full disk must not keep the display from refreshing.
                 self.run.record_seconds(self._earlier_seconds + self.elapsed)
-                self._record_tiers()
+                self._record_what_answers()
                 if self.elapsed - self._expired_at > _EXPIRY_SECONDS:
                     expire(self.run, self.plan.settings.keep_days)
                     self._expired_at = self.elapsed
 
-    def _record_tiers(self) -> None:
-        for feed in self.plan.feeds:
-            tier = self.state.cameras[feed.camera.id].tier
-            if tier and tier != read_tier(self.run, feed.camera):
-                record_tier(self.run, feed.camera, tier)
+    def _record_address(self) -> None:
+        """One that only shows a run must not take the messages of one that learns in it."""
+        is_recorded = read_supervisor_address(self.run) == self._address
+        if not is_recorded and (self._owns_run or not running_supervisor(self.run)):
+            record_supervisor_address(self.run, self._address)
+
+    def _record_what_answers(self) -> None:
+        for camera in (feed.camera for feed in self.plan.feeds):
+            state = self.state.cameras[camera.id]
+            if state.tier and state.tier != read_tier(self.run, camera):
+                record_tier(self.run, camera, state.tier)
+            record = LiveVersionRecord(self._address, state.live_version) if state.live_version else None
+            if record and record != read_live_version(self.run, camera):
+                record_live_version(self.run, camera, record)
 
     def _is_done(self) -> bool:
         if self._sources_ended:
@@ -204,6 +219,9 @@ class Supervisor:
         for name in names:
             self._workers.pop(name).stop()
             del self.state.workers[name]
+        for id, camera in self.state.cameras.items():
+            if camera_worker(id) in names and camera.link == "up":
+                camera.link = "ended"
 
     def _end_tracks(self) -> None:
         """Of cameras whose processes have been stopped. If this fails, the next watch ends them."""
@@ -242,6 +260,7 @@ class Supervisor:
         match report:
             case m.Heartbeat() if worker := self._workers.get(report.worker):
                 worker.heard_at, worker.state.doing = time.monotonic(), report.doing
+                worker.state.is_down = False
             case m.KeepAlive() if worker := self._workers.get(report.worker):
                 worker.alive_at = time.monotonic()
             case m.LinkState():
@@ -256,7 +275,7 @@ class Supervisor:
                 state = self.state.cameras[report.camera]
                 state.served |= {model: state.served.get(model, 0) + count for model, count in report.served.items()}
                 state.dropped, state.age, state.serving = state.dropped + report.dropped, report.age, report.serving
-                state.tier = report.tier
+                state.tier, state.live_version = report.tier, report.live_version
             case m.DebugLine():
                 _log.debug(report.text)
             case Changed():

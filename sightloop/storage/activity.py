@@ -6,6 +6,7 @@ from typing import Literal
 
 import msgspec
 
+from sightloop.core.live_version import LiveVersion
 from sightloop.core.tiers import Tier
 from sightloop.storage.run import Camera, Run
 
@@ -52,6 +53,24 @@ def read_tier(run: Run, camera: Camera) -> Tier:
     """The tier that answers the camera's live frames, or last did. For one that was never watched, the default."""
     row = run.db.execute("SELECT tier FROM live_tiers WHERE camera = ?", (camera.id,)).fetchone()
     return Tier(row[0]) if row else Tier.BEST
+
+
+@dataclass(frozen=True)
+class LiveVersionRecord:
+    supervisor: str
+    """The address of the one that recorded it."""
+    live: LiveVersion
+
+
+def record_live_version(run: Run, camera: Camera, record: LiveVersionRecord) -> None:
+    row = camera.id, record.supervisor, msgspec.json.encode(record.live).decode()
+    run.db.execute("REPLACE INTO live_versions VALUES (?, ?, ?)", row)
+
+
+def read_live_version(run: Run, camera: Camera) -> LiveVersionRecord | None:
+    """None for a camera that was never watched."""
+    row = run.db.execute("SELECT supervisor, content FROM live_versions WHERE camera = ?", (camera.id,)).fetchone()
+    return LiveVersionRecord(row[0], msgspec.json.decode(row[1], type=LiveVersion)) if row else None
 
 
 def record_supervisor_address(run: Run, address: str) -> None:

@@ -1,13 +1,12 @@
 """Telling a running service that a camera's records have changed, from any process on its machine."""
 
 from contextlib import closing
-from pathlib import Path
 
 from msgspec import Struct
 
 from sightloop.storage.activity import read_supervisor_address
 from sightloop.storage.run import Camera, Run
-from sightloop.stream.transport import Outbox
+from sightloop.stream.transport import Outbox, is_listening
 
 _REPLY_SECONDS = 1.0
 
@@ -19,9 +18,9 @@ class Changed(Struct, tag=True):
 
 
 def running_supervisor(run: Run) -> str | None:
-    """Its address. The folder of its sockets goes when it does."""
+    """Its address."""
     address = read_supervisor_address(run)
-    return address if address and Path(address.removeprefix("ipc://")).parent.is_dir() else None
+    return address if address and is_listening(address) else None
 
 
 def announce_change(run: Run, camera: Camera) -> None:

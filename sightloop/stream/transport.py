@@ -1,9 +1,11 @@
 """Typed messages between processes over ZeroMQ. Every socket option is set here."""
 
+import errno
 import functools
 import itertools
 import os
 import queue
+import socket as unix
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -54,6 +56,13 @@ def _bind(socket: zmq.Socket, endpoint: str) -> zmq.Socket:
         socket.close()
         raise InputError(f"can't listen on {endpoint}: {zmq.strerror(error.errno or 0)}") from None
     return socket
+
+
+def is_listening(endpoint: str) -> bool:
+    """Whether a process of this machine holds that `ipc://` endpoint. A frozen one does, and a killed one doesn't."""
+    with unix.socket(unix.AF_UNIX) as probe:
+        probe.setblocking(False)
+        return probe.connect_ex(endpoint.removeprefix("ipc://")) in (0, errno.EAGAIN)
 
 
 class Inbox:

@@ -1,4 +1,5 @@
-from sightloop.owner.status import SHOWN_SWAPS, camera_status, versions_of
+from sightloop.owner.status import SHOWN_SWAPS, camera_status
+from sightloop.owner.versions import versions_of
 from sightloop.storage.run import Run
 from testbed.site import aged_run
 

@@ -146,7 +146,8 @@ class _Fleet:
                 before, group.counted[camera.id] = group.counted.get(camera.id, CameraState()), now
                 served = Counter(now.served) - Counter(before.served)
                 report(LinkState(camera.id, now.link, now.refused))
-                report(FrameCounts(camera.id, served, now.dropped - before.dropped, now.age, now.serving, now.tier))
+                dropped = now.dropped - before.dropped
+                report(FrameCounts(camera.id, served, dropped, now.age, now.serving, now.tier, now.live_version))
 
     def _updates(self, group: _Group, starting: bool) -> dict[int, CameraUpdate]:
         """A swap here that the node didn't make is its owner's, or an earlier node's."""

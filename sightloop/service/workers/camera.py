@@ -94,9 +94,10 @@ def watch(context: Context, feed: Feed) -> None:
             frame, pacer.age = waited
             previous = pacer.last_frame
             result = reporter.report(frame, predictor.predict(frame))
-            controller.latest = frame, result
+            controller.note_answer(frame, result)
             episodes.offer(frame)
             _count(counts, result, pacer.answering_tier, _frames_between(previous, frame))
+            counts.live_version = controller.loader.live_version(pacer.answering_tier, result)
         elif fresh.link.state != "up":
             reporter.interrupt()
         if time.monotonic() - fresh.heard_at < _SILENT_SECONDS and context.heartbeat():

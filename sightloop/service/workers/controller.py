@@ -27,7 +27,8 @@ from sightloop.stream.changes import Changed
 
 _SAMPLE_SECONDS = 0.5
 """Between the frames of a held-out clip."""
-_SHOWN_SIDE = 960
+_STALE_SECONDS = 3.0
+"""After which a frame's boxes are no longer shown."""
 _LOADING_SECONDS = 3.0
 """For which a camera that starts waits for its versions. One that has to be converted takes far longer."""
 
@@ -44,17 +45,22 @@ class CameraController:
     ) -> None:
         self._context, self._camera, self._episodes = context, camera, episodes
         self._predictor, self._pacer, self._reporter = predictor, pacer, reporter
-        self.latest: tuple[Frame, Result] | None = None
+        self._latest: tuple[Frame, Result] | None = None
+        self._answered_at = 0.0
         self._may_learn = False
         self._clip_recorder, self._ready = ClipRecorder(), threading.Event()
-        self._loader = VersionLoader(context, camera, predictor, lambda: pacer.last_frame)
+        self.loader = VersionLoader(context, camera, predictor, lambda: pacer.last_frame)
 
     def start(self) -> None:
         """Returns once its owner's choices have been read."""
         threading.Thread(target=self._run, daemon=True).start()
         while not self._ready.wait(0.5):
             self._context.heartbeat("loading")
-        self._loader.is_loaded.wait(_LOADING_SECONDS)
+        self.loader.is_loaded.wait(_LOADING_SECONDS)
+
+    def note_answer(self, frame: Frame, result: Result) -> None:
+        """For the dashboard to show."""
+        self._latest, self._answered_at = (frame, result), time.monotonic()
 
     def _run(self) -> None:
         run, inbox = Run(self._context.plan.folder), self._context.inbox(SnapshotRequest | Changed, depth=8)
@@ -74,7 +80,7 @@ class CameraController:
             while (left := until - time.monotonic()) > 0 and (message := inbox.receive(left)):
                 if isinstance(message, Changed):
                     read_again_at = 0.0
-                    self._loader.may_have_changed.set()
+                    self.loader.may_have_changed.set()
                     break
                 inbox.reply(self._snapshot(message, run.classes))
 
@@ -100,18 +106,20 @@ class CameraController:
             stand_in.scout = Scout(small, large, context.shared_detector("scout", self._camera), classes)
 
     def _snapshot(self, request: SnapshotRequest, classes: list[str]) -> Snapshot:
-        if not self.latest:
+        if not self._latest:
             return Snapshot(None, None)
-        (frame, result), base = self.latest, None
+        (frame, result), base = self._latest, None
+        if time.monotonic() - self._answered_at > _STALE_SECONDS:
+            return Snapshot(None, None, last_picture=_shown(frame, request))
         if request.with_base:
             self._pacer.compared_until = frame.time + 2
             if base_look := self._pacer.stand_in.base_look:
                 seen, found = base_look
                 detections = [Detection(*row) for row in rounded(found.above(THRESHOLD), classes)]
                 base_result = Result(result.camera, seen.index, seen.time, "base", 0, seen.size, detections, [])
-                base = AnnotatedFrame(_shown(seen), base_result)
-        return Snapshot(AnnotatedFrame(_shown(frame), result), base)
+                base = AnnotatedFrame(_shown(seen, request), base_result)
+        return Snapshot(AnnotatedFrame(_shown(frame, request), result), base)
 
 
-def _shown(frame: Frame) -> bytes:
-    return compress(resized_within(frame, _SHOWN_SIDE), quality=80)
+def _shown(frame: Frame, request: SnapshotRequest) -> bytes:
+    return compress(resized_within(frame, request.longest_side), quality=80)

@@ -18,14 +18,14 @@ from sightloop.models.detector import Detector, DetectorTimeout
 from sightloop.models.trained import CHEAP, load_detector
 from sightloop.service.messages import Unscorable
 from sightloop.service.remote_detector import UNHURRIED, RemoteDetector, base_for, remote_base
-from sightloop.service.workers.context import Context
+from sightloop.service.workers.context import Context, endpoint
 from sightloop.storage.activity import read_activity
 from sightloop.storage.clips import clips, delete_leftovers, labelled_clip
 from sightloop.storage.controls import read_corrections
 from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Camera, Run
 from sightloop.storage.scores import ScoreKey, record_given_labels
-from sightloop.stream.changes import Changed
+from sightloop.stream.changes import Changed, running_supervisor
 
 _LEARNER_START_SECONDS = 15.0
 _MOST_FAILURES, _RETRY_SECONDS = 4, 0.5
@@ -144,7 +144,9 @@ def score(context: Context, asks_gpu_workers: bool) -> None:
         context.heartbeat()
         while inbox.receive(0):  # This pass covers them all.
             pass
-        were_busy = [attend_if_possible(camera) for camera in run.cameras()]
+        # A run that is only shown here may be watched by another command, which has a scorer of its own.
+        is_in_charge = plan.mode != "stopped" or running_supervisor(run) == endpoint(context.sockets, "supervisor")
+        were_busy = [attend_if_possible(camera) for camera in run.cameras() if is_in_charge]
         if not any(were_busy):
             models.unload()  # The base takes much memory, and may not be needed again for hours.
             context.wait_for_message(inbox)

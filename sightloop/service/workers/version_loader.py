@@ -8,6 +8,8 @@ from contextlib import suppress
 
 import numpy as np
 
+from sightloop.core.deployment import Deployment
+from sightloop.core.live_version import LiveVersion, Obstacle, answering_version
 from sightloop.core.tiers import Tier
 from sightloop.core.types import Checkpoint, Frame
 from sightloop.models.compute import Compute
@@ -19,6 +21,7 @@ from sightloop.service.remote_detector import FOR_CPU, FOR_GPU, FOR_SPECIALIST, 
 from sightloop.service.workers.context import RECHECK_SECONDS, Context
 from sightloop.serving.loading import load_versions, wanted_policies
 from sightloop.serving.predictor import Predictor
+from sightloop.serving.results import NO_MODEL, Result
 from sightloop.storage.checkpoints import DamagedCheckpoint
 from sightloop.storage.history import History
 from sightloop.storage.run import Camera, Run
@@ -35,11 +38,25 @@ class VersionLoader:
     ) -> None:
         self._context, self._camera, self._predictor, self._last_frame = context, camera, predictor, last_frame
         self.may_have_changed, self.is_loaded = threading.Event(), threading.Event()
+        self._wanted = self._loaded = Deployment()
         # An outbox carries one look at a time.
         self._slow_version_outbox, self._specialist_outbox, self._loading_outbox = (
             (context.gpu_outbox if context.plan.devices.gpus else context.base_outbox)(camera) for _ in range(3)
         )
         threading.Thread(target=self._run, daemon=True).start()
+
+    def live_version(self, tier: Tier, result: Result) -> LiveVersion | None:
+        """Whether the version that should have given this result did. None in tiers that follow no deployment."""
+        if tier not in (Tier.BEST, Tier.FAST) or result.model == NO_MODEL:
+            return None
+        wanted, loaded = answering_version(self._wanted.policy(tier)), self._predictor.versions.get(tier)
+        ready = answering_version(loaded.policy) if loaded else 0
+        if ready != wanted:
+            obstacle = Obstacle.DAMAGED if self._loaded == self._wanted else Obstacle.LOADING
+            return LiveVersion(wanted, result.version, obstacle)
+        if wanted and result.version != wanted:
+            return LiveVersion(wanted, result.version, Obstacle.LOADING if result.version else Obstacle.UNKNOWN_VIEW)
+        return LiveVersion(wanted, wanted)
 
     def _run(self) -> None:
         run, tier, loaded = Run(self._context.plan.folder), self._context.plan.tier, object()
@@ -48,12 +65,14 @@ class VersionLoader:
             # A full disk must not stop detection.
             with suppress(sqlite3.OperationalError, OSError):
                 store = ModelStore(run, self._camera)
-                serving = store.versions() if tier is Tier.CANDIDATE else History(run, self._camera).serving()
+                self._wanted = History(run, self._camera).serving()
+                serving = store.versions() if tier is Tier.CANDIDATE else self._wanted
                 if serving != loaded:
                     # A base that can't keep pace can't be fused, and then `fast` stands in for `best`.
                     tiers = (Tier.BEST, Tier.FAST) if tier is Tier.BEST else (tier,)
                     wanted = {each: wanted_policies(run, self._camera, each) for each in tiers}
                     self._predictor.versions, loaded = load_versions(store, wanted, self._load), serving
+                self._loaded = self._wanted
             self.is_loaded.set()
             self.may_have_changed.wait(RECHECK_SECONDS)
 
