@@ -1,18 +1,19 @@
-"""Recording a held-out clip, and confirming its labels."""
+"""Recording held-out clips, and labelling their frames."""
 
 from typing import Any
 
-import numpy as np
 from fastapi import APIRouter, HTTPException, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from sightloop.core.boxes import areas, as_boxes, rescale
-from sightloop.core.types import Region
+from sightloop.core.errors import Conflict, InputError
+from sightloop.dashboard.responses import as_json
 from sightloop.dashboard.service import Service
-from sightloop.owner.clips import can_record, record_clip
-from sightloop.storage.clips import Clip, clips, waiting_clip
+from sightloop.evaluation.current_labels import current_labels
+from sightloop.owner.clips import can_record, cancel_recording, record_clip
+from sightloop.owner.labelling import Action, Edit, edit_frame, read_frames
+from sightloop.storage.clips import ENOUGH_FRAMES, Clip, clips, waiting_clip
+from sightloop.storage.frame_edits import LabelBox, read_frame_edits
 from sightloop.storage.run import Camera, Run
-from sightloop.stream.changes import announce_change
 
 
 class Recording(BaseModel):
@@ -27,64 +28,83 @@ class Drawn(BaseModel):
     ignore: bool = False
 
 
-class Confirmation(BaseModel):
-    boxes: list[Drawn] | None = Field(max_length=1000)
+class FrameChange(BaseModel):
+    action: Action
+    boxes: list[Drawn] = Field(max_length=1000)
+    replaces: str = Field(max_length=64)
+    revision: str = Field(min_length=1, max_length=64)
 
 
 def labelling_routes(service: Service) -> APIRouter:
-    routes = APIRouter(prefix="/api/cameras/{id}/clip")
+    routes = APIRouter(prefix="/api/cameras/{id}/clips")
 
     @routes.get("")
-    def latest(id: int) -> Any:
+    def listing(id: int) -> Any:
         with service.camera(id) as (run, camera):
-            clip, waiting = next((each for each in clips(run, camera) if each.frames), None), waiting_clip(run, camera)
-            recordable = id in service.near and can_record(camera)
-            about = {"recordable": recordable, "recording": waiting and waiting.seconds, "given": service.given == id}
-            return {**about, "clip": clip and _described(clip, run.classes)}
+            waiting, labels = waiting_clip(run, camera), current_labels(run, camera)
+            return {
+                "can_record": can_record(camera) and service.is_near(run, camera),
+                "recording": waiting and {"id": waiting.id, "seconds": waiting.seconds},
+                "is_given": labels is not None and labels.origin == "given",
+                "scored": labels.clip.id if labels and labels.clip else None,
+                "enough_frames": ENOUGH_FRAMES,
+                "clips": [_summary(run, clip) for clip in clips(run, camera) if clip.frames],
+            }
 
     @routes.post("")
     def record(id: int, recording: Recording) -> Any:
-        with service.camera(id) as chosen:
-            record_clip(*chosen, recording.seconds)
+        with service.camera(id) as (run, camera):
+            if waiting_clip(run, camera):
+                raise Conflict("a clip is being recorded already")
+            record_clip(run, camera, recording.seconds)
         return {}
+
+    @routes.post("/{clip}/cancel")
+    def cancel(id: int, clip: int) -> Any:
+        with service.camera(id) as (run, camera):
+            cancel_recording(run, camera, _clip(run, camera, clip))
+        return {}
+
+    @routes.get("/{clip}")
+    def frames(id: int, clip: int) -> Response:
+        with service.camera(id) as (run, camera):
+            found = _clip_holding(run, camera, clip, 0)
+            return as_json({"size": found.size(), "frames": read_frames(run, found)})
 
     @routes.get("/{clip}/{index}")
     def picture(id: int, clip: int, index: int) -> Response:
-        with service.camera(id) as chosen:
-            return Response(_holding(*chosen, clip, index).jpeg(index), media_type="image/jpeg")
+        with service.camera(id) as (run, camera):
+            return Response(_clip_holding(run, camera, clip, index).jpeg(index), media_type="image/jpeg")
 
     @routes.post("/{clip}/{index}")
-    def confirm(id: int, clip: int, index: int, confirmation: Confirmation) -> Any:
+    def change(id: int, clip: int, index: int, change: FrameChange) -> Response:
+        boxes = [LabelBox(each.box, each.class_id, each.ignore) for each in change.boxes]
+        edit = Edit(change.action, boxes, change.replaces, change.revision)
         with service.camera(id) as (run, camera):
-            chosen, drawn = _holding(run, camera, clip, index), confirmation.boxes or []
-            corners = np.sort(as_boxes(each.box for each in drawn).reshape(-1, 2, 2), axis=1).reshape(-1, 4)
-            boxes = rescale(corners, chosen.size(), chosen.size())
-            if any(each.class_id >= len(run.classes) for each in drawn) or (areas(boxes) <= 0).any():
-                raise HTTPException(422, "each box needs one of the run's classes, and some area within the picture")
-            rows = zip(boxes.tolist(), drawn, strict=True)
-            regions = [Region(tuple(box), each.class_id, None if each.ignore else 1.0) for box, each in rows]
-            chosen.confirm(run.classes, index, None if confirmation.boxes is None else regions)
-            announce_change(run, camera)
-        return {}
+            return as_json(edit_frame(run, camera, _clip_holding(run, camera, clip, index), index, edit))
 
     return routes
 
 
-def _holding(run: Run, camera: Camera, clip: int, index: int) -> Clip:
-    for each in clips(run, camera):
-        if each.id == clip and 0 <= index < (each.frames or 0):
-            return each
-    raise HTTPException(404, "there is no such frame")
+def _clip(run: Run, camera: Camera, id: int) -> Clip:
+    for clip in clips(run, camera):
+        if clip.id == id:
+            return clip
+    raise HTTPException(404, "there is no such clip; it may have been erased")
 
 
-def _described(clip: Clip, classes: list[str]) -> dict[str, Any]:
-    confirmed, frames = clip.confirmed(classes), []
-    for index in range(clip.frames or 0):
-        found, regions = clip.suggested(index), confirmed.get(index)
-        rows = zip(found.boxes.tolist(), found.classes.tolist(), strict=True) if found else ()
-        suggested = [Drawn(box=box, class_id=class_id) for box, class_id in rows]
-        own = [Drawn(box=each.box, class_id=each.class_id, ignore=not each.label) for each in regions or ()]
-        frames.append(
-            {"suggested": None if found is None else suggested, "confirmed": None if regions is None else own}
-        )
-    return {"id": clip.id, "size": clip.size(), "frames": frames}
+def _clip_holding(run: Run, camera: Camera, id: int, index: int) -> Clip:
+    clip = _clip(run, camera, id)
+    if not 0 <= index < (clip.frames or 0):
+        raise HTTPException(404, "there is no such frame")
+    return clip
+
+
+def _summary(run: Run, clip: Clip) -> dict[str, Any]:
+    about = {"id": clip.id, "frames": clip.frames}
+    try:
+        confirmed = len(clip.confirmed(run.classes))
+    except InputError as error:
+        return {**about, "damage": str(error)}
+    drafts = sum(edit.draft is not None for edit in read_frame_edits(run, clip).values())
+    return {**about, "confirmed": confirmed, "drafts": drafts}

@@ -2,10 +2,10 @@
 
 import time
 
-from sightloop.core.errors import InputError
+from sightloop.core.errors import Conflict, InputError
 from sightloop.core.types import Frame
 from sightloop.evaluation.clips import Sampler, choose_pictures
-from sightloop.storage.clips import Clip, ask_for_clip, write_clip_frames
+from sightloop.storage.clips import Clip, ask_for_clip, cancel_clip, write_clip_frames
 from sightloop.storage.recordings import keep_out
 from sightloop.storage.run import Camera, Run
 from sightloop.stream.changes import announce_change
@@ -58,6 +58,12 @@ def record_clip(run: Run, camera: Camera, seconds: float) -> None:
         raise InputError(f"{camera.name} isn't a live camera; hold out a recording with `sightloop clip VIDEO`")
     with run.transaction():
         ask_for_clip(run, camera, seconds)
+    announce_change(run, camera)
+
+
+def cancel_recording(run: Run, camera: Camera, clip: Clip) -> None:
+    if not cancel_clip(run, clip):
+        raise Conflict("that clip has been recorded already")
     announce_change(run, camera)
 
 
