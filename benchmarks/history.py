@@ -8,8 +8,10 @@ from pathlib import Path
 
 from fastapi.testclient import TestClient
 
+from sightloop.dashboard.access import Access, run_token
 from sightloop.dashboard.app import make_app
 from sightloop.dashboard.service import Service
+from testbed.processes import authorization
 from testbed.site import aged_run
 from testbed.videos import timed
 
@@ -26,8 +28,8 @@ def main():
     for name, rounds in ROUNDS.items():
         with tempfile.TemporaryDirectory() as scratch:
             run = aged_run(Path(scratch, "run"), rounds)
-            app = make_app(Service(run, "stopped", lambda: None, lambda *_: None), None)
-            browser = TestClient(app, "http://localhost")
+            app = make_app(Service(run), Access(run_token(run)))
+            browser = TestClient(app, "http://localhost", headers=authorization(run))
 
             def get(*paths, browser=browser):
                 for path in paths:
@@ -36,7 +38,7 @@ def main():
             works = [
                 functools.partial(timed, "status", "--run", run),
                 functools.partial(timed, "status", "--run", run, "--json"),
-                functools.partial(get, "/api/run", "/api/cameras/1", "/api/cameras/1/clip"),
+                functools.partial(get, "/api/run", "/api/cameras/1", "/api/cameras/1/clips"),
                 functools.partial(get, "/metrics"),
             ]
             print(f"| {name} |", *(f"{milliseconds(work):.0f} |" for work in works), flush=True)

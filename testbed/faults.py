@@ -29,7 +29,7 @@ from sightloop.storage.run import Run
 from sightloop.storage.versions import ModelStore
 from sightloop.stream.changes import announce_change
 from sightloop.stream.simulated import FPS
-from testbed.processes import all_gone, free_port, wait_for
+from testbed.processes import all_gone, authorization, free_port, wait_for
 from testbed.site import Site, film
 
 
@@ -229,9 +229,11 @@ def consumers(folder, count, seed):
         subscriber.rcvhwm, subscriber.rcvbuf, subscriber.linger = 1, 1024, 0
         subscriber.subscribe("")
         subscriber.connect(publish)
+        bearer = authorization(site.run)["Authorization"]
+        request = f"GET /api/cameras/1/live HTTP/1.1\r\nHost: localhost\r\nAuthorization: {bearer}\r\n\r\n"
         for _ in range(20):
             browser = stack.enter_context(socket.create_connection(("127.0.0.1", site.port)))
-            browser.sendall(b"GET /api/cameras/1/live HTTP/1.1\r\nHost: localhost\r\n\r\n" * 10)
+            browser.sendall(request.encode() * 10)
         wait_for(lambda: answering(site, start + count), 60)
         delays = [[1000 * r["delay"] for r in site.results()[FPS:] if (r["time"] > start) == late] for late in (0, 1)]
         return {

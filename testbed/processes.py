@@ -7,9 +7,13 @@ import socket
 import subprocess
 import sys
 import time
+import urllib.error
+import urllib.request
 from contextlib import contextmanager, suppress
 
 import psutil
+
+from sightloop.dashboard.access import TOKEN_FILE
 
 COMMAND = [sys.executable, "-m", "sightloop"]
 
@@ -54,6 +58,21 @@ def free_port():
 def is_listening(port):
     with socket.socket() as client:
         return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def authorization(run):
+    """The header that the dashboard of that run asks for, once it has started."""
+    return {"Authorization": f"Bearer {(run / TOKEN_FILE).read_text().strip()}"}
+
+
+def fetch(run, port, path):
+    """The status and the text of the dashboard's answer."""
+    request = urllib.request.Request(f"http://127.0.0.1:{port}/{path}", headers=authorization(run))
+    try:
+        with urllib.request.urlopen(request, timeout=60) as response:
+            return response.status, response.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
 
 
 def all_gone(processes):

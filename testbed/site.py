@@ -5,14 +5,13 @@ import json
 import shutil
 import signal
 import subprocess
-import urllib.error
-import urllib.request
 from pathlib import Path
 
 import psutil
 
 from sightloop.core.tiers import Tier
 from sightloop.core.verdict import Outcome, TrialScores, Verdict
+from sightloop.dashboard.access import run_token
 from sightloop.evaluation.current_labels import current_labels
 from sightloop.evaluation.curve import score_key
 from sightloop.storage.history import History
@@ -20,7 +19,7 @@ from sightloop.storage.rounds import RoundLog
 from sightloop.storage.run import Run
 from sightloop.storage.scores import TierScore, record_score
 from sightloop.stream.simulated import FPS, SIZE, SimulatedCamera
-from testbed.processes import COMMAND, free_port, running
+from testbed.processes import COMMAND, fetch, free_port, running
 from testbed.rtsp import Camera, rtsp_server
 from testbed.videos import encode
 
@@ -74,6 +73,7 @@ class Site(contextlib.ExitStack):
     def __init__(self, folder, cameras, **settings):
         super().__init__()
         self.folder, self.run, self.port = folder, clone(LEARNED, folder / "run", cameras), free_port()
+        run_token(self.run)  # Made now, so that a copy of the run has the same.
         server, self.video = self.enter_context(rtsp_server()), film(folder)
         self.cameras = {str(at + 1): self.enter_context(Camera(server, at).start(self.video)) for at in range(cameras)}
         listed = [{"name": name, "source": camera.url} for name, camera in self.cameras.items()]
@@ -113,8 +113,4 @@ class Site(contextlib.ExitStack):
         return {name: each for name, each in found.items() if not name.startswith("python")}
 
     def get(self, path):
-        try:
-            with urllib.request.urlopen(f"http://127.0.0.1:{self.port}/{path}", timeout=30) as response:
-                return response.read().decode()
-        except urllib.error.HTTPError as error:
-            return error.read().decode()
+        return fetch(self.run, self.port, path)[1]

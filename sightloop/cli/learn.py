@@ -3,7 +3,6 @@
 import signal
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -14,11 +13,10 @@ from sightloop.cli.report import print_status
 from sightloop.cli.terminal import log, progress, working
 from sightloop.config import Settings
 from sightloop.core.errors import InputError
-from sightloop.dashboard.address import dashboard_worker
+from sightloop.dashboard.address import Dashboard, open_dashboard
 from sightloop.evaluation.simulated import write_clip
 from sightloop.service.launch import launch, launch_teacher
 from sightloop.service.plan import Plan
-from sightloop.service.processes import Worker
 from sightloop.service.request import Request
 from sightloop.service.supervisor import Supervisor
 from sightloop.storage.run import Run
@@ -28,10 +26,10 @@ from sightloop.stream.simulated import SimulatedCamera
 def learn(request: Request, duration: float | None, as_json: bool) -> int:
     """Returns the exit status."""
     with ExitStack() as stack:
-        url, dashboard = stack.enter_context(dashboard_worker(request.settings))
+        dashboard = stack.enter_context(open_dashboard(request.settings))
         with working() as say:
             run, plan = stack.enter_context(launch(request, say))
-        supervisor = _supervise(run, plan, url, dashboard, duration)
+        supervisor = _supervise(run, plan, dashboard, duration)
         states = supervisor.state.cameras.values()
         served = sum((Counter(state.served) for state in states), Counter[str]())
         if plan.live and served and set(served) == {"none"}:
@@ -43,10 +41,13 @@ def learn(request: Request, duration: float | None, as_json: bool) -> int:
         return supervisor.exit_status
 
 
-def _supervise(run: Run, plan: Plan, url: str, more: Sequence[Worker], duration: float | None) -> Supervisor:
+def _supervise(run: Run, plan: Plan, dashboard: Dashboard | None, duration: float | None) -> Supervisor:
     plan.devices.announce()
-    if url:
+    more = []
+    if dashboard:
+        url, worker = dashboard.for_run(run.folder)
         progress.print(f"The dashboard is at {url}", soft_wrap=True)
+        more.append(worker)
     supervisor = Supervisor(run, plan, log.warning, more)
     try:
         if progress.is_terminal:
@@ -77,16 +78,17 @@ def run_demo(folder: Path, settings: Settings, seed: int, duration: float | None
 
 def run_teacher(folder: Path, settings: Settings, address: str) -> None:
     with ExitStack() as stack:
-        url, dashboard = stack.enter_context(dashboard_worker(settings))
+        dashboard = stack.enter_context(open_dashboard(settings))
         with working() as say:
             run, plan = stack.enter_context(launch_teacher(folder, settings, address, say))
         progress.print(f"Teaching at {address}")
-        _supervise(run, plan, url, dashboard, None)
+        _supervise(run, plan, dashboard, None)
 
 
 def show_run(folder: Path, settings: Settings) -> None:
-    with Run(folder, changing=True) as run, dashboard_worker(settings) as (url, dashboard), suppress(KeyboardInterrupt):
-        if not url:
+    with Run(folder, changing=True) as run, open_dashboard(settings) as dashboard, suppress(KeyboardInterrupt):
+        if not dashboard:
             raise InputError("the dashboard is switched off in the configuration")
+        url, worker = dashboard.for_run(folder)
         progress.print(f"The dashboard is at {url}  Ctrl-C stops it.", soft_wrap=True)
-        Supervisor(run, Plan(folder, (), settings, live=True), log.warning, dashboard).supervise(None, lambda: None)
+        Supervisor(run, Plan(folder, (), settings, live=True), log.warning, [worker]).supervise(None, lambda: None)

@@ -266,7 +266,7 @@ def probe(
 
 @app.command("dashboard")
 def show(run: RunFolder, dashboard: Dashboard = None, config: Config = None) -> None:
-    """Serve the dashboard of a run that isn't running, until Ctrl-C."""
+    """Serve a run's dashboard until Ctrl-C, whether or not another command is running on it."""
     from sightloop.cli.learn import show_run
     from sightloop.config import load_settings
 

@@ -44,6 +44,11 @@ class Rejection:
     """In fractions of the picture."""
     look: np.ndarray
 
+    def picture(self) -> np.ndarray:
+        """Its look as a small grey picture, in RGB bytes."""
+        levels = np.interp(self.look, (self.look.min(), self.look.max() + 1e-6), (0, 255)).astype(np.uint8)
+        return cv2.cvtColor(levels.reshape(_PATCH, _PATCH), cv2.COLOR_GRAY2RGB)
+
 
 def appearance_in(image: np.ndarray, box: np.ndarray) -> np.ndarray:
     """What lies in a box of fractions, such that the dot product of two looks is their correlation."""

@@ -1,41 +1,52 @@
-"""Where the dashboard listens, and whether that calls for a token."""
+"""Where the dashboard listens, and the address that is shown for it."""
 
 import ipaddress
-import os
-import secrets
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
 from urllib.parse import quote
 
 from sightloop.config import Settings
 from sightloop.core.errors import InputError
+from sightloop.dashboard.access import Access, own_token, run_token
 from sightloop.service.processes import Worker
 
 PORT = 8470
-_SHORTEST_TOKEN = 16
+
+
+@dataclass(frozen=True)
+class Dashboard:
+    """Its socket is opened before the run is touched, and outlives the worker's restarts."""
+
+    listener: socket.socket
+    own_token: str | None = field(repr=False)
+
+    def for_run(self, folder: Path) -> tuple[str, Worker]:
+        """The address to show, and the worker that serves it. The run must exist."""
+        host, port = self.listener.getsockname()[:2]
+        address = ipaddress.ip_address(host)
+        if self.own_token:  # It is a secret, and isn't printed.
+            access, shown_token = Access(self.own_token), "YOUR_TOKEN"
+        else:
+            access = Access(run_token(folder), is_monitoring_open=address.is_loopback)
+            shown_token = quote(access.token, safe="")
+        shown_host = f"[{host}]" if address.version == 6 else host
+        if address.is_unspecified:
+            shown_host = socket.gethostname()
+        worker = Worker("dashboard", "dashboard.worker:serve", 30, (self.listener, access))
+        return f"http://{shown_host}:{port}/?token={shown_token}", worker
 
 
 @contextmanager
-def dashboard_worker(settings: Settings) -> Iterator[tuple[str, list[Worker]]]:
-    """The address to show, and the worker if there is to be one. The socket outlives the worker's restarts."""
+def open_dashboard(settings: Settings) -> Iterator[Dashboard | None]:
+    """None if it is switched off."""
     if settings.dashboard.lower() in ("off", "false", "no"):
-        yield "", []
+        yield None
         return
     with _listen(settings.dashboard) as listener:
-        host, port = listener.getsockname()[:2]
-        token, address = settings.token or os.environ.get("SIGHTLOOP_TOKEN"), ipaddress.ip_address(host)
-        if token and len(token) < _SHORTEST_TOKEN:
-            raise InputError(f"SIGHTLOOP_TOKEN must have at least {_SHORTEST_TOKEN} characters")
-        # A token of the user's own is a secret, and isn't printed.
-        query = "?token=YOUR_TOKEN" if token else ""
-        if not token and not address.is_loopback:
-            token = secrets.token_urlsafe(24)
-            query = f"?token={quote(token)}"
-        shown = f"[{host}]" if address.version == 6 else host
-        if address.is_unspecified:
-            shown = socket.gethostname()
-        yield f"http://{shown}:{port}/{query}", [Worker("dashboard", "dashboard.worker:serve", 30, (listener, token))]
+        yield Dashboard(listener, own_token(settings))
 
 
 def _listen(wanted: str) -> socket.socket:

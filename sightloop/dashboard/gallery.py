@@ -1,15 +1,16 @@
 """The gallery of tracklets, and its one correction."""
 
 import base64
-from typing import Any
+from typing import Annotated, Any
 
 import cv2
 import numpy as np
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from sightloop.core.batch import Example
 from sightloop.core.boxes import centres, rescale, sides
+from sightloop.core.corrections import Rejection
 from sightloop.core.pictures import compress, decompress, resize, size_of
 from sightloop.core.types import Region
 from sightloop.dashboard.service import Service
@@ -32,7 +33,7 @@ def gallery_routes(service: Service) -> APIRouter:
     routes = APIRouter(prefix="/api/cameras/{id}/gallery")
 
     @routes.get("")
-    def page(id: int, before: int | None = None) -> Any:
+    def page(id: int, before: Annotated[int | None, Query(ge=1, lt=2**62)] = None) -> Any:
         with service.camera(id) as (run, camera):
             shown, classes = gallery_items(run, camera, before, _PAGE), run.classes
             named = {(each.batch, each.track) for each in read_corrections(run, camera).rejections}
@@ -58,6 +59,13 @@ def gallery_routes(service: Service) -> APIRouter:
 
         return list(map(described, shown))
 
+    @routes.get("/corrections")
+    def corrections(id: int) -> Any:
+        """All of them, newest tracklet first. They outlast their pictures in the buffer."""
+        with service.camera(id) as (run, camera):
+            rejections = sorted(read_corrections(run, camera).rejections, key=lambda each: -each.batch)
+            return [_described_rejection(each, run.classes) for each in rejections]
+
     @routes.post("")
     def change(id: int, correction: Correction) -> Any:
         with service.camera(id) as chosen:
@@ -65,6 +73,16 @@ def gallery_routes(service: Service) -> APIRouter:
         return {}
 
     return routes
+
+
+def _described_rejection(rejection: Rejection, classes: list[str]) -> dict[str, Any]:
+    return {
+        "batch": rejection.batch,
+        "track": rejection.track,
+        "class": classes[rejection.class_id],
+        "box": rejection.box.astype(float).round(3).tolist(),
+        "jpeg": base64.b64encode(compress(rejection.picture(), 90)).decode(),
+    }
 
 
 def _spread(regions: list[Region]) -> list[int]:

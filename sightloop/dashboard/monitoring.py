@@ -13,8 +13,8 @@ from prometheus_client import (
 
 from sightloop.dashboard.service import Service
 from sightloop.owner.status import camera_status
+from sightloop.service.health import problems_of
 from sightloop.service.messages import State
-from sightloop.storage.controls import DISK_IS_FULL, why_not_learning
 from sightloop.storage.run import Run
 
 _GAUGES = {
@@ -39,22 +39,12 @@ def monitoring_routes(service: Service) -> APIRouter:
     @routes.get("/metrics")
     def metrics() -> Response:
         with Run(service.folder) as run:
-            return Response(_metrics(run, service.state() or State({}, {})), media_type=CONTENT_TYPE_LATEST)
+            return Response(_metrics(run, service.state(run) or State({}, {})), media_type=CONTENT_TYPE_LATEST)
 
     @routes.get("/health")
     def health() -> Response:
-        state, problems = service.state(), []
         with Run(service.folder) as run:
-            for camera in run.cameras():
-                live = state and state.cameras.get(camera.id)
-                if live and service.mode == "watching" and live.link not in ("up", "ended"):
-                    problems.append(f"{camera.name}: {live.link}")
-                if why_not_learning(run, camera) == DISK_IS_FULL:
-                    problems.append(f"{camera.name}: learning is paused, because {DISK_IS_FULL}")
-        workers = state.workers.items() if state else ()
-        problems += [f"{name} keeps failing" for name, worker in workers if worker.failing]
-        if state is None:
-            problems.append("the supervisor doesn't answer")
+            problems = problems_of(run, service.state(run))
         return JSONResponse({"healthy": not problems, "problems": problems}, 503 if problems else 200)
 
     return routes

@@ -121,6 +121,13 @@ class Run:
         with self.db:
             yield
 
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """All reads within it see the records as they were at the first."""
+        self.db.execute("BEGIN")
+        with self.db:
+            yield
+
     def limit_waiting(self, seconds: float) -> None:
         """From now on, a write fails if another process keeps it waiting for longer."""
         self.db.execute(f"PRAGMA busy_timeout = {round(1000 * seconds)}")

@@ -6,7 +6,6 @@ import shutil
 import socket
 import subprocess
 import threading
-import urllib.request
 
 import pytest
 
@@ -16,7 +15,7 @@ from sightloop.storage.recordings import Bookmarks
 from sightloop.storage.run import Run
 from sightloop.stream.simulated import SimulatedCamera
 from testbed.cluster import ON_LOOPBACK, kill_node_of, ray_cluster
-from testbed.processes import COMMAND, answer, free_port, running, sightloop, wait_for
+from testbed.processes import COMMAND, answer, fetch, free_port, running, sightloop, wait_for
 from tests.conftest import HOG
 from tests.system.test_watch import answers
 
@@ -163,7 +162,7 @@ def test_a_live_camera_resumes_on_another_node_with_its_model(cluster, taught, t
         answered = len(answers(output))
         wait_for(lambda: len(answers(output)) > answered + 24)
         assert {(each["model"], each["version"] > 0) for each in answers(output)} == {("specialist", True)}
-        (camera,) = json.load(urllib.request.urlopen(f"http://127.0.0.1:{port}/api/run"))["cameras"]
+        (camera,) = json.loads(fetch(taught, port, "api/run")[1])["cameras"]
         assert camera["live"]["link"] == "up"
         assert not sightloop("pin", 0, "--run", taught).returncode
         wait_for(lambda: answers(output)[-1]["model"] == "base", 60)

@@ -6,13 +6,23 @@ import os
 import re
 import signal
 import subprocess
-import urllib.request
 from urllib.parse import quote
 
 import psutil
 import pytest
 
-from testbed.processes import COMMAND, addresses, all_gone, answer, free_port, running, sightloop, traced, wait_for
+from testbed.processes import (
+    COMMAND,
+    addresses,
+    all_gone,
+    answer,
+    fetch,
+    free_port,
+    running,
+    sightloop,
+    traced,
+    wait_for,
+)
 from testbed.rtsp import PASSWORD, Camera, rtsp_server
 from testbed.site import film
 from testbed.videos import loop
@@ -46,8 +56,10 @@ def test_it_learns_swaps_survives_a_dead_learner_leaks_nothing_stops_and_resumes
         wait_for(lambda: sum(each["model"] == "specialist" for each in answers(output)) > 16)
         workers = psutil.Process(process.pid).children(recursive=True)
         shown = " ".join(word for worker in workers for word in worker.cmdline())
-        for page in "", "api/run", "api/cameras/1", "api/cameras/1/clip", "metrics", "health":
-            shown += urllib.request.urlopen(f"http://127.0.0.1:{port}/{page}").read().decode()
+        for page in "", "api/run", "api/cameras/1", "api/cameras/1/clips", "metrics", "health":
+            status, text = fetch(run, port, page)
+            assert status == 200, text
+            shown += text
         sockets = re.search(r'sun_path="(.*)/supervisor"', (tmp_path / "calls").read_text())[1]
         assert [os.stat(each).st_mode & 0o077 for each in (run, sockets)] == [0, 0]  # noqa: PTH116
         os.killpg(process.pid, signal.SIGINT)
