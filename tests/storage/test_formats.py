@@ -13,7 +13,9 @@ from sightloop.config import Settings
 from sightloop.core.pictures import decompress
 from sightloop.models.bases.base import load_base
 from sightloop.models.trained import load_detector
+from sightloop.owner.labelling import read_frames
 from sightloop.owner.status import camera_status
+from sightloop.owner.versions import versions_of
 from sightloop.service.request import choose_cameras
 from sightloop.serving.background import stored_background
 from sightloop.storage.buffer import ReplayBuffer
@@ -119,6 +121,14 @@ def test_format_6_keeps_its_zone_and_its_event(tmp_path):
         camera, (event,) = run.camera(None), read_events(run, Selection())
         assert event.zone == read_corrections(run, camera).controls.areas[0].name == "drive"
         assert decompress(read_snapshot(run, camera, event.track)).shape == (96, 96, 3)
+
+
+def test_format_7_keeps_its_draft_and_the_version_that_waits(tmp_path):
+    with Run(shutil.copytree(FORMATS / "7", tmp_path / "run")) as run:
+        camera = run.camera(None)
+        assert len(read_frames(run, labelled_clip(run, camera))[5].draft) == 1
+        assert History(run, camera).waiting().deployment.versions == {2}
+        assert versions_of(run, camera)[0].time > 1.7e9
 
 
 def test_format_2_keeps_what_its_owner_gave(taught):
