@@ -1,122 +1,197 @@
-// Boxes on a picture that can be drawn, moved, resized and deleted, by pointer and by key.
+// Boxes on a picture, which can be added, changed and deleted, with undo. Pointers are in gestures.js.
 
-import { put, rectangle, svg } from "./page.js";
+import { put, rectangle, svg, tag } from "./page.js";
+import { clamp, Viewport } from "./viewport.js";
 
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-const CORNERS = [[0, 1], [2, 1], [0, 3], [2, 3]];
+// Sides of a box, as positions in [left, top, right, bottom].
+export const ALL_SIDES = [0, 1, 2, 3];
+export const FAR_SIDES = [2, 3];
+export const CORNERS = [
+  [0, 1],
+  [2, 1],
+  [0, 3],
+  [2, 3],
+];
+const LEAST_SIDE = 2;
 
+const areaOf = ({ box: [left, top, right, bottom] }) => (right - left) * (bottom - top);
+const isLargeEnough = ({ box: [left, top, right, bottom] }) => Math.min(right - left, bottom - top) >= LEAST_SIDE;
+export const areSame = (first, second) => JSON.stringify(first) === JSON.stringify(second);
+
+// Lists of boxes are replaced and never changed, so the history can hold them as they are.
 export class Editor {
-  constructor(size, classes, onChange) {
-    Object.assign(this, { size, classes, onChange, boxes: [], chosen: null, classId: 0 });
-    this.picture = svg("image", { width: size[0], height: size[1] });
+  boxes = [];
+  chosen = null;
+  classId = 0;
+  tone = "base";
+  // Whether every drag draws. Otherwise one on a box moves it, and a finger scrolls the page or pans.
+  alwaysDraws = false;
+  isDragging = false;
+  #history = { past: [], future: [] };
+  #settled = [];
+
+  // `onEdit` gets the boxes after each change that the user makes. `onDraw` is called after any change at all.
+  constructor(size, classes, { onEdit, onDraw }) {
+    Object.assign(this, { size, classes, onEdit, onDraw });
+    this.picture = svg("g");
     this.marks = svg("g");
-    const events = { onpointerdown: (e) => this.press(e), onpointermove: (e) => this.drag(e), onpointerup: () => this.release(), onpointercancel: () => this.release() };
-    this.element = svg("svg", { class: "canvas", viewBox: `0 0 ${size.join(" ")}`, ...events }, this.picture, this.marks);
+    const attributes = { class: "canvas", tabindex: 0, role: "application", "aria-label": "The frame, with its boxes" };
+    this.element = svg("svg", attributes, this.picture, this.marks);
+    this.viewport = new Viewport(this.element, size, () => this.draw());
   }
 
-  open(href, boxes, tone) {
-    this.picture.setAttribute("href", href);
-    Object.assign(this, { boxes, tone, chosen: null, grip: null });
+  get canUndo() {
+    return this.#history.past.length > 0;
+  }
+
+  get canRedo() {
+    return this.#history.future.length > 0;
+  }
+
+  // `history` is that frame's own `past` and `future`, which the editor adds to.
+  open(boxes, history) {
+    this.#history = history;
+    this.boxes = this.#settled = boxes;
+    this.chosen = null;
+    this.isDragging = false;
+  }
+
+  // Takes boxes that have come from elsewhere. That can be undone like any edit.
+  replace(boxes) {
+    this.#history.past.push(this.#settled);
+    this.open(boxes, this.#history);
+  }
+
+  // Those that hold the point, smallest first, so that one inside another can be reached.
+  boxesAt([x, y], margin) {
+    const holds = ({ box: [left, top, right, bottom] }) =>
+      left - margin <= x && x <= right + margin && top - margin <= y && y <= bottom + margin;
+    const indices = [...this.boxes.keys()].filter((index) => holds(this.boxes[index]));
+    return indices.sort((first, second) => areaOf(this.boxes[first]) - areaOf(this.boxes[second]));
+  }
+
+  choose(index) {
+    this.chosen = index ?? null;
     this.draw();
   }
 
-  // Of the picture, for each pixel of the screen.
-  get pixel() {
-    return 1 / (this.element.getScreenCTM()?.a || 1);
+  // This and `shift` show a change that `settle` then makes, or `abandon` takes back.
+  add(box) {
+    this.boxes = [...this.boxes, { box, class_id: this.classId, ignore: false }];
+    this.chosen = this.boxes.length - 1;
   }
 
-  draw() {
-    const { pixel } = this;
-    const marks = this.boxes.map((each, at) => {
-      const chosen = each === this.chosen, name = each.ignore ? "ignored" : this.classes.length > 1 && this.classes[each.class_id];
-      return svg(
-        "g",
-        { class: `${each.ignore ? "ignored" : this.tone} ${chosen ? "chosen" : ""}`, "data-box": at },
-        rectangle(each.box),
-        name && svg("text", { class: "tag", x: each.box[0], y: each.box[1] - 4 * pixel, "font-size": 12 * pixel }, name),
-        chosen && CORNERS.map(([x, y], corner) => svg("circle", { class: "handle", cx: each.box[x], cy: each.box[y], r: 6 * pixel, "data-corner": corner })),
-      );
+  // Makes the chosen box `box` with those sides moved. A whole box stops at the picture's edge, and keeps its size.
+  shift(box, sides, distances) {
+    const fitted = distances.map((distance, axis) => clamp(distance, -box[axis], this.size[axis] - box[axis + 2]));
+    const steps = sides === ALL_SIDES ? fitted : distances;
+    const [x1, y1, x2, y2] = box.map((place, side) => {
+      const moved = sides.includes(side) ? place + steps[side % 2] : place;
+      return Math.round(100 * clamp(moved, 0, this.size[side % 2])) / 100;
     });
-    put(this.marks, marks);
-  }
-
-  point(event) {
-    const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(this.element.getScreenCTM().inverse());
-    return [x, y];
-  }
-
-  press(event) {
-    const from = this.point(event), corner = event.target.dataset.corner;
-    const hit = !event.shiftKey && this.boxes[event.target.closest("[data-box]")?.dataset.box];
-    this.chosen = hit || { box: [...from, ...from], class_id: this.classId, ignore: false };
-    if (!hit) this.boxes.push(this.chosen);
-    this.grip = { from, box: this.chosen.box, sides: hit ? (CORNERS[corner] ?? [0, 1, 2, 3]) : [2, 3] };
-    this.element.setPointerCapture(event.pointerId);
+    this.#setChosen({ box: [Math.min(x1, x2), Math.min(y1, y2), Math.max(x1, x2), Math.max(y1, y2)] });
     this.draw();
   }
 
-  drag(event) {
-    if (!this.grip) return;
-    const to = this.point(event);
-    this.shift(this.grip.box, this.grip.sides, [to[0] - this.grip.from[0], to[1] - this.grip.from[1]]);
-    this.draw();
+  settle() {
+    if (this.chosen !== null && !isLargeEnough(this.boxes[this.chosen])) return this.abandon();
+    if (areSame(this.boxes, this.#settled)) return this.draw();
+    this.#history.past.push(this.#settled);
+    this.#history.future = [];
+    this.#commit(this.boxes);
   }
 
-  release() {
-    if (!this.grip) return;
-    const moved = this.chosen.box !== this.grip.box;
-    this.grip = null;
-    this.settle(moved);
+  abandon() {
+    this.boxes = this.#settled;
+    this.choose(this.chosen < this.boxes.length ? this.chosen : null);
   }
 
-  shift(box, sides, by) {
-    const [a, b, c, d] = box.map((side, at) => Math.min(Math.max(side + (sides.includes(at) ? by[at % 2] : 0), 0), this.size[at % 2]));
-    this.chosen.box = [Math.min(a, c), Math.min(b, d), Math.max(a, c), Math.max(b, d)];
+  addInTheMiddle() {
+    const [x, y] = this.viewport.centre;
+    const [width, height] = this.size.map((side) => side / this.viewport.zoom);
+    this.add([x - 0.03 * width, y - 0.08 * height, x + 0.03 * width, y + 0.08 * height]);
+    this.nudge(ALL_SIDES, [0, 0]);
   }
 
-  // A box with no area was a click, or has been pushed out of the picture.
-  settle(changed = true) {
-    this.boxes = this.boxes.filter(({ box }) => box[2] - box[0] >= 2 && box[3] - box[1] >= 2);
-    if (!this.boxes.includes(this.chosen)) this.chosen = null;
-    if (changed) this.onChange();
-    this.draw();
-  }
-
-  change(values) {
-    if (!this.chosen) return;
-    Object.assign(this.chosen, values);
+  // By so many steps, each of about two pixels of the screen.
+  nudge(sides, steps) {
+    const step = Math.ceil(2 * this.viewport.pixel);
+    this.shift(
+      this.boxes[this.chosen].box,
+      sides,
+      steps.map((count) => count * step),
+    );
     this.settle();
   }
 
   remove() {
-    this.change({ box: [0, 0, 0, 0] });
+    this.setBoxes(this.boxes.filter((_, index) => index !== this.chosen));
   }
 
-  ignore() {
-    this.change({ ignore: !this.chosen?.ignore });
+  toggleIgnored() {
+    this.#setChosen({ ignore: !this.boxes[this.chosen]?.ignore });
+    this.settle();
   }
 
-  choose(classId) {
+  // For the chosen box, and for those that are drawn from now on.
+  setClass(classId) {
     this.classId = classId;
-    this.change({ class_id: classId });
+    this.#setChosen({ class_id: classId });
+    this.settle();
   }
 
-  // False if the key means nothing here.
-  key({ key, shiftKey }) {
-    const [width, height] = this.size;
-    if (ARROWS[key] && this.chosen) {
-      this.shift(this.chosen.box, shiftKey ? [2, 3] : [0, 1, 2, 3], ARROWS[key].map((step) => step * Math.ceil(2 * this.pixel)));
-      this.settle();
-    } else if (key === "Delete" || key === "Backspace") this.remove();
-    else if (key === "i") this.ignore();
-    else if (this.classes[key - 1]) this.choose(key - 1);
-    else if (key === "n") {
-      this.boxes.push((this.chosen = { box: [0.47 * width, 0.42 * height, 0.53 * width, 0.58 * height], class_id: this.classId, ignore: false }));
-      this.settle();
-    } else if (key === "s" || key === "Escape") {
-      this.chosen = key === "s" ? this.boxes[(this.boxes.indexOf(this.chosen) + 1) % this.boxes.length] : null;
-      this.draw();
-    } else return false;
-    return true;
+  setBoxes(boxes) {
+    this.boxes = boxes;
+    this.chosen = null;
+    this.settle();
+  }
+
+  undo() {
+    this.#travel(this.#history.past, this.#history.future);
+  }
+
+  redo() {
+    this.#travel(this.#history.future, this.#history.past);
+  }
+
+  draw() {
+    const takesTouches = this.alwaysDraws || this.chosen !== null || this.viewport.zoom > 1;
+    this.element.classList.toggle("takes-touches", takesTouches);
+    put(
+      this.marks,
+      this.boxes.map((label, index) => this.#mark(label, index === this.chosen)),
+    );
+    this.onDraw();
+  }
+
+  #mark({ box, class_id: classId, ignore }, isChosen) {
+    const { pixel, area } = this.viewport;
+    const name = ignore ? "ignored" : this.classes.length > 1 && this.classes[classId];
+    const isInSight = box[2] > area[0] && box[0] < area[2] && box[3] > area[1];
+    const handle = ([x, y]) => svg("circle", { class: "handle", cx: box[x], cy: box[y], r: 5 * pixel });
+    return svg(
+      "g",
+      { class: `${ignore ? "ignored" : this.tone} ${isChosen ? "chosen" : ""}` },
+      rectangle(box),
+      name && isInSight && tag(name, box, 12 * pixel, area),
+      isChosen && CORNERS.map(handle),
+    );
+  }
+
+  #setChosen(values) {
+    this.boxes = this.boxes.map((label, index) => (index === this.chosen ? { ...label, ...values } : label));
+  }
+
+  #travel(from, to) {
+    if (!from.length) return;
+    to.push(this.#settled);
+    this.chosen = null;
+    this.#commit(from.pop());
+  }
+
+  #commit(boxes) {
+    this.boxes = this.#settled = boxes;
+    this.onEdit(boxes);
+    this.draw();
   }
 }

@@ -1,102 +1,81 @@
-// Confirming the frames of a held-out clip.
+// The page on which the frames of a held-out clip are confirmed.
 
-import { ledBy } from "./curve.js";
-import { Editor } from "./editor.js";
-import { api, button, chip, html, muted, put, row, whenChanged } from "./page.js";
+import { headline } from "./accuracy.js";
+import { api } from "./api.js";
+import { listenToPointers } from "./gestures.js";
+import { labelControls } from "./label-controls.js";
+import { FrameBrowser } from "./label-frames.js";
+import { keyList, listenToKeys } from "./label-keys.js";
+import { labelStore } from "./label-store.js";
+import { html, link, muted, put, row, versionName, whenChanged } from "./page.js";
 
-const KEYS = [
-  ["Enter", "confirm"], ["← →", "other frames"], ["S", "select a box"], ["N", "new box"], ["arrows", "move it"],
-  ["Shift arrows", "resize it"], ["Delete", "delete it"], ["I", "ignore it"], ["1 2 …", "its class"], ["Esc", "deselect"],
-];
-
-export function labelPage(main, run, camera, signal) {
-  const path = `cameras/${camera.id}/clip`, drafts = new Map();
-  const strip = html("div", { class: "strip" }), state = row(), score = html("span", { class: "push", id: "score" });
-  let clip, editor, index;
-
-  const frame = () => clip.frames[index];
-  const drawStrip = whenChanged((done, current) =>
-    put(strip, done.map((is, at) => button(String(at + 1), () => open(at), { class: `${is ? "done" : ""} ${at === current ? "current" : ""}` }))),
-  );
-
-  function describe() {
-    const done = clip.frames.map((each) => Boolean(each.confirmed));
-    const [text, tone] = drafts.has(index) ? ["changed: confirm to keep it", "base"]
-      : frame().confirmed ? ["confirmed", "good"]
-      : [frame().suggested ? "suggested" : "suggestions are on their way", "base"];
-    put(state, `Frame ${index + 1}`, chip(text, tone), muted(`${done.filter(Boolean).length} of ${done.length} confirmed`));
-    drawStrip(done, index);
-  }
-
-  function open(at) {
-    index = (at + clip.frames.length) % clip.frames.length;
-    const boxes = drafts.get(index) ?? structuredClone(frame().confirmed ?? frame().suggested ?? []);
-    editor.open(`api/${path}/${clip.id}/${index}`, boxes, frame().confirmed ? "good" : "base");
-    describe();
-  }
-
-  let saving = false;
-  async function save(boxes) {
-    if (saving) return;
-    const at = index;
-    saving = true;
-    await api(`${path}/${clip.id}/${at}`, { boxes }).finally(() => (saving = false));
-    clip.frames[at].confirmed = boxes;
-    if (boxes || index !== at) drafts.delete(at);
-    else drafts.set(at, editor.boxes);
-    const next = clip.frames.findIndex((each, later) => later > at && !each.confirmed);
-    if (index === at) open(boxes && next >= 0 ? next : at);
-  }
+// The address ends in the clip's id and the frame's number. Without them, it is the newest clip's first open frame.
+export function labelPage({ main, run, camera, signal, numbers }) {
+  const path = `cameras/${camera.id}`;
+  const score = html("section", { class: "card", id: "score" });
+  const body = html("div", { class: "labelling" });
+  let [clipId, frameNumber] = numbers;
+  let store, frames;
+  put(main, row(link("‹ Back", `#/camera/${camera.id}`), html("h1", {}, `Label ${camera.name}`)), body);
 
   function start() {
-    editor = new Editor(clip.size, run.classes, () => (drafts.set(index, editor.boxes), describe()));
-    const options = run.classes.map((name, at) => html("option", { value: at }, name));
-    const classes = html("select", { "aria-label": "Class", onchange: () => editor.choose(Number(classes.value)) }, options);
-    const tools = row(
-      button("Confirm", () => save(editor.boxes), { class: "primary" }),
-      button("Skip", () => open(index + 1)),
-      button("Delete box", () => editor.remove()),
-      button("Ignore box", () => editor.ignore()),
-      run.classes.length > 1 && classes,
-      button("Unconfirm", () => save(null), { class: "push" }),
+    const keepInAddress = whenChanged((index) => {
+      history.replaceState(null, "", `#/camera/${camera.id}/label/${clipId}/${index + 1}`);
+    });
+    frames = new FrameBrowser(store, run.classes, signal, () => {
+      if (signal.aborted) return;
+      controls.draw();
+      keepInAddress(frames.index);
+    });
+    const controls = labelControls(frames);
+    const { editor } = frames;
+    const advice = muted(
+      `Box every ${run.classes.join(" and ")}, and ignore what you can't judge. Edits are saved as you go, but only `,
+      "frames that you confirm count, empty ones too. Suggestions come from the base, and accepting them unchecked ",
+      "biases the score in its favour, so look for what it missed.",
     );
-    put(
-      main,
-      row(html("a", { class: "button", href: `#/camera/${camera.id}` }, "‹ Back"), html("h1", {}, `Label ${camera.name}`), score),
-      html("section", { class: "card" }, state, editor.element, tools, strip),
-      muted(`Box every ${run.classes.join(" and ")}: drag to draw, with Shift if it starts inside another box. Ignore what you can't judge. Only frames that you confirm count, empty ones too.`),
-      muted("Suggestions come from the base, and accepting them unchecked biases the score in its favour. Look for what it missed."),
-      muted(KEYS.map(([key, what]) => [html("kbd", {}, key), ` ${what}  `])),
-    );
-    open(Math.max(clip.frames.findIndex((each) => !each.confirmed), 0));
-    addEventListener("keydown", press, { signal });
+    const parts = [controls.state, controls.conflict, editor.element, controls.tools, controls.strip, advice];
+    put(body, html("section", { class: "card" }, parts), html("div", { class: "stack" }, score, keyList()));
+
+    listenToPointers(editor);
+    listenToKeys(editor, frames, signal);
+    store.addEventListener("saved", ({ detail }) => detail.action !== "draft" && drawScore(null), { signal });
+    const firstOpen = store.frames.findIndex((_, index) => !frames.isDone(index));
+    frames.open(store.frames[frameNumber - 1] ? frameNumber - 1 : Math.max(firstOpen, 0));
   }
 
-  function press(event) {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select, a, :is(button):focus-visible")) return;
-    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (event.key === "Enter") save(editor.boxes);
-    else if (!editor.key(event) && !(step && (open(index + step), true))) return;
-    event.preventDefault();
-  }
-
-  // A button that kept the focus after a click would take Enter for itself.
-  main.addEventListener("pointerup", () => setTimeout(() => document.activeElement.matches("button") && document.activeElement.blur()), { signal });
+  // With null, the labels have just changed.
+  const drawScore = whenChanged((about) => {
+    if (about?.note) return put(score, muted(about.note));
+    if (!about) return put(score, muted("AP50 is being measured"));
+    put(score, muted(`AP50 of ${versionName(about.answering.version)}`), headline(about.accuracy, about.answering));
+  });
 
   return async () => {
-    const [{ clip: latest }, { status }] = await Promise.all([api(path), api(`cameras/${camera.id}`)]);
-    if (signal.aborted) return;
-    if (!latest) return put(main, muted("This camera has no held-out clip yet."));
-    if (!clip) {
-      clip = latest;
-      start();
-    } else if (latest.id === clip.id) {
-      const waited = !frame().suggested && !frame().confirmed && !drafts.has(index) && !editor.grip;
-      latest.frames.forEach((each, at) => (clip.frames[at].suggested = each.suggested));
-      if (waited && frame().suggested) open(index);
+    const saves = store?.saves;
+    const [listing, { accuracy, status }] = await Promise.all([api(`${path}/clips`), api(path)]);
+    clipId ||= listing.clips[0]?.id;
+    if (!listing.clips.some((clip) => clip.id === clipId)) {
+      return put(
+        body,
+        muted(clipId ? "There is no such clip. It may have been erased." : "This camera has no held-out clip yet."),
+      );
     }
-    const [first, last] = [status.history[0], status.history.at(-1)].map((point) => ledBy(status.answering.tier, point, status.history[0]));
-    const range = (point) => `${point.ap50} (${point.ap50_low ?? "?"} to ${point.ap50_high ?? "?"})`;
-    put(score, first?.ap50 != null && last.ap50 != null && `AP50: base ${range(first)}, now ${range(last)}`);
+    const note = whyNotScored(listing, clipId);
+    if (saves === store?.saves) drawScore(note ? { note } : { accuracy, answering: status.answering });
+
+    store ??= labelStore(run, `${path}/clips/${clipId}`);
+    await store.refresh();
+    if (signal.aborted) return;
+    if (frames) frames.retryPicture();
+    else start();
   };
+}
+
+function whyNotScored({ scored, is_given: isGiven, enough_frames: enoughFrames }, clipId) {
+  if (isGiven) return "Scores are on the clip that was given at the start.";
+  if (scored === null) return "The score appears with the first confirmed object.";
+  if (scored === clipId) return null;
+  if (scored > clipId) return `Scores are on the newer clip ${scored}.`;
+  return `Scores stay on clip ${scored} until ${enoughFrames} frames of this one are confirmed.`;
 }

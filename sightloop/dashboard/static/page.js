@@ -1,4 +1,6 @@
-// What every view needs. Text only ever becomes text nodes, so no name can become markup.
+// Building the page. Text only ever becomes text nodes, so no name can become markup.
+
+const NOTICE_MILLISECONDS = 5000;
 
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -8,21 +10,38 @@ function fill(element, attributes, children) {
   return put(element, children);
 }
 
-export const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
-export const svg = (tag, attributes = {}, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+export function html(tag, attributes = {}, ...children) {
+  return fill(document.createElement(tag), attributes, children);
+}
 
+export function svg(tag, attributes = {}, ...children) {
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+// Replaces the children. The keyboard's focus passes to the new one that has the same `data-key`.
 export function put(element, ...children) {
+  const focused = element.contains(document.activeElement) ? document.activeElement.dataset.key : null;
   element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
+  if (focused) element.querySelector(`[data-key="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
   return element;
 }
 
 export const row = (...children) => html("div", { class: "row" }, children);
 export const muted = (...children) => html("p", { class: "muted" }, children);
 export const chip = (text, tone = "") => html("span", { class: `chip ${tone}` }, text);
-export const button = (text, onclick, attributes = {}) => html("button", { ...attributes, onclick }, text);
+export const link = (text, href, attributes = {}) => html("a", { class: "button", href, ...attributes }, text);
 export const jpeg = (base64) => `data:image/jpeg;base64,${base64}`;
 export const versionName = (number) => (number ? `v${number}` : "the base");
+export const withArticle = (noun) => `${/^[aeiou]/.test(noun) ? "an" : "a"} ${noun}`;
+
+export function button(text, onclick, attributes = {}) {
+  return html("button", { type: "button", "data-key": text, ...attributes, onclick }, text);
+}
+
+// For a button that changes the run. The second click of a double click would land on whatever has taken its place.
+export function onSingleClick(action) {
+  return (event) => event.detail <= 1 && action(event);
+}
 
 export function clock(seconds) {
   if (seconds >= 172800) return `${(seconds / 86400).toFixed(1)} d`;
@@ -35,25 +54,7 @@ export function notify(text) {
   const notice = put(document.querySelector("#notice"), text);
   notice.hidden = false;
   clearTimeout(noticeTimer);
-  noticeTimer = setTimeout(() => (notice.hidden = true), 4000);
-}
-
-export async function api(path, body) {
-  const sending = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(`api/${path}`, sending).catch(() => {
-    throw new Error("sightloop doesn't answer. It may have stopped.");
-  });
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.detail);
-  return answer;
-}
-
-// Until the view is left, and only while it can be seen. The next round waits for the last, so nothing piles up.
-export async function repeat(signal, milliseconds, work) {
-  while (!signal.aborted) {
-    const failed = !document.hidden && (await work().then(() => false, (error) => (notify(error.message), true)));
-    await new Promise((wake) => setTimeout(wake, failed ? 2000 : milliseconds));
-  }
+  noticeTimer = setTimeout(() => (notice.hidden = true), NOTICE_MILLISECONDS);
 }
 
 // Redraws only on a change, so that a button isn't replaced under the pointer.
@@ -66,5 +67,15 @@ export function whenChanged(draw) {
   };
 }
 
-export const rectangle = ([left, top, right, bottom]) =>
-  svg("rect", { class: "box", x: left, y: top, width: right - left, height: bottom - top });
+export function rectangle([left, top, right, bottom]) {
+  return svg("rect", { class: "box", x: left, y: top, width: right - left, height: bottom - top });
+}
+
+// A box's label: above it, but always within `area`. `letters` is their height, in the same units.
+export function tag(text, box, letters, area) {
+  const [left, top, right] = area;
+  const width = 0.7 * letters * text.length;
+  const x = Math.max(Math.min(box[0], right - width), left + letters / 6);
+  const y = Math.max(box[1] - letters / 3, top + 1.1 * letters);
+  return svg("text", { class: "tag", x, y, "font-size": letters }, text);
+}
