@@ -31,10 +31,12 @@ class Answering:
     tier: Tier
     version: int
     """0 is the base."""
-    ap50: float | None = None
+    ap50: float | None
     """On the held-out clip. None until it has been measured with the present labels and corrections."""
-    because: str | None = None
-    """Why the version that should answer doesn't."""
+    wanted: int
+    """The version that should answer."""
+    because: str | None
+    """Why it doesn't, if it doesn't."""
 
 
 def read_answering(run: Run, camera: Camera, labels: CurrentLabels | None = None) -> Answering:
@@ -43,7 +45,7 @@ def read_answering(run: Run, camera: Camera, labels: CurrentLabels | None = None
     live = _live_version(run, camera, tier)
     because = _OBSTACLES[live.obstacle].format(version_name(live.wanted)) if live.obstacle else None
     score = current_score(run, camera, labels, tier, live.answering)
-    return Answering(tier, live.answering, score.ap50 if score else None, because)
+    return Answering(tier, live.answering, score.ap50 if score else None, live.wanted, because)
 
 
 def current_score(run: Run, camera: Camera, labels: CurrentLabels | None, tier: Tier, version: int) -> TierScore | None:

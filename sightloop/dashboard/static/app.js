@@ -1,45 +1,91 @@
 // The frame around the views, and the way between them.
+//
+// A view is a function that fills `main` and returns `update`. That is called with each state of the run, and draws
+// from it and from what it asks the server, so a view has nothing to forget when the service restarts.
 
-import { cameraPage, linkChips } from "./camera.js";
+import { ApiError } from "./api.js";
+import { cameraPage } from "./camera.js";
+import { followRun } from "./connection.js";
 import { eventsPage } from "./events.js";
 import { labelPage } from "./label.js";
-import { LiveView } from "./live.js";
-import { api, clock, html, muted, notify, put, repeat, row } from "./page.js";
+import { overviewPage } from "./overview.js";
+import { clock, notify, put, whenChanged } from "./page.js";
 
-const PAGES = new Map([["label", labelPage], ["events", eventsPage]]);
+const PAGES = new Map([
+  ["label", labelPage],
+  ["events", eventsPage],
+]);
+const MOST_PROBLEMS = 3;
 const main = document.querySelector("main");
-let leaving = new AbortController();
+let latestRun, view;
 
-function overview(run, signal) {
-  const tiles = run.cameras.map((camera) => {
-    const view = new LiveView("good"), chips = row();
-    const refresh = async () => view.show(await api(`cameras/${camera.id}/live`));
-    repeat(signal, Math.max(250, 120 * run.cameras.length), refresh);
-    const tile = html("a", { class: "card", href: `#/camera/${camera.id}` }, html("h2", {}, camera.name), view.element, chips);
-    return { id: camera.id, tile, chips };
-  });
-  put(main, tiles.length ? html("div", { class: "tiles" }, tiles.map((each) => each.tile)) : muted("This run has no cameras yet."));
-  return (now) => tiles.forEach(({ id, chips }) => put(chips, linkChips(now, now.cameras.find((each) => each.id === id))));
+function openView(run) {
+  const [, , id, page, ...rest] = location.hash.split("/");
+  const camera = run.cameras.find((each) => each.id === Number(id) || run.cameras.length === 1);
+  const key = JSON.stringify([run.name, run.classes, camera?.id, camera?.name]);
+  if (view?.key === key) return;
+
+  view?.leaving.abort();
+  const leaving = new AbortController();
+  const context = { main, run, camera, signal: leaving.signal, numbers: rest.map(Number) };
+  const update = camera ? (PAGES.get(page) ?? cameraPage)(context) : overviewPage(context);
+  view = { key, leaving, update, isUpdating: false };
+  document.title = camera ? `${camera.name} · sightloop` : "sightloop";
 }
 
-async function route() {
-  leaving.abort();
-  const { signal } = (leaving = new AbortController());
-  let update, cameras;
-  repeat(signal, 1000, async () => {
-    const run = await api("run");
-    if (signal.aborted) return;
-    if ((cameras ??= run.cameras.length) !== run.cameras.length) return route();
-    const [, , id, page] = location.hash.split("/");
-    const camera = run.cameras.find((each) => each.id === Number(id) || run.cameras.length === 1);
-    update ??= camera ? (PAGES.get(page) ?? cameraPage)(main, run, camera, signal) : overview(run, signal);
-    const read = run.mode === "replaying" && run.state ? `, ${Math.round(100 * run.state.share_read)}% read` : "";
-    put(document.querySelector("#about"), `${run.name} · ${run.classes.join(", ")} · ${run.mode}${read} · ${clock(run.seconds)}`);
-    put(document.querySelector("#doing"), Object.values(run.state?.workers ?? {}).map((each) => each.doing).filter(Boolean).join(" · "));
-    await update(run);
-  });
+async function updateView(run) {
+  openView(run);
+  const current = view;
+  if (current.isUpdating) return;
+  current.isUpdating = true;
+  try {
+    await current.update(run);
+  } catch (error) {
+    // The banner speaks for a server that doesn't answer.
+    if (!(error instanceof ApiError)) reportError(error);
+    else if (error.status) notify(error.message);
+  } finally {
+    current.isUpdating = false;
+  }
 }
 
-addEventListener("hashchange", route);
-addEventListener("unhandledrejection", (event) => notify(event.reason.message));
-route();
+const drawBanner = whenChanged((text) => {
+  put(document.querySelector("#banner"), text).hidden = !text;
+});
+
+function showRun(run) {
+  latestRun = run;
+  const { mode, share_read: shareRead, workers } = run.state;
+  const progress = mode === "replaying" ? `, ${Math.round(100 * shareRead)}% read` : "";
+  const doing = Object.values(workers)
+    .map((worker) => worker.doing)
+    .filter(Boolean);
+  const unlisted = run.problems.length - MOST_PROBLEMS;
+
+  document.body.classList.remove("lost");
+  put(document.querySelector("#about"), `${run.name} · ${run.classes.join(", ")}`);
+  put(document.querySelector("#mode"), `${mode}${progress} · ${clock(run.seconds)}`);
+  put(document.querySelector("#doing"), [...new Set(doing)].join(" · "));
+  drawBanner(run.problems.slice(0, MOST_PROBLEMS).join(" · ") + (unlisted > 0 ? ` · and ${unlisted} more` : ""));
+  updateView(run);
+}
+
+// The style sheet then hides all that is `live-only`.
+function showLoss(why) {
+  document.body.classList.add("lost");
+  drawBanner(`${why} What you see may be out of date.`);
+}
+
+addEventListener("hashchange", () => {
+  if (!view) return;
+  view.key = null;
+  updateView(latestRun);
+  main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+});
+addEventListener("unhandledrejection", (event) => {
+  if (!(event.reason instanceof ApiError)) return;
+  event.preventDefault();
+  notify(event.reason.message);
+});
+followRun(showRun, showLoss);
