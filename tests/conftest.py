@@ -4,6 +4,7 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from hypothesis import settings
@@ -52,6 +53,44 @@ def mediamtx():
 def program():
     """Finds an outside program. Debian keeps servers in a folder that isn't on every PATH."""
     return lambda name: shutil.which(name) or shutil.which(name, path="/usr/sbin") or lacking(f"{name} on the PATH")
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=90_000)
+    only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=[only_loopback])
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens a tab at an address. A script's error, a dialog or a request to elsewhere fails the test."""
+    contexts, troubles = [], []
+
+    def meet_dialog(dialog):
+        if dialog.type != "beforeunload":
+            troubles.append(dialog.message)
+        dialog.accept()
+
+    def open_at(url, is_phone=False):
+        own = "http://" + urlsplit(url).netloc + "/", "data:"
+        size = {"width": 360, "height": 740} if is_phone else {"width": 1200, "height": 900}
+        contexts.append(browser.new_context(viewport=size, has_touch=is_phone, is_mobile=is_phone))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(90_000)
+        page.on("pageerror", lambda error: troubles.append(error.stack))
+        page.on("dialog", meet_dialog)
+        page.on("request", lambda request: request.url.startswith(own) or troubles.append(request.url))
+        page.goto(url)
+        return page
+
+    yield open_at
+    for context in contexts:
+        context.close()
+    assert not troubles
 
 
 @pytest.fixture

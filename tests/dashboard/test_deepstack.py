@@ -5,14 +5,15 @@ import pytest
 from sightloop.core.boxes import as_boxes, iou
 from sightloop.core.pictures import compress
 from sightloop.stream.simulated import SimulatedCamera
-from tests.dashboard.test_routes import TOKEN, client
+from tests.dashboard.conftest import TOKEN, client
 
 IMAGE = {"image": ("frame.jpg", compress(SimulatedCamera().frame(40).image))}
 
 
-def test_a_recorder_with_the_token_as_its_key_gets_the_cameras_boxes(taught):
-    recorder, key = client(taught, TOKEN), {"api_key": TOKEN}
+def test_a_recorder_with_the_token_as_its_key_gets_the_cameras_boxes(service):
+    recorder, key = client(service, is_logged_in=False), {"api_key": TOKEN}
     assert recorder.post("/v1/vision/detection", files=IMAGE, data={"api_key": "wrong"}).status_code == 401
+    assert recorder.post("/v1/vision/detection", files=IMAGE).status_code == 401
     assert recorder.post("/v1/vision/custom/list", data=key).json()["models"] == ["yard"]
     answer = recorder.post("/v1/vision/custom/yard", files=IMAGE, data=key).json()
     boxes = as_boxes([each[side] for side in ("x_min", "y_min", "x_max", "y_max")] for each in answer["predictions"])
@@ -30,6 +31,6 @@ def test_a_recorder_with_the_token_as_its_key_gets_the_cameras_boxes(taught):
         ("detection", {"files": {"image": ("a.jpg", bytes(20_000_001))}}, 413, "at most"),
     ],
 )
-def test_a_bad_request_is_refused_with_its_cause(taught, path, request_parts, status, words):
-    response = client(taught).post(f"/v1/vision/{path}", **request_parts)
+def test_a_bad_request_is_refused_with_its_cause(api, path, request_parts, status, words):
+    response = api.post(f"/v1/vision/{path}", **request_parts)
     assert (response.status_code, words in response.text) == (status, True)

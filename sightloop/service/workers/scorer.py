@@ -33,7 +33,7 @@ _REST = 30
 """While learning goes on, a new background is followed only after this many times as long as the last score took."""
 
 
-class _Models:
+class ScoringModels:
     """Where the scorer's base and versions run: in its own process, unless another owns the GPU."""
 
     def __init__(self, context: Context, run: Run, asks_gpu_workers: bool) -> None:
@@ -69,10 +69,10 @@ def _wait_for_first_model(context: Context, run: Run) -> None:
         time.sleep(0.5)
 
 
-class _Scorer:
+class Scorer:
     """Suggests labels and measures scores for any of the run's cameras, a piece at a time."""
 
-    def __init__(self, context: Context, run: Run, models: _Models) -> None:
+    def __init__(self, context: Context, run: Run, models: ScoringModels) -> None:
         self._context, self._run, self._models = context, run, models
         files, fps = context.plan.heldout, context.plan.settings.fps
         self._given = {files.camera.id: HeldOut(files.clip, files.labels, run.classes, fps)} if files else {}
@@ -115,8 +115,8 @@ class _Scorer:
 
 def score(context: Context, asks_gpu_workers: bool) -> None:
     plan, run = context.plan, Run(context.plan.folder)
-    models = _Models(context, run, asks_gpu_workers)
-    scorer = _Scorer(context, run, models)
+    models = ScoringModels(context, run, asks_gpu_workers)
+    scorer = Scorer(context, run, models)
     context.let_cameras_go_first()
     if plan.live and plan.feeds and not plan.devices.gpus:
         _wait_for_first_model(context, run)
