@@ -185,7 +185,7 @@ class WorkerState(Struct):
     failing: bool = False
     """It has failed several times in a row, and hasn't run well since."""
     is_down: bool = False
-    """It has died or hung, and its successor hasn't yet been heard from."""
+    """It has died or hung, and its successor hasn't yet run for a few seconds."""
 
 
 class State(Struct):

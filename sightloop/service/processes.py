@@ -19,7 +19,7 @@ from sightloop.service.plan import Plan
 from sightloop.service.workers.entry import run_worker
 
 _FROZEN_SECONDS = 3.0
-_HEALTHY_SECONDS = 120.0
+_RECOVERED_SECONDS, _HEALTHY_SECONDS = 5.0, 120.0
 _CRASH_LOOP = 3
 _ENVIRONMENT = {
     # A BLAS pool in every process would only spin against the others.
@@ -82,6 +82,8 @@ class Worker:
         if self._process is None:
             return None
         if self._process.is_alive() and now - self.heard_at < self.hang_seconds and not self._is_frozen(now):
+            if self.heard_at - self._started_at > _RECOVERED_SECONDS:
+                self.state.is_down = False
             if forgive and now - self._started_at > _HEALTHY_SECONDS:
                 self.failures, self.state.failing = 0, False
             return None

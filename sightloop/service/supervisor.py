@@ -260,7 +260,6 @@ class Supervisor:
         match report:
             case m.Heartbeat() if worker := self._workers.get(report.worker):
                 worker.heard_at, worker.state.doing = time.monotonic(), report.doing
-                worker.state.is_down = False
             case m.KeepAlive() if worker := self._workers.get(report.worker):
                 worker.alive_at = time.monotonic()
             case m.LinkState():
