@@ -25,7 +25,7 @@ _MOST_UPLOADS, _UPLOAD_SECONDS = 4, 15.0
 MOST_A_SECOND = 200
 _MONITORING = "/health", "/metrics"
 _TOKEN_PAGE = Path(__file__).with_name("static") / "token.html"
-_TOKEN_PAGE_PARTS = "/style.css", "/logo.svg"
+_TOKEN_PAGE_PARTS = "/style.css", "/controls.css", "/logo.svg"
 _COOKIE_SECONDS = 365 * 86400
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",

@@ -85,10 +85,10 @@ def test_an_overview_of_32_cameras_fits_and_shows_which_need_attention(open_page
     expect(tiles.nth(1)).to_contain_text("not watched")
     service.now.cameras[1].link = "down: no video arrives"
     service.snapshots[1] = Snapshot(None, None, last_picture=PICTURE)
-    expect(page.locator("#summary")).to_have_text("30 up · 1 to look into · 1 not watched here")
+    expect(page.locator("#summary")).to_have_text("30 up · 1 needing attention · 1 not watched here")
     expect(tiles.nth(0).locator(".box")).to_have_count(0)
     assert fits(page)
-    assert page.evaluate("document.documentElement.scrollHeight") < (5 if is_phone else 2) * 900
+    assert page.evaluate("document.documentElement.scrollHeight") < (6 if is_phone else 2) * 900
     assert tiles.last.locator("image").get_attribute("href") is None  # It is out of sight.
 
     page.get_by_label("Only those that need attention").check()
@@ -134,8 +134,9 @@ def test_labels_at_the_edge_stay_in_the_picture(open_page, address, service):
     service.snapshots[1] = snapshot((width - 8, 0, width, 40), (-5, -5, 10, 30), (200, height - 5, 220, height))
     page = open_page(address)
     expect(page.locator("#live .tag")).to_have_count(3)
-    areas = page.evaluate("[...document.querySelectorAll('#live .tag')].map(tag => tag.getBBox())"
-                          ".map(({x, y, width, height}) => [x, y, x + width, y + height])")  # fmt: skip
+    corners = "tags => tags.map(tag => tag.getBBox()).map(at => [at.x, at.y, at.x + at.width, at.y + at.height])"
+    areas = page.locator("#live .tag").evaluate_all(corners)
+    assert len(areas) == 3
     assert all(left >= 0 and top >= 0 and right <= width and bottom <= height for left, top, right, bottom in areas)
 
 

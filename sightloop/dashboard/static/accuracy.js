@@ -1,7 +1,7 @@
 // The score of what answers the frames, and the words that explain it.
 
 import { curveChart } from "./curve.js";
-import { html, muted, put, row, versionName } from "./page.js";
+import { html, muted, put, row } from "./page.js";
 
 const CARD_PADDING = 34;
 const TIERS = {
@@ -13,20 +13,20 @@ const TIERS = {
 const ORIGINS = {
   given: "on the clip that was given at the start",
   own: "on the clip that you labelled",
-  earlier: "on labels that are no longer at hand",
+  earlier: "on a clip that was given to an earlier command, or has since been erased",
   estimate: "on labels that sightloop mined itself, which flatter the base. Label a clip to measure it",
 };
 
-export function drawAccuracy(card, { accuracy, answering, isWatched, seconds, width }) {
-  const { tier, version } = answering;
+// `liveModel` is what gave the latest answer, or null if no frames are being answered.
+export function drawAccuracy(card, { accuracy, answering, liveModel, seconds, width }) {
+  const { tier } = answering;
   const isEstimate = accuracy.origin === "estimate";
-  const verb = isWatched ? "answers the frames" : "is set to answer";
   const hasCurve = accuracy.curve.some((step) => step.score.ap50 != null);
   put(
     card,
     html("h2", {}, isEstimate ? "Estimated AP50" : "Held-out AP50"),
     headline(accuracy, answering),
-    html("p", {}, `${version ? versionName(version) : "The base"} ${verb}, as `, html("b", {}, tier), "."),
+    html("p", {}, whoseScore(answering, liveModel)),
     hasCurve && curveChart(accuracy.curve, seconds, width - CARD_PADDING),
     hasCurve && legend(tier, isEstimate),
     muted(`AP50 says from 0 to 100 how well objects are found, here ${ORIGINS[accuracy.origin]}.`),
@@ -45,6 +45,13 @@ export function headline(accuracy, answering) {
     range && muted(range),
     accuracy.is_provisional && muted("being measured again by the round that is due"),
   );
+}
+
+function whoseScore({ tier, version }, liveModel) {
+  if (liveModel === "scout") return "This is the base's score. A quick scout answers the frames in its place for now.";
+  const name = version ? `v${version}` : "The base";
+  const verb = liveModel ? "answers the frames" : "is set to answer";
+  return [`${name} ${verb}, as `, html("b", {}, tier), "."];
 }
 
 function whyUnknown({ origin, score, curve, is_provisional: isProvisional }, { tier }) {

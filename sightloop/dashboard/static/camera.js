@@ -2,7 +2,7 @@
 
 import { drawAccuracy } from "./accuracy.js";
 import { api, latestOnly } from "./api.js";
-import { fallbackWords, isWatched, stateChips } from "./chips.js";
+import { fallbackWords, isAnswering, stateChips } from "./chips.js";
 import { drawClips } from "./clips.js";
 import { comparisonCard } from "./comparison.js";
 import { Gallery } from "./gallery.js";
@@ -71,7 +71,7 @@ export function cameraPage({ main, run, camera, signal }) {
     drawAccuracyCard({
       accuracy: detail.accuracy,
       answering,
-      isWatched: isWatched(latestRun, current),
+      liveModel: isAnswering(latestRun, current) ? current.live.serving : null,
       seconds: Math.ceil(latestRun.seconds / 5) * 5,
       width: accuracy.clientWidth,
     });

@@ -19,7 +19,7 @@ class Tile {
     this.dueAt = 0;
     this.view = new LiveView("good", { hasTags: false });
     this.state = html("div", { class: "row live-only" });
-    const name = html("h2", { title: camera.name }, camera.name);
+    const name = html("h2", {}, camera.name);
     this.element = html(
       "a",
       { class: "card tile", href: `#/camera/${camera.id}` },
@@ -116,7 +116,7 @@ export function overviewPage({ main, signal }) {
     const count = (test) => run.cameras.filter((camera) => test(run, camera)).length;
     drawSummary({
       up: count(isAnswering),
-      "to look into": count(needsAttention),
+      "needing attention": count(needsAttention),
       "not watched here": run.cameras.length - count(isWatched),
     });
     grid.classList.toggle("many", tiles.size >= MANY_CAMERAS);
