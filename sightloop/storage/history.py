@@ -94,6 +94,6 @@ class History:
         return next((each for each in self.held_back(most=1) if each.swap == self.latest_change()), None)
 
     def worth_keeping(self) -> list[Deployment]:
-        """For `ModelStore.prune`: all that have served, with what is waiting just before the last."""
+        """For `ModelStore.prune`: all that have served. What is waiting ranks after what serves and its fallback."""
         served, waiting = [swap.deployment for swap in self.swaps()], self.waiting()
-        return [*served[:-1], waiting.deployment, *served[-1:]] if waiting else served
+        return [*served[:-2], waiting.deployment, *served[-2:]] if waiting else served
