@@ -28,7 +28,7 @@ export function drawAccuracy(card, { accuracy, answering, liveModel, seconds, wi
     headline(accuracy, answering),
     html("p", {}, whoseScore(answering, liveModel)),
     hasCurve && curveChart(accuracy.curve, seconds, width - CARD_PADDING),
-    hasCurve && legend(tier, isEstimate),
+    hasCurve ? legend(tier, isEstimate) : muted(`${tier}: ${TIERS[tier]}`),
     muted(`AP50 says from 0 to 100 how well objects are found, here ${ORIGINS[accuracy.origin]}.`),
   );
 }
