@@ -40,6 +40,10 @@ export class Editor {
     this.viewport = new Viewport(this.element, size, () => this.draw());
   }
 
+  get takesTouches() {
+    return this.alwaysDraws || this.chosen !== null || this.viewport.zoom > 1;
+  }
+
   get canUndo() {
     return this.#history.past.length > 0;
   }
@@ -155,8 +159,7 @@ export class Editor {
   }
 
   draw() {
-    const takesTouches = this.alwaysDraws || this.chosen !== null || this.viewport.zoom > 1;
-    this.element.classList.toggle("takes-touches", takesTouches);
+    this.element.classList.toggle("takes-touches", this.takesTouches);
     put(
       this.marks,
       this.boxes.map((label, index) => this.#mark(label, index === this.chosen)),

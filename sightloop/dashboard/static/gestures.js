@@ -66,6 +66,12 @@ export function listenToPointers(editor) {
     else viewport.panBy([-event.deltaX, -event.deltaY]);
   }
 
+  // Left alone, a quick stroke counts as a fling, and the tap after it is spent on stopping that.
+  function keepTouch(event) {
+    if (editor.takesTouches && event.cancelable) event.preventDefault();
+  }
+
+  element.addEventListener("touchmove", keepTouch, { passive: false });
   element.addEventListener("pointerdown", begin);
   element.addEventListener("pointermove", move);
   element.addEventListener("pointerup", end);

@@ -29,6 +29,8 @@ class LabelStore extends EventTarget {
   saves = 0;
   isRetrying = false;
   #isSending = false;
+  #fetches = 0;
+  #shownFetch = 0;
 
   constructor(key, path) {
     super();
@@ -75,10 +77,14 @@ class LabelStore extends EventTarget {
     this.#changed();
   }
 
+  // An answer that has been overtaken, by a save or by a later answer, is dropped.
   async #fetchFrames() {
     const saves = this.saves;
+    const turn = ++this.#fetches;
     const { size, frames } = await api(this.path);
-    if (saves === this.saves) Object.assign(this, { size, frames });
+    if (saves !== this.saves || turn < this.#shownFetch) return;
+    this.#shownFetch = turn;
+    Object.assign(this, { size, frames });
   }
 
   async #sendAll() {
