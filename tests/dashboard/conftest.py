@@ -38,6 +38,20 @@ class StandIn(Service):
         return True
 
 
+class Hold:
+    """Keeps the next call of a function waiting until it is released, as a slow disk or link would."""
+
+    def __init__(self, function, applies):
+        self._function, self._applies = function, applies
+        self.is_waiting, self.released = threading.Event(), threading.Event()
+
+    def call(self, *arguments):
+        if not self.is_waiting.is_set() and self._applies(*arguments):
+            self.is_waiting.set()
+            self.released.wait()
+        return self._function(*arguments)
+
+
 def client(service, is_logged_in=True):
     headers = {"Authorization": f"Bearer {TOKEN}"} if is_logged_in else {}
     app = make_app(service, Access(TOKEN, is_monitoring_open=True))
@@ -77,3 +91,18 @@ def address(service):
         yield f"http://127.0.0.1:{listener.getsockname()[1]}/?token={TOKEN}"
         server.should_exit = server.force_exit = True
         thread.join()
+
+
+@pytest.fixture
+def hold(address, monkeypatch):
+    """Puts a `Hold` on the server's function of that name."""
+    holds = []
+
+    def put_on(owner, name, applies=lambda *_: True):
+        holds.append(held := Hold(getattr(owner, name), applies))
+        monkeypatch.setattr(owner, name, lambda *arguments: held.call(*arguments))
+        return held
+
+    yield put_on
+    for each in holds:
+        each.released.set()

@@ -3,13 +3,14 @@
 import pytest
 from playwright.sync_api import expect
 
+from sightloop.dashboard import labelling
 from sightloop.owner.labelling import read_frames
-from sightloop.storage.clips import clips
+from sightloop.storage.clips import Clip, clips
 from sightloop.stream.simulated import SIZE
 from testbed.fakes import found
+from testbed.processes import wait_for
 
 OUTER, INNER = (100, 100, 220, 220), (140, 140, 170, 190)
-FRAME_PATH = "**/clips/1/*"
 
 
 @pytest.fixture
@@ -68,22 +69,10 @@ def swipe(page, *fingers):
     session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
 
-def hold_saves(page):
-    """Returns the list in which they wait."""
-    held = []
-    page.route(FRAME_PATH, lambda route: held.append(route) if route.request.method == "POST" else route.fallback())
-    return held
+def test_edits_outlast_back_and_a_reload_even_before_they_are_saved(open_editor, stored, monkeypatch):
+    def fail(*_):
+        raise OSError("the disk is full")
 
-
-def wait_until(page, condition):
-    for _ in range(1800):
-        if condition():
-            return
-        page.wait_for_timeout(50)
-    raise TimeoutError
-
-
-def test_edits_outlast_back_and_a_reload_even_before_they_are_saved(open_editor, stored):
     page = open_editor()
     drag(page, (10, 10), (60, 80))
     page.get_by_role("link", name="Back").click()
@@ -91,14 +80,14 @@ def test_edits_outlast_back_and_a_reload_even_before_they_are_saved(open_editor,
     page.go_back()
     expect(boxes(page)).to_have_count(3)
 
-    page.route(FRAME_PATH, lambda route: route.abort() if route.request.method == "POST" else route.fallback())
+    monkeypatch.setattr(labelling, "edit_frame", fail)
     page.keyboard.press("ArrowRight")
     page.keyboard.press("n")
     expect_state(page, "not saved yet")
     page.reload()
     expect_state(page, "Frame 2")
     expect(boxes(page)).to_have_count(3)
-    page.unroute(FRAME_PATH)
+    monkeypatch.undo()
     expect_state(page, "changed, to be confirmed")
     assert stored()[0].draft[2].box == pytest.approx((10, 10, 60, 80), abs=1)
     assert len(stored()[1].draft) == 3
@@ -106,22 +95,21 @@ def test_edits_outlast_back_and_a_reload_even_before_they_are_saved(open_editor,
     expect_state(page, "suggested")
 
 
-def test_a_second_tab_sees_the_first_ones_edit_and_never_overwrites_it_unasked(open_editor, stored):
+def test_a_second_tab_sees_the_first_ones_edit_and_never_overwrites_it_unasked(open_editor, stored, hold):
     first, second = open_editor(), open_editor()
     first.keyboard.press("n")
     expect(boxes(second)).to_have_count(3)
     expect(second.locator("#notice")).to_contain_text("changed elsewhere")
 
     for choice, count in ("Show theirs", 4), ("Keep mine", 3):
-        held = hold_saves(second)
+        save = hold(labelling, "edit_frame")
         second.keyboard.press("s")
         second.keyboard.press("Delete")
-        wait_until(second, lambda held=held: held)
+        wait_for(save.is_waiting.is_set)
         first.keyboard.press("n")
         theirs = boxes(first).count()
-        wait_until(first, lambda theirs=theirs: len(stored()[0].draft) == theirs)
-        held[0].continue_()
-        second.unroute(FRAME_PATH)
+        wait_for(lambda theirs=theirs: len(stored()[0].draft) == theirs)
+        save.released.set()
         expect_state(second, "not saved: changed elsewhere")
         assert len(stored()[0].draft) == theirs
         second.get_by_role("button", name=choice).click()
@@ -129,19 +117,18 @@ def test_a_second_tab_sees_the_first_ones_edit_and_never_overwrites_it_unasked(o
         assert len(stored()[0].draft) == boxes(second).count() == count
 
 
-def test_an_edit_during_a_slow_save_is_kept_and_the_frame_says_so(open_editor, stored):
+def test_an_edit_during_a_slow_save_is_kept_and_the_frame_says_so(open_editor, stored, hold):
     page = open_editor()
-    held = hold_saves(page)
+    save = hold(labelling, "edit_frame")
     confirm_button(page).click()
-    wait_until(page, lambda: held)
+    wait_for(save.is_waiting.is_set)
     page.keyboard.press("n")
-    held[0].continue_()
-    page.unroute(FRAME_PATH)
+    save.released.set()
     expect(page.locator("#frame-state")).to_have_text("Frame 11 of 6 confirmedchanged, to be confirmed")
     assert (len(stored()[0].confirmed), len(stored()[0].draft), boxes(page).count()) == (2, 3, 3)
 
 
-def test_only_a_frame_that_has_been_shown_is_confirmed(open_editor, stored):
+def test_only_a_frame_that_has_been_shown_is_confirmed(open_editor, stored, hold):
     def confirmed():
         return [index for index, frame in enumerate(stored()) if frame.confirmed is not None]
 
@@ -160,13 +147,13 @@ def test_only_a_frame_that_has_been_shown_is_confirmed(open_editor, stored):
         wait_at_frame(3)
     page.keyboard.up("Enter")
 
-    pictures = []
-    page.route("**/clips/1/3", lambda route: pictures.append(route))
+    picture = hold(Clip, "jpeg", lambda _, index: index == 3)
     page.keyboard.press("Enter")
     expect_state(page, "Frame 4")
     page.keyboard.press("Enter")
-    expect(page.locator("#frame-state")).to_have_text("Frame 43 of 6 confirmedsuggested")
-    assert ([each.request.method for each in pictures], confirmed()) == (["GET"], [0, 1, 2])
+    picture.released.set()
+    wait_at_frame(4)
+    assert confirmed() == [0, 1, 2]
 
 
 def test_a_box_inside_another_is_picked_and_edits_are_undone_at_any_zoom(open_editor, stored):
@@ -180,7 +167,7 @@ def test_a_box_inside_another_is_picked_and_edits_are_undone_at_any_zoom(open_ed
     page.keyboard.down("Control")
     page.mouse.wheel(0, -200)
     page.keyboard.up("Control")
-    wait_until(page, lambda: page.locator(".canvas image").bounding_box()["width"] > 2 * width)
+    wait_for(lambda: page.locator(".canvas image").bounding_box()["width"] > 2 * width)
     before = on_screen(page, 155, 165)
     drag(page, (155, 165), (175, 165), button="right")
     assert on_screen(page, 155, 165)[0] > before[0] + 50
@@ -203,6 +190,7 @@ def test_on_a_phone_a_finger_scrolls_unless_it_is_told_to_draw(open_editor, stor
     swipe(page, (on_screen(page, 20, 20), on_screen(page, 80, 120)))
     expect_state(page, "changed, to be confirmed")
     page.get_by_role("button", name="Draw").tap()
+    expect(page.get_by_role("button", name="Draw")).to_have_attribute("aria-pressed", "false")
     drawn = stored()[0]
     assert drawn.draft[2].box == pytest.approx((20, 20, 80, 120), abs=2)
 
@@ -212,7 +200,7 @@ def test_on_a_phone_a_finger_scrolls_unless_it_is_told_to_draw(open_editor, stor
     page.get_by_role("button", name="Fit").tap()
     expect(page.get_by_role("button", name="Fit")).to_be_disabled()
     swipe(page, ((x, y), (x, y - 150)))
-    wait_until(page, lambda: page.evaluate("scrollY") > 50)
+    wait_for(lambda: page.evaluate("scrollY") > 50)
     expect_state(page, "changed, to be confirmed")
     assert (stored()[0], boxes(page).count()) == (drawn, 3)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from sightloop.core.pictures import compress
@@ -14,6 +13,7 @@ from sightloop.storage.controls import read_corrections
 from sightloop.storage.history import History
 from sightloop.storage.rounds import RoundLog
 from sightloop.stream.simulated import SIZE, SimulatedCamera
+from testbed.processes import wait_for
 from tests.dashboard.conftest import TOKEN
 
 PICTURE = compress(SimulatedCamera().frame(0).image)
@@ -39,27 +39,24 @@ def test_without_the_token_a_page_says_what_to_do_and_takes_it(open_page, addres
     expect(page.locator("h1")).to_have_text("yard")
 
 
-def test_the_page_says_when_nothing_answers_and_then_recovers_wholly(open_page, address, service):
+def test_the_page_says_when_nothing_answers_and_then_recovers_wholly(open_page, address, service, hold):
     service.now.mode, watching = "stopped", service.now.cameras.pop(1)
     page = open_page(address)
     expect(page.locator("#state")).to_contain_text("not watched")
 
-    # With the page's clock stopped and its requests left hanging, three seconds pass in no time.
+    # The page's clock is moved by hand, so how long it takes to notice doesn't depend on this machine.
     page.clock.install()
     page.reload()
     expect(page.locator(".headline")).to_have_text("97.7")
-    hanging = []
-    page.route("**/api/run", lambda route: hanging.append(route))
-    while not hanging:
-        page.wait_for_timeout(50)
-    assert page.locator("#banner").is_hidden()
+    freeze = hold(service, "state")
+    wait_for(freeze.is_waiting.is_set)
     page.clock.fast_forward(2900)
     assert "doesn't answer" in page.locator("#banner").inner_text()
     assert page.locator("#state").is_hidden()
 
     service.now.mode, service.now.cameras[1] = "watching", watching
     service.snapshots[1] = snapshot((10, 50, 30, 90))
-    page.unroute("**/api/run")
+    freeze.released.set()
     expect(page.locator("#banner")).to_be_hidden()
     expect(page.get_by_text("● up")).to_be_visible()
     expect(page.locator("#live .box")).to_be_visible()
@@ -70,8 +67,7 @@ def test_the_page_says_when_nothing_answers_and_then_recovers_wholly(open_page, 
     expect(page.locator("#live .box")).to_be_hidden()
 
 
-@pytest.mark.parametrize("is_phone", [False, True])
-def test_an_overview_of_32_cameras_fits_and_shows_which_need_attention(open_page, address, service, run, is_phone):
+def test_an_overview_of_32_cameras_fits_and_shows_which_need_attention(open_page, address, service, run):
     for number in range(2, 33):
         camera = run.register(f"{number}_{LONG_NAME}", None)
         History(run, camera).begin()
@@ -79,7 +75,7 @@ def test_an_overview_of_32_cameras_fits_and_shows_which_need_attention(open_page
     service.snapshots = dict.fromkeys(range(1, 33), snapshot((10, 50, 30, 90)))
     del service.now.cameras[2], service.snapshots[2]
 
-    page = open_page(address, is_phone)
+    page = open_page(address)
     tiles = page.locator(".tile")
     expect(tiles.nth(0).locator(".box")).to_be_visible()
     expect(tiles.nth(1)).to_contain_text("not watched")
@@ -87,9 +83,11 @@ def test_an_overview_of_32_cameras_fits_and_shows_which_need_attention(open_page
     service.snapshots[1] = Snapshot(None, None, last_picture=PICTURE)
     expect(page.locator("#summary")).to_have_text("30 up · 1 needing attention · 1 not watched here")
     expect(tiles.nth(0).locator(".box")).to_have_count(0)
-    assert fits(page)
-    assert page.evaluate("document.documentElement.scrollHeight") < (6 if is_phone else 2) * 900
     assert tiles.last.locator("image").get_attribute("href") is None  # It is out of sight.
+    for width, screens in (1200, 2), (360, 6):
+        page.set_viewport_size({"width": width, "height": 900})
+        assert page.evaluate("document.documentElement.scrollHeight") < screens * 900
+        assert fits(page)
 
     page.get_by_label("Only those that need attention").check()
     expect(page.locator(".tile:visible")).to_have_text([re.compile("yard.*down")])
