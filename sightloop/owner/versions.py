@@ -100,7 +100,8 @@ def _own_verdict(round: FinishedRound) -> Verdict:
         was_tried = any(trial.version == round.number for trial in verdict.trials)
         outcome = Outcome.REFUSED if was_tried else Outcome.NOT_TRAINED
         return replace(verdict, outcome=outcome, version=round.number, reason="", overruled=False)
-    if verdict.outcome is Outcome.REFUSED:  # What the owner overruled then was a change to another version.
+    # What the owner overruled then was a change to another version.
+    if verdict.outcome in (Outcome.REFUSED, Outcome.UNPROVEN):
         return replace(verdict, version=round.number, overruled=False)
     return replace(verdict, version=round.number)
 
@@ -113,6 +114,8 @@ def _plain_reason(verdict: Verdict, served: Collection[int], withdrawn: Collecti
             return "Passed, but you had chosen another."
         case Outcome.PROMOTED:
             return "Passed the test on video that it hadn't seen."
+        case Outcome.UNPROVEN:
+            return "Not shown to be better than what serves. Training goes on from it."
         case Outcome.REFUSED:
             return f"Refused: {verdict.reason or _why_refused(verdict)}."
         case Outcome.FAILED:
