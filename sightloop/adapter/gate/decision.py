@@ -75,7 +75,8 @@ def _serves_untried(kept: _Offer, candidate: TriedVersion) -> bool:
 
     A view that the candidate doesn't know has left the buffer, and is given up.
     """
-    tried = {(kept.version.position(case), case.class_id) for case in kept.version.cases() if case.has_evidence}
+    cases = _with_evidence(kept.version)
+    tried = {(position, case.class_id) for case in cases for position in kept.version.positions(case)}
     for position, (thumbnail, policies) in enumerate(zip(kept.version.views, kept.policy.views, strict=True)):
         served = {(position, class_id) for class_id, policy in enumerate(policies) if policy.share}
         if served - tried and view.find_view(thumbnail, candidate.views) is not None:

@@ -25,16 +25,13 @@ def earned_policy(version: TriedVersion, tier: Tier, classes: int, held: TierPol
     if held and not held.views:  # The owner has chosen it, to serve by itself.
         held = replace(held, views=((ALONE,) * classes,) * len(version.views))
     views = [list(policies) for policies in held.views] if held else [[_BASE] * classes for _ in version.views]
-    # Of several trials in one of its views, the most recent has the last word.
     for case in reversed(version.cases()):
-        policies = views[version.position(case)]
-        current = policies[case.class_id]
-        if case.has_evidence and (not current.share or has_failed(version, case, current)):
-            earned = _earned(version, case, tier)
-            # Thresholds wander a little from trial to trial, which is no reason for a swap.
-            policies[case.class_id] = earned if earned.share or current.share or not held else current
-        elif has_failed(version, case, current):
-            policies[case.class_id] = _BASE
+        for position in version.positions(case):
+            current = views[position][case.class_id]
+            renewed = _renewed(version, case, tier, current)
+            # The base's threshold wanders a little from trial to trial, which is no reason for a swap.
+            if renewed.share or current.share or not held:
+                views[position][case.class_id] = renewed
     policy = TierPolicy(version.number, tuple(map(tuple, views)), in_other_light=True)
     may_bear = held.in_other_light if held else _bears_grey(version)
     others = version.cases(in_other_light=True)
@@ -61,6 +58,12 @@ def raises_false_alarms(version: TriedVersion, case: Case, policy: ClassPolicy) 
     (right, wrong), (base_right, base_wrong) = version.measure(case, policy).counts(), case.base.counts()
     spare = max(_SPARE_FALSE_ALARMS, _SPARE_SHARE * (case.scorer.frames + case.scorer.boxes))
     return wrong - base_wrong > max(right - base_right, 0) + spare
+
+
+def _renewed(version: TriedVersion, case: Case, tier: Tier, current: ClassPolicy) -> ClassPolicy:
+    if current.share and not has_failed(version, case, current):
+        return current
+    return _earned(version, case, tier) if case.has_evidence else _BASE
 
 
 def _earned(version: TriedVersion, case: Case, tier: Tier) -> ClassPolicy:

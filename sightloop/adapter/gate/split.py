@@ -49,6 +49,9 @@ def split(
     for entry in reversed(entries[1:]):
         if any(entry.id <= until and entry.id not in kept_out for until, kept_out in trained):
             continue
+        # Most of a quiet camera's episodes are empty, and only the latest of those are worth reading.
+        if not entry.objects and entries[-1].position - entry.position >= keyframes:
+            continue
         for batch in read([entry]):
             trial = _trial_of(view.thumbnail(decompress(batch.background)), trials)
             if trial and trial.wants(batch, keyframes):

@@ -52,9 +52,10 @@ class TriedVersion:
         trials = [trial for trial, known in self._known.items() if known.is_other_light == in_other_light]
         return [Case(trial, class_id) for trial in trials for class_id in range(len(trial.scorers))]
 
-    def position(self, case: Case) -> int:
-        """Of the case's view among its own."""
-        return self._known[case.trial].position
+    def positions(self, case: Case) -> list[int]:
+        """Of those of its views that the case speaks for. A trial in a light between two of them speaks for both."""
+        thumbnail = case.trial.thumbnail
+        return [at for at, known in enumerate(self.views) if view.find_view(thumbnail, [known]) is not None]
 
     def policy_in(self, case: Case, policy: TierPolicy) -> ClassPolicy:
         known = self._known.get(case.trial)
