@@ -1,5 +1,6 @@
 """Who gets an answer."""
 
+import socket
 from urllib.parse import quote
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from sightloop.config import Settings
 from sightloop.dashboard.access import TOKEN_FILE, Access
 from sightloop.dashboard.address import open_dashboard
+from tests.conftest import lacking
 from tests.dashboard.conftest import CAMERA, TOKEN, client
 
 STEER = f"{CAMERA}/steer"
@@ -90,3 +92,14 @@ def test_requests_that_are_too_large_too_many_or_malformed_are_refused(api, monk
     assert api.get(f"{CAMERA}/clips/1/99").status_code == api.get(f"{CAMERA}/clips/{2**70}").status_code == 404
     monkeypatch.setattr("sightloop.dashboard.guard.MOST_A_SECOND", 1e-3)
     assert api.get("/api/run").status_code == 429
+
+
+def test_it_can_listen_on_ipv6(tmp_path):
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        lacking("IPv6 on loopback")
+    with open_dashboard(Settings(dashboard="[::1]:0")) as dashboard:
+        port = dashboard.listener.getsockname()[1]
+        assert dashboard.for_run(tmp_path)[0].startswith(f"http://[::1]:{port}/?token=")
+        socket.create_connection(("::1", port)).close()

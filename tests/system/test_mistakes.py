@@ -1,7 +1,9 @@
 import json
+import platform
 
 import pytest
 
+from sightloop.cli import main
 from testbed.processes import free_port, sightloop
 
 
@@ -49,3 +51,17 @@ def test_a_truncated_video_is_detected_as_far_as_it_goes(real_base, shared, tmp_
     assert (done.returncode, json.loads(done.stdout)["frames"]) == (1, 17)
     assert "cut short" in done.stderr
     assert isinstance(json.loads((tmp_path / "out.json").read_text()), list)
+
+
+def test_another_system_is_told_at_once_that_linux_is_needed(monkeypatch):
+    monkeypatch.setattr(platform, "system", lambda: "Darwin")
+    with pytest.raises(SystemExit, match="needs Linux"):
+        main.main()
+
+
+@pytest.mark.parametrize("command", ["watch", "replay"])
+def test_the_effort_flag_reaches_the_settings(command, monkeypatch, tmp_path):
+    requests = []
+    monkeypatch.setattr("sightloop.cli.learn.learn", lambda request, *_: requests.append(request) or 0)
+    main.app([command, "clip.mp4", "--run", str(tmp_path), "--effort", "0.25"], standalone_mode=False)
+    assert [request.settings.effort for request in requests] == [0.25]

@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from sightloop.config import Settings
 from sightloop.core.errors import SightloopError
 from sightloop.service.messages import (
     CameraOutput,
@@ -44,6 +45,14 @@ class _Group:
     counted: dict[int, CameraState] = field(default_factory=dict)
     share_read: float = 0.0
     failures: int = 0
+
+
+def node_settings(settings: Settings) -> Settings:
+    """Without the fleet's outputs and secrets."""
+    own: dict[str, Any] = {"cameras": (), "ray": None, "mqtt": None, "publish": None, "token": None, "webhook": None}
+    if settings.ray and not settings.ray.gpus:  # Ray hides none of a node's GPUs from an actor that asks for none.
+        own["device"] = "cpu"
+    return settings.model_copy(update=own)
 
 
 def lead(context: Context) -> None:
@@ -96,11 +105,7 @@ class _Fleet:
         run, plan = self._run, self._context.plan
         if not group.actor:
             assert plan.settings.ray
-            own = plan.settings.model_copy(
-                update={"cameras": (), "ray": None, "mqtt": None, "publish": None, "token": None, "webhook": None}
-            )
-            if not plan.settings.ray.gpus:  # Ray hides none of a node's GPUs from an actor that asks for none.
-                own = own.model_copy(update={"device": "cpu"})
+            own = node_settings(plan.settings)
             threads = max(int(plan.settings.ray.cpus) // (2 if plan.live else 1), 1)
             part = replace(plan, feeds=group.feeds, settings=own, heldout=None, output=None, threads=threads)
             part = replace(part, learner_threads=max(int(plan.settings.ray.cpus), 1))
