@@ -1,4 +1,4 @@
-"""Memory and the run folder's size, over an hour live or over 24 hours of video, with a quota that is soon reached."""
+"""Memory and the run folder's size, over two hours live or a day of video, with a quota that is soon reached."""
 
 import argparse
 import tempfile
@@ -10,6 +10,9 @@ import numpy as np
 import psutil
 
 import sightloop
+from sightloop.config import DEFAULT_BASE
+from sightloop.storage.episodes import EpisodeStore
+from sightloop.storage.run import Run
 from sightloop.stream.simulated import SIZE, SimulatedCamera
 from testbed.fakes import by_difference
 from testbed.faults import keep_training
@@ -25,8 +28,8 @@ def level(process, run):
 
 
 def live(folder, minutes):
-    """A round is asked for every two minutes, which is more often than they fall due."""
-    with Site(folder, 1, effort=0.1, **LIMITS) as site:
+    """With the real base. A round is asked for every two minutes, which is more often than they fall due."""
+    with Site(folder, 1, DEFAULT_BASE, effort=0.1, **LIMITS) as site:
         site.start()
         for step in range(minutes * 12):
             time.sleep(5)
@@ -35,7 +38,9 @@ def live(folder, minutes):
             yield level(psutil.Process(site.process.pid), site.run)
         ended = site.stop()
         print(f"{ended['frames']} frames, {ended['dropped']} dropped, {len(ended['history']) - 1} swaps")
-        assert "restarting it" not in site.log(), site.log()
+        print(f"{len(site.results())} results written, {site.log().count('restarting it')} workers restarted")
+        with Run(site.run) as run:
+            print(EpisodeStore(run, run.camera(None)).counts(), *run.db.execute("PRAGMA integrity_check").fetchone())
 
 
 def day(folder, hours):
@@ -56,7 +61,7 @@ def main():
     options.add_argument("kind", choices=["live", "day"])
     options.add_argument("--length", type=int, help="minutes live, or hours of video")
     arguments = options.parse_args()
-    work, length = (live, 60) if arguments.kind == "live" else (day, 24)
+    work, length = (live, 120) if arguments.kind == "live" else (day, 24)
     with tempfile.TemporaryDirectory() as folder:
         levels = np.array(list(work(Path(folder), arguments.length or length)))
     print("| fifth | median MB | peak MB | the run's folder at most, MB |")

@@ -1,6 +1,6 @@
 """Faults, put to real processes on real RTSP cameras. It fails if a promise is broken. It needs mediamtx and Linux.
 
-Each checks its own promises. The tests run them briefly, and `benchmarks.chaos` at length.
+Each checks its own promises. The tests run them briefly with HOG, and `benchmarks.chaos` at length with a real `base`.
 """
 
 import contextlib
@@ -29,6 +29,7 @@ from sightloop.storage.run import Run
 from sightloop.storage.versions import ModelStore
 from sightloop.stream.changes import announce_change
 from sightloop.stream.simulated import FPS
+from testbed.damage import spoil
 from testbed.processes import all_gone, authorization, free_port, wait_for
 from testbed.site import Site, film
 
@@ -81,10 +82,10 @@ def longest_gap(results, faults):
     return max(gaps)
 
 
-def workers(folder, count, seed):
+def workers(folder, count, seed, base=None):
     """Kills and freezes. One in eight waits for a write to land in."""
     chance, faults, mid_write = random.Random(seed), [], 0
-    with Site(folder, 3) as site:
+    with Site(folder, 3, base) as site:
         kept = whole(site.run)
         site.start()
         wait_for(lambda: answering(site, 0) and len(site.workers()) == 8)
@@ -123,10 +124,10 @@ def workers(folder, count, seed):
     }
 
 
-def service(folder, count, seed):
+def service(folder, count, seed, base=None):
     """Kills of the whole service, from its first moments on."""
     chance = random.Random(seed)
-    with Site(folder, 2) as site:
+    with Site(folder, 2, base) as site:
         kept = whole(site.run)
         for _ in range(count):
             keep_training(site.run)
@@ -144,9 +145,9 @@ def service(folder, count, seed):
     return {"kills, with no orphan and nothing lost": count, "swaps and label files kept": len(kept)}
 
 
-def cameras(folder, count, seed):
+def cameras(folder, count, seed, base=None):
     """Stalls, deaths and returns, some at a new size."""
-    with Site(folder, min(count, 8), effort=0.01) as site:
+    with Site(folder, min(count, 8), base, effort=0.01) as site:
         videos, lock, levels = [site.video, film(folder, (512, 384)), film(folder, (480, 360))], threading.Lock(), []
         site.start()
         wait_for(lambda: answering(site, 0))
@@ -187,9 +188,9 @@ def cameras(folder, count, seed):
     }
 
 
-def disk(folder, count, seed):
+def disk(folder, count, seed, base=None):
     """The run is on a small file system of its own, which another program fills to the last byte."""
-    with Site(folder, 1) as site:
+    with Site(folder, 1, base) as site:
         (small := folder / "small").mkdir()
         mount = 'mount -t tmpfs -o size=300m none "$0" && cp -r "$1" "$0" && shift && exec "$@"'
         site.start(["unshare", "--map-root-user", "--mount", "sh", "-c", mount, small, site.run], small / "run")
@@ -214,11 +215,34 @@ def disk(folder, count, seed):
         return {"times filled": count, "longest between two answers, s": longest_gap(site.results(), [])}
 
 
-def consumers(folder, count, seed):
+def records(folder, count, seed, base=None):
+    """A page of the records is overwritten under the running service, which must go on from its backup."""
+    chance, seconds = random.Random(seed), []
+    with Site(folder, 1, base) as site:
+        with Run(site.run) as run:
+            steer(run, run.camera(None), paused=True)
+        kept = whole(site.run)
+        site.start()
+        wait_for(lambda: answering(site, 0) and (site.run / "backup.sqlite").exists())
+        for number in range(1, count + 1):
+            with Run(site.run) as run:
+                wait_for(lambda run=run: not run.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0])
+            start = time.time()
+            spoil(site.run / "records.sqlite", chance.choice(["history", "cameras", "controls"]))
+            wait_for(lambda number=number: site.log().count("records were damaged") == number, 120)
+            recovered = time.time()
+            wait_for(lambda recovered=recovered: answering(site, recovered), 60)
+            seconds.append(time.time() - start)
+        site.stop()
+        assert kept <= whole(site.run)
+    return {"times damaged, with no swap or label lost": count, "longest from the damage to an answer, s": max(seconds)}
+
+
+def consumers(folder, count, seed, base=None):
     """Browsers, a subscriber and a broker that connect and then read nothing. `count` is in seconds."""
     with socket.create_server(("127.0.0.1", 0)) as broker, contextlib.ExitStack() as stack:
         publish, mqtt = f"tcp://127.0.0.1:{free_port()}", {"host": "127.0.0.1", "port": broker.getsockname()[1]}
-        site = stack.enter_context(Site(folder, 1, publish=publish, mqtt=mqtt))
+        site = stack.enter_context(Site(folder, 1, base, publish=publish, mqtt=mqtt))
         with Run(site.run) as run:
             steer(run, run.camera(None), paused=True)
         site.start()

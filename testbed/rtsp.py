@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import subprocess
 import tempfile
 import threading
@@ -37,7 +38,9 @@ def rtsp_server(**settings):
         Path(folder, "mediamtx.yml").write_text(
             json.dumps({**_SETTINGS, "rtspAddress": f"127.0.0.1:{port}", **settings})
         )
-        with running(["mediamtx", "mediamtx.yml"], cwd=folder, stdout=subprocess.DEVNULL):
+        # Go's runtime dies under a library that is preloaded to hide processor features.
+        environment = os.environ | {"LD_PRELOAD": ""}
+        with running(["mediamtx", "mediamtx.yml"], cwd=folder, stdout=subprocess.DEVNULL, env=environment):
             wait_for(lambda: is_listening(port), 30)
             yield f"127.0.0.1:{port}"
 

@@ -70,9 +70,13 @@ def film(folder, size=SIZE, frames=160):
 
 
 class Site(contextlib.ExitStack):
-    def __init__(self, folder, cameras, **settings):
+    def __init__(self, folder, cameras, base=None, **settings):
+        """A `base` takes HOG's place."""
         super().__init__()
         self.folder, self.run, self.port = folder, clone(LEARNED, folder / "run", cameras), free_port()
+        if base:
+            manifest = self.run / "run.json"
+            manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"base": base}))
         run_token(self.run)  # Made now, so that a copy of the run has the same.
         server, self.video = self.enter_context(rtsp_server()), film(folder)
         self.cameras = {str(at + 1): self.enter_context(Camera(server, at).start(self.video)) for at in range(cameras)}

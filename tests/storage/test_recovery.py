@@ -1,7 +1,5 @@
 """Records that are damaged, or lie on a disk that can't be used as usual."""
 
-import sqlite3
-from contextlib import closing
 from types import SimpleNamespace
 
 import psutil
@@ -16,19 +14,7 @@ from sightloop.storage.controls import read_corrections
 from sightloop.storage.recovery import is_damaged
 from sightloop.storage.rounds import RoundLog, waiting_rounds
 from sightloop.storage.run import Run, own_run
-
-
-def spoil(path, how):
-    content = path.read_bytes()
-    with closing(sqlite3.connect(path)) as records:
-        pages = dict(records.execute("SELECT name, rootpage FROM sqlite_master"))
-    if how == "missing":
-        path.unlink()
-    elif how in pages:
-        start = (pages[how] - 1) * 4096
-        path.write_bytes(content[:start] + b"\xff" * 4096 + content[start + 4096 :])
-    else:
-        path.write_bytes({"empty": b"", "header": bytes(100) + content[100:], "cut": content[: len(content) // 2]}[how])
+from testbed.damage import spoil
 
 
 def kept(run):

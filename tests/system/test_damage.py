@@ -6,9 +6,9 @@ import subprocess
 import pytest
 
 from sightloop.storage.run import Run
+from testbed.damage import spoil
 from testbed.processes import COMMAND, running, sightloop, wait_for
 from tests.conftest import lacking
-from tests.storage.test_recovery import spoil
 from tests.system.test_watch import answers
 
 
