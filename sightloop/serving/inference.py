@@ -10,6 +10,7 @@ from sightloop.core.boxes import areas, intersections, iou
 from sightloop.core.deployment import THRESHOLD, ClassPolicy, TierPolicy
 from sightloop.core.types import Box, Detections, Frame, Size
 from sightloop.models.bases.base import Base
+from sightloop.models.bases.transforms import further_looks_share
 from sightloop.models.detector import Detector
 from sightloop.models.fusion import fuse
 from sightloop.models.trained import CHEAP
@@ -96,7 +97,8 @@ class Inference:
         if shares.min() < 1:
             generic, model = base.published.detect(frame), "fused"
         if ((shares > 0) & (shares < 1)).any():
-            generic = fuse(generic, base.second_look.detect(frame, self.background), 0.5 * (shares > 0))
+            second = base.second_look.detect(frame, self.background)
+            generic = fuse(generic, second, further_looks_share(frame) * (shares > 0))
         return Prediction(combine(generic, own, self.policies, frame.size), model, version.policy.version)
 
 

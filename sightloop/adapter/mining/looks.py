@@ -11,7 +11,7 @@ from sightloop.adapter.mining.tracklets import SURE
 from sightloop.core.boxes import areas, iou
 from sightloop.core.types import Detections, Frame
 from sightloop.models.bases.base import Base, CheaperLooks
-from sightloop.models.bases.transforms import DIFFERENCE_WEIGHT, difference_from, is_small
+from sightloop.models.bases.transforms import DIFFERENCE_WEIGHT, difference_from, further_looks_share, is_small
 from sightloop.models.detector import Detector, DetectorTimeout, detect_all
 from sightloop.models.fusion import DUPLICATE, fuse, match, reinforce, suppress
 from sightloop.serving.agreement import SAME_OBJECT
@@ -25,8 +25,6 @@ _ALWAYS_CHECKED = 3
 """One keyframe in so many gets a second look however sure the quick one is, which exposes a statue or a post."""
 _MOST_CHECKED = 0.4
 """The share of keyframes that may get a second look."""
-_QUICK_SHARE = 0.3
-"""The quick look's weight beside the full one on a large frame, whose distant objects it loses."""
 _SMALLEST_BLOB = 0.001
 """As a share of the picture. A smaller one that no box explains is no reason for doubt."""
 _SCOUTED = 0.3
@@ -107,13 +105,9 @@ class SparingLooks:
         self._second.update(zip(new, answers, strict=True))
 
     def _together(self, position: int) -> Looks:
-        quick, second = self._quick[position], self._second.get(position)
-        if second is None:
-            plain, full = suppress(quick, DUPLICATE), None
-        elif is_small(self._frames[position]):
-            plain, full = fuse(second, quick), None
-        else:
-            plain, full = fuse(second, quick, _QUICK_SHARE), second
+        frame, quick, second = self._frames[position], self._quick[position], self._second.get(position)
+        plain = suppress(quick, DUPLICATE) if second is None else fuse(second, quick, further_looks_share(frame))
+        full = None if is_small(frame) else second
         fused = reinforce(plain, self._difference[position], DIFFERENCE_WEIGHT)
         return Looks(fused, second is not None, full, plain)
 

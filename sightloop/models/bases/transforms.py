@@ -25,6 +25,11 @@ def is_small(frame: Frame) -> bool:
     return min(frame.image.shape[:2]) < _SMALL_FRAME
 
 
+def further_looks_share(frame: Frame) -> float:
+    """The weight of a further look beside the main one. On a large frame, a smaller look loses distant objects."""
+    return 0.5 if is_small(frame) else 0.3
+
+
 def padded(image: np.ndarray, size: Size) -> np.ndarray:
     """On the right and below."""
     width, height = size_of(image)
