@@ -12,6 +12,8 @@ from sightloop.serving.background import NOVEL, Foreground
 
 _LOWEST_THRESHOLD = 0.35
 """However poorly a base scores on a camera, weaker boxes than this never count as detections."""
+_LONGEST_PAUSE, _SAME_PLACE = 10.0, 0.5
+"""A tracklet that starts within these seconds, and with this overlap, of where an object ended is that object."""
 _SLOW_STEP = 0.45
 """Seconds. Between keyframes that are further apart, links in a crowd are too often wrong to move or fill in boxes."""
 
@@ -22,6 +24,8 @@ class LabelRules:
     def __init__(self, classes: int) -> None:
         self._top_scores: list[deque[float]] = [deque(maxlen=128) for _ in range(classes)]
         self._sides: list[deque[np.ndarray]] = [deque(maxlen=1024) for _ in range(classes)]
+        self._objects: deque[Tracklet] = deque(maxlen=64)
+        """The latest that arrived and were taught."""
         self._is_slow = False
         """Of the episode that was judged last."""
 
@@ -40,7 +44,8 @@ class LabelRules:
         steps = np.diff(np.unique([sighting.time for tracklet in tracklets for sighting in tracklet.sightings]))
         self._is_slow = bool(len(steps)) and steps.min() > _SLOW_STEP
         thresholds = self.thresholds()
-        judged = [(tracklet, tracklet.kind(thresholds[tracklet.class_id])) for tracklet in tracklets]
+        judged = [(each, each.kind(thresholds[each.class_id], self._goes_on(each))) for each in tracklets]
+        self._objects.extend(tracklet for tracklet, kind in judged if kind is Kind.OBJECT and tracklet.arrived)
         judged.sort(key=lambda pair: -sum(sighting.score for sighting in pair[0].sightings))
         kept = [(tracklet, kind) for tracklet, kind in judged if kind is not Kind.SCENERY]
         return kept if self._is_slow else [(tracklet.steadied(), kind) for tracklet, kind in kept]
@@ -68,6 +73,13 @@ class LabelRules:
                 self._sides[region.class_id].append(sides(np.array(region.box)))
         objects = as_boxes(region.box for region in regions if region.label is not None)
         return (*regions, *self._unexplained(foreground.blobs(objects)))
+
+    def _goes_on(self, tracklet: Tracklet) -> bool:
+        """Whether it is where an object of another episode was a moment before."""
+        first = tracklet.sightings[0]
+        ends = [each.sightings[-1] for each in self._objects if each.class_id == tracklet.class_id]
+        recent = as_boxes(end.box for end in ends if 0 < first.time - end.time <= _LONGEST_PAUSE)
+        return bool((iou(first.box[None], recent) > _SAME_PLACE).any())
 
     def _unexplained(self, blobs: np.ndarray) -> list[Region]:
         """A moving thing of a class's size may be one that the base missed. Any other teaches what the class isn't."""

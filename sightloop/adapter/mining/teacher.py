@@ -32,6 +32,7 @@ class Teacher:
         heartbeat: Callable[[], object] = lambda: None,
     ) -> None:
         self._base, self._rules, self._background, self._heartbeat = base, rules, background, heartbeat
+        self._is_sparing = base.cheaper_looks is not None and isinstance(rules, LabelRules)
 
     def label(self, episode: Episode) -> Batch:
         frames = list(_decode(episode))
@@ -52,6 +53,9 @@ class Teacher:
             regions = self._rules.regions(judged, stored.time, seen is not None, foregrounds[position])
             full, fused = (seen.full, seen.fused) if seen else (None, None)
             examples.append(Example(stored.jpeg, episode.size, regions, full, fused))
+        if self._is_sparing and len(looks) == len(keyframes) and not any(each.objects() for each in examples):
+            # It took all its looks to find no object. The camera gets half of the keyframes back.
+            examples = [each for each in examples if each.both_looks is not None][::2]
         return Batch(compress(background.image), tuple(examples), self._rules.thresholds())
 
     def _background_for(self, episode: Episode) -> Background:
@@ -66,7 +70,7 @@ class Teacher:
 
     def _look(self, frames: list[Frame], background: np.ndarray) -> dict[int, Looks]:
         cheaper = self._base.cheaper_looks
-        if cheaper is None or isinstance(self._rules, HardPositives):
+        if cheaper is None or not self._is_sparing:
             return dict(enumerate(look_twice(self._base, frames, self._heartbeat)))
         return SparingLooks(cheaper, self._base.scout, frames, background, self._heartbeat).take()
 

@@ -67,9 +67,14 @@ class Tracklet:
         sightings = (replace(sighting, box=box) for sighting, box in zip(self.sightings, boxes, strict=True))
         return replace(self, sightings=tuple(sightings))
 
-    def kind(self, threshold: float) -> Kind:
-        """`threshold` is the score at which the base counts as having detected something that moves."""
+    def kind(self, threshold: float, goes_on: bool = False) -> Kind:
+        """`threshold` is the score at which the base counts as having detected something that moves.
+
+        One that `goes_on` from an object of an earlier episode needs less.
+        """
         scores = np.array([sighting.score for sighting in self.sightings])
+        if self.arrived and goes_on and len(scores) >= 3 and scores.max() >= threshold:
+            return Kind.OBJECT
         if self.arrived and all(sighting.is_silhouette for sighting in self.sightings):
             return Kind.UNCERTAIN  # A shadow has the outline of what casts it.
         if self.arrived:

@@ -166,3 +166,18 @@ def test_movement_that_holds_no_object_costs_a_quarter_of_the_looks_and_of_the_c
         recorder.refund(180 + sum(each.keyframes for each in batches))
     assert [len(each.examples) for each in batches[:6]] == [3] * 6
     assert len(list(EpisodeRecorder(keyframes=180).record(map(CAMERA.frame, range(144))))) < 6
+
+
+@pytest.mark.parametrize(
+    ("start", "left", "kind"), [(8, 0, Kind.OBJECT), (30, 0, Kind.UNCERTAIN), (8, 50, Kind.UNCERTAIN)]
+)
+def test_a_faint_tracklet_is_taught_if_it_goes_on_from_an_object_of_the_episode_before(start, left, kind):
+    def tracklet(start, left, score, is_silhouette):
+        box = np.float32([left, 0, left + 9, 30])
+        return Tracklet(
+            0, tuple(Sighting(start + step / 5, box, score, 0.6, 0, True, is_silhouette) for step in range(5))
+        )
+
+    rules = LabelRules(1)
+    rules.judge([tracklet(0, 0, 0.95, False)])
+    assert [judged for _, judged in rules.judge([tracklet(start, left, 0.8, True)])] == [kind]
