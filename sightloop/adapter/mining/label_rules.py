@@ -47,8 +47,8 @@ class LabelRules:
         judged = [(each, each.kind(thresholds[each.class_id], self._goes_on(each))) for each in tracklets]
         self._objects.extend(tracklet for tracklet, kind in judged if kind is Kind.OBJECT and tracklet.arrived)
         judged.sort(key=lambda pair: -sum(sighting.score for sighting in pair[0].sightings))
-        kept = [(tracklet, kind) for tracklet, kind in judged if kind is not Kind.SCENERY]
-        return kept if self._is_slow else [(tracklet.steadied(), kind) for tracklet, kind in kept]
+        judged = [(tracklet, kind) for tracklet, kind in judged if kind is not Kind.SCENERY]
+        return judged if self._is_slow else [(tracklet.steadied(), kind) for tracklet, kind in judged]
 
     def regions(
         self, judged: Sequence[tuple[Tracklet, Kind]], time: float, looked: bool, foreground: Foreground
