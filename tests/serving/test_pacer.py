@@ -27,7 +27,7 @@ class Counted:
     def __init__(self, detector=EXACT, dies_at=np.inf):
         self.frames, self._detector, self._dies_at = [], detector, dies_at
 
-    def detect(self, frame):
+    def detect(self, frame, background=None):
         if frame.index >= self._dies_at:
             raise DetectorTimeout
         self.frames.append(frame)
@@ -118,7 +118,7 @@ def test_a_scout_looks_at_small_frames_in_detail_only_if_it_has_the_time(seconds
 
 
 class Deluded:
-    def detect(self, frame):
+    def detect(self, frame, background=None):
         return Detections.join([EXACT.detect(frame), found(*[(20 * x, 0, 20 * x + 9, 20) for x in range(12)])])
 
 

@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import threading
+from dataclasses import replace
 
 import pytest
 
@@ -13,6 +14,7 @@ from sightloop.evaluation.simulated import write_clip
 from sightloop.storage.history import History
 from sightloop.storage.recordings import Bookmarks
 from sightloop.storage.run import Run
+from sightloop.storage.versions import ModelStore
 from sightloop.stream.simulated import SimulatedCamera
 from testbed.cluster import ON_LOOPBACK, kill_node_of, ray_cluster
 from testbed.processes import COMMAND, answer, fetch, free_port, running, sightloop, wait_for
@@ -115,6 +117,9 @@ def test_recordings_are_learned_once_though_a_node_dies(cluster, taught, tmp_pat
         opened.db.executescript("UPDATE cameras SET name = 'long', keyframes = 0; DELETE FROM recordings")
         shutil.rmtree(run / "clips")
         opened.db.execute("DELETE FROM clips")
+        # At too small an input size the serving version is poor, so the first round's is promoted.
+        store = ModelStore(opened, opened.camera("long"))
+        store.save(1, replace(store.load(1), settings=store.load(1).settings | {"size": [224, 176]}))
     for name, takes in ("long", 3), ("short", 1):
         (tmp_path / name).mkdir()
         for segment in range(takes):

@@ -21,7 +21,7 @@ def job(device, steps, base="a/base"):
 
 
 def test_a_specialist_learns_there_and_serves_there(gpu):
-    taught, camera, unseen = job(gpu, 80), SimulatedCamera(), range(5000, 5400, 100)
+    taught, camera, unseen = job(gpu, 100), SimulatedCamera(), range(5000, 5400, 25)
     detector = load_detector(specialist.train_specialist(taught, float), Compute(gpu))
     background = decompress(taught.batches[0].background)
     assert ap50(camera, unseen, [detector.detect(camera.frame(index), background) for index in unseen]) > 80
