@@ -69,7 +69,7 @@ def main():
         "light doubles": (frames, lambda detector: map(detector.detect, lit(2)(frames))),
         "picture turns grey": (frames, lambda detector: map(detector.detect, greyed(frames))),
         "knocked by 4 px": (frames, lambda detector: detect_knocked(detector, frames, 4)),
-        "knocked by 12 px": (frames, lambda detector: detect_knocked(detector, frames, 12)),
+        "knocked by 15 px": (frames, lambda detector: detect_knocked(detector, frames, 15)),
         "none, every tenth frame": (frames[9::10], lambda detector: list(map(detector.detect, frames))[9::10]),
         "all stand for five minutes": (frames[9::10], lambda detector: detect_after_standing(detector, frames)),
     }

@@ -119,7 +119,13 @@ def simulated(seed):
 def row(name, made):
     changes = np.array([decision.change for decision in made])
     gains = [decision.is_taken for decision in made if decision.on_offer > GAIN]
-    cells = name, len(made), (changes < -HARM).sum(), f"{max(-changes.min(), 0):.1f}", f"{sum(gains)} of {len(gains)}"
+    cells = (
+        name,
+        len(made),
+        (changes < -HARM).sum(),
+        f"{abs(min(changes.min(), 0)):.1f}",
+        f"{sum(gains)} of {len(gains)}",
+    )
     print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
