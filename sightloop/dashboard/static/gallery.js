@@ -96,7 +96,7 @@ export class Gallery {
       { class: `tracklet ${isRuledOut ? "ruled-out" : ""}` },
       html("div", { class: "crops" }, tracklet.crops.map(crop)),
       row(
-        muted(isRuledOut ? `not ${thing}` : `${tracklet.boxes} boxes, ${tracklet.missed} missed`),
+        muted(isRuledOut ? `not ${thing}` : `${tracklet.boxes} ${tracklet.boxes === 1 ? "box" : "boxes"}, ${tracklet.missed} missed`),
         (isRejected || !isRuledOut) && button(isRejected ? "Undo" : `That isn't ${thing}`, correct, attributes),
       ),
     );
