@@ -82,7 +82,7 @@ class Site(contextlib.ExitStack):
         self.cameras = {str(at + 1): self.enter_context(Camera(server, at).start(self.video)) for at in range(cameras)}
         listed = [{"name": name, "source": camera.url} for name, camera in self.cameras.items()]
         (folder / "site.yaml").write_text(
-            json.dumps({"cameras": listed, "effort": 0.02, "dashboard": self.port, **settings})
+            json.dumps({"cameras": listed, "effort": 0.02, "scout": "off", "dashboard": self.port, **settings})
         )
         (folder / "out.jsonl").touch()
         self._lines, self._results, self.process = self.enter_context((folder / "out.jsonl").open("rb")), [], None
