@@ -38,9 +38,11 @@ def live(folder, minutes):
             yield level(psutil.Process(site.process.pid), site.run)
         ended = site.stop()
         print(f"{ended['frames']} frames, {ended['dropped']} dropped, {len(ended['history']) - 1} swaps")
-        print(f"{len(site.results())} results written, {site.log().count('restarting it')} workers restarted")
+        print(f"{len(site.results())} results written")
+        assert "restarting it" not in site.log(), site.log()
         with Run(site.run) as run:
-            print(EpisodeStore(run, run.camera(None)).counts(), *run.db.execute("PRAGMA integrity_check").fetchone())
+            print(EpisodeStore(run, run.camera(None)).counts())
+            assert run.db.execute("PRAGMA integrity_check").fetchone() == ("ok",)
 
 
 def day(folder, hours):
