@@ -10,3 +10,8 @@ def trusted_fingerprint(run: Run, place: str) -> str | None:
 
 def trust_certificate(run: Run, place: str, fingerprint: str) -> None:
     run.db.execute("REPLACE INTO certificates VALUES (?, ?)", (place, fingerprint))
+
+
+def trusted_certificates(run: Run) -> dict[str, str]:
+    """Each fingerprint, by its place."""
+    return dict(run.db.execute("SELECT place, fingerprint FROM certificates"))

@@ -11,12 +11,14 @@ from dataclasses import replace
 import pytest
 
 from sightloop.evaluation.simulated import write_clip
+from sightloop.storage.certificates import trusted_certificates
 from sightloop.storage.history import History
 from sightloop.storage.recordings import Bookmarks
 from sightloop.storage.run import Run
 from sightloop.storage.versions import ModelStore
 from sightloop.stream.simulated import SimulatedCamera
 from testbed.cluster import ON_LOOPBACK, kill_node_of, ray_cluster
+from testbed.http_cameras import PASSWORD, USER, http_camera, self_signed
 from testbed.processes import COMMAND, answer, fetch, free_port, running, sightloop, wait_for
 from tests.conftest import HOG
 from tests.system.test_watch import answers
@@ -171,3 +173,23 @@ def test_a_live_camera_resumes_on_another_node_with_its_model(cluster, taught, t
         assert camera["live"]["link"] == "up"
         assert not sightloop("pin", 0, "--run", taught).returncode
         wait_for(lambda: answers(output)[-1]["model"] == "base", 60)
+
+
+def certificates(run):
+    with Run(run) as opened:
+        return trusted_certificates(opened)
+
+
+@pytest.mark.cluster
+def test_a_new_node_refuses_a_certificate_that_has_changed_since_the_first_saw_it(cluster, taught, program, tmp_path):
+    first, second = (self_signed(program("openssl"), tmp_path / name) for name in ("first.pem", "second.pem"))
+    (address, family), port, log = cluster, free_port(), tmp_path / "log"
+    watch = "watch", f"https://{USER}:{PASSWORD}@127.0.0.1:{port}/snapshot", "--run", taught, "--ray", address
+    with running([*COMMAND, *watch, "--dashboard", "off"], stderr=log.open("w")):
+        with http_camera(certificate=first, port=port):
+            wait_for(lambda: certificates(taught))
+            kill_node_of(family, "camera-1")
+        with http_camera(certificate=second, port=port) as impostor:
+            wait_for(lambda: "sightloop trust" in log.read_text() or impostor.requests)
+            assert impostor.requests == []
+    assert f"--run {taught}" in log.read_text().partition("sightloop trust")[2]

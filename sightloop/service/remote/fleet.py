@@ -26,6 +26,7 @@ from sightloop.service.workers.learner import ActivityReporter
 from sightloop.serving.results import NO_MODEL
 from sightloop.storage.activity import Activity
 from sightloop.storage.buffer import ReplayBuffer
+from sightloop.storage.certificates import trust_certificate, trusted_certificates
 from sightloop.storage.controls import read_controls
 from sightloop.storage.history import History
 from sightloop.storage.recordings import Bookmarks, held_out
@@ -132,6 +133,8 @@ class _Fleet:
         ids = {feed.camera.name: feed.camera.id for feed in group.feeds}
         for result in node_report.results:
             self._outputs.send(CameraOutput(ids[result.camera], result, is_last=result.model == NO_MODEL))
+        for place in node_report.certificates.keys() - trusted_certificates(run).keys():
+            trust_certificate(run, place, node_report.certificates[place])
         for text in node_report.complaints:
             report(Complaint(text))
         if node_report.exit_status and not (node_report.failed and self._context.plan.live):
@@ -156,12 +159,11 @@ class _Fleet:
 
     def _updates(self, group: _Group, starting: bool) -> dict[int, CameraUpdate]:
         """A swap here that the node didn't make is its owner's, or an earlier node's."""
-        run, updates = self._run, {}
+        run, updates, certificates = self._run, {}, trusted_certificates(self._run)
         for camera in (feed.camera for feed in group.feeds):
             if bundle := pack(run, camera, group.known.get(camera.id, 0)):
                 group.known[camera.id] = bundle.swap
             places = Bookmarks(run, camera).places() if starting else {}
-            updates[camera.id] = CameraUpdate(
-                read_controls(run, camera), bundle, held_out(run), places, ReplayBuffer(run, camera).keyframes
-            )
+            controls, keyframes = read_controls(run, camera), ReplayBuffer(run, camera).keyframes
+            updates[camera.id] = CameraUpdate(controls, bundle, held_out(run), places, keyframes, certificates)
         return updates

@@ -19,6 +19,7 @@ from sightloop.service.remote.bundle import ModelBundle, pack, unpack
 from sightloop.service.supervisor import Supervisor
 from sightloop.serving.results import Result
 from sightloop.storage.buffer import ReplayBuffer
+from sightloop.storage.certificates import trust_certificate, trusted_certificates
 from sightloop.storage.history import History
 from sightloop.storage.recordings import Bookmarks, mark_held_out
 from sightloop.storage.run import HOG_FILE, Manifest, Run, own_run
@@ -40,6 +41,8 @@ class CameraUpdate:
     held_out: set[str]
     places: Places = field(default_factory=dict)
     keyframes: int = 0
+    certificates: dict[str, str] = field(default_factory=dict)
+    """All that the fleet's run trusts."""
 
 
 @dataclass
@@ -52,6 +55,8 @@ class NodeReport:
     bundles: dict[int, ModelBundle] = field(default_factory=dict)
     places: dict[int, Places] = field(default_factory=dict)
     keyframes: dict[int, int] = field(default_factory=dict)
+    certificates: dict[str, str] = field(default_factory=dict)
+    """All that the node trusts. The fleet's run takes those of places that are new to it."""
     exit_status: int | None = None
     """None until it has ended."""
     failed: bool = False
@@ -72,7 +77,7 @@ def _hold(scratch: Path) -> AcquireReturnProxy:
 
 class FleetNode:
     def __init__(self, plan: Plan, manifest: Manifest, hog: bytes | None, updates: dict[int, CameraUpdate]) -> None:
-        self._scratch = _new_scratch_folder()
+        self._fleet_folder, self._scratch = plan.folder, _new_scratch_folder()
         self._held = _hold(self._scratch)
         folder, listener = self._scratch / "run", f"ipc://{self._scratch}/results"
         with own_run(folder, manifest.base, manifest.classes, manifest.labelling) as run, run.transaction():
@@ -95,17 +100,23 @@ class FleetNode:
 
     def exchange(self, updates: dict[int, CameraUpdate]) -> NodeReport:
         ended = self._exit_status[:1]
-        node_report = NodeReport(self._state, [self._complaints.popleft() for _ in range(len(self._complaints))], [])
+        complaints = [self._for_owner(self._complaints.popleft()) for _ in range(len(self._complaints))]
+        node_report = NodeReport(self._state, complaints, [])
         while result := self._results.receive(0):
             node_report.results.append(result)
         self._apply(updates)
         with Run(self._plan.folder) as run:
+            node_report.certificates = trusted_certificates(run)
             for feed in self._plan.feeds:
                 self._gather(run, feed, node_report, bool(ended) and not self._failed)
         if ended:
             node_report.exit_status, node_report.failed = ended[0], self._failed
             shutil.rmtree(self._scratch)
         return node_report
+
+    def _for_owner(self, complaint: str) -> str:
+        """A command that it advises is for the fleet's run."""
+        return complaint.replace(f"--run {self._plan.folder}", f"--run {self._fleet_folder}")
 
     def _apply(self, updates: dict[int, CameraUpdate]) -> None:
         with Run(self._plan.folder) as run:
@@ -114,6 +125,8 @@ class FleetNode:
                 copy_controls(run, camera, **vars(own.controls))
                 with run.transaction():
                     mark_held_out(run, own.held_out)
+                    for place, fingerprint in own.certificates.items() - trusted_certificates(run).items():
+                        trust_certificate(run, place, fingerprint)
                     if own.bundle:
                         unpack(run, camera, own.bundle, self._plan.settings, obey_pin=False)
                         self._known[camera.id] = History(run, camera).latest_change()
