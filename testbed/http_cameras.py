@@ -49,6 +49,9 @@ class _Handler(BaseHTTPRequestHandler):
             server.done.wait(30 * (self.path == "/stalling"))
         elif self.path == "/snapshot":
             self._send(200, server.jpeg, {"Content-Type": "image/jpeg"})
+        elif self.path in server.files and (wanted := self.headers.get("Range")):
+            first, last = map(int, wanted.removeprefix("bytes=").split("-"))
+            self._send(206, server.files[self.path][first : last + 1], {})
         elif self.path in server.files:
             self._send(200, server.files[self.path], {})
         else:
@@ -67,7 +70,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def http_camera(needs_login=True, certificate=None, port=0):
+def http_camera(needs_login=True, certificate=None, port=0, newest_tls=ssl.TLSVersion.MAXIMUM_SUPPORTED):
     """`/video` sends 40 frames and hangs up, `/stalling` then falls silent, and `/snapshot` sends one.
 
     The server serves its `files` too, by path, and notes its `requests`.
@@ -78,6 +81,8 @@ def http_camera(needs_login=True, certificate=None, port=0):
         server.url = f"{'https' if certificate else 'http'}://{USER}:{PASSWORD}@127.0.0.1:{server.server_port}"
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.set_ciphers("DEFAULT:@SECLEVEL=0")
+            context.minimum_version, context.maximum_version = ssl.TLSVersion.MINIMUM_SUPPORTED, newest_tls
             context.load_cert_chain(certificate)
             server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()

@@ -3,6 +3,7 @@
 import itertools
 import re
 import socketserver
+import ssl
 import threading
 from contextlib import closing
 
@@ -12,9 +13,10 @@ import pytest
 from sightloop.cli import probe
 from sightloop.core.errors import SightloopError
 from sightloop.stream import connection
-from sightloop.stream.address import parse_address
+from sightloop.stream.address import parse_address, parse_device
 from sightloop.stream.camera import Link, read_camera
 from sightloop.stream.failures import CameraDown, Untrusted
+from sightloop.stream.recording import Recording
 from sightloop.stream.simulated import SIZE
 from sightloop.stream.tls import check_against_run
 from testbed.http_cameras import CHALLENGE, http_camera, is_right_digest, self_signed
@@ -81,12 +83,16 @@ def test_a_snapshot_url_is_polled_as_one_unbroken_stream(read):
     assert states == {"up"}
 
 
-def test_a_playlist_is_followed_at_its_own_pace_and_no_other_server_gets_the_login(read, video, tmp_path):
-    with av.open(video) as source, av.open(tmp_path / "live.m3u8", "w", options={"hls_time": "1"}) as playlist:
+def write_playlist(video, path, **options):
+    with av.open(video) as source, av.open(path, "w", options={"hls_time": "1", **options}) as playlist:
         stream = playlist.add_stream_from_template(source.streams.video[0])
         for packet in filter(lambda each: each.size, source.demux()):
             packet.stream = stream
             playlist.mux(packet)
+
+
+def test_a_playlist_is_followed_at_its_own_pace_and_no_other_server_gets_the_login(read, video, tmp_path):
+    write_playlist(video, tmp_path / "live.m3u8")
     with http_camera() as server, http_camera(needs_login=False) as other:
         server.files = other.files = {f"/{path.name}": path.read_bytes() for path in tmp_path.glob("live*")}
         listing = server.files["/live.m3u8"].replace(b"#EXT-X-ENDLIST", b"")
@@ -94,6 +100,33 @@ def test_a_playlist_is_followed_at_its_own_pace_and_no_other_server_gets_the_log
         frames, states = read(f"{server.url}/live.m3u8", 20)
     assert min(later.time - earlier.time for earlier, later in itertools.pairwise(frames)) > 0.1
     assert (states, other.requests) == ({"up"}, [("/live1.ts", "")])
+
+
+def test_a_playlist_may_name_ranges_of_one_file(read, video, tmp_path):
+    write_playlist(video, tmp_path / "live.m3u8", hls_flags="single_file")
+    with http_camera() as server:
+        server.files = {f"/{path.name}": path.read_bytes() for path in tmp_path.glob("live*")}
+        assert b"BYTERANGE" in server.files["/live.m3u8"]
+        frames, _ = read(f"{server.url}/live.m3u8", 18)
+    originals = itertools.islice(Recording(video), 18)
+    assert all((frame.image == original.image).all() for frame, original in zip(frames, originals, strict=True))
+
+
+@pytest.mark.filterwarnings("ignore:ssl.TLSVersion.TLSv1 is deprecated")
+def test_an_old_camera_may_speak_only_tls_1_0(connect, program, tmp_path):
+    certificate = self_signed(program("openssl"), tmp_path / "old.pem")
+    with http_camera(certificate=certificate, newest_tls=ssl.TLSVersion.TLSv1) as server:
+        assert next(connect(f"{server.url}/video")).size == SIZE
+
+
+def test_a_usb_camera_that_isnt_plugged_in_is_down(run):
+    with pytest.raises(CameraDown, match=r"(?i)no such"):
+        next(connection.Connection(parse_device("/dev/video99"), check_against_run(run.folder)).frames(int))
+
+
+def test_srt_is_refused_with_a_way_round():
+    with pytest.raises(SightloopError, match="relay"):
+        parse_address("srt://camera.example:9000")
 
 
 def test_no_proxy_is_told_of_a_camera(read, monkeypatch):
