@@ -20,6 +20,8 @@ from testbed.site import Site
 from testbed.videos import encode, loop, megabytes
 
 LIMITS = {"buffer_megabytes": 20, "quota_megabytes": 50}
+MOST_GROWTH = 1.05
+"""Of memory, from the second fifth of the time to the last. The first includes loading the models."""
 
 
 def level(process, run):
@@ -39,6 +41,7 @@ def live(folder, minutes):
         ended = site.stop()
         print(f"{ended['frames']} frames, {ended['dropped']} dropped, {len(ended['history']) - 1} swaps")
         print(f"{len(site.results())} results written")
+        assert len(site.results()) >= ended["frames"]
         assert "restarting it" not in site.log(), site.log()
         with Run(site.run) as run:
             print(EpisodeStore(run, run.camera(None)).counts())
@@ -69,6 +72,9 @@ def main():
     print("| fifth | median MB | peak MB | the run's folder at most, MB |")
     for number, part in enumerate(np.array_split(levels, 5), 1):
         print(f"| {number} | {np.median(part[:, 0]):.0f} | {part[:, 0].max():.0f} | {part[:, 1].max():.1f} |")
+    _, second, *_, last = (np.median(part[:, 0]) for part in np.array_split(levels, 5))
+    assert last <= MOST_GROWTH * second, "memory grows"
+    assert levels[:, 1].max() <= LIMITS["quota_megabytes"], "the folder has passed its quota"
 
 
 if __name__ == "__main__":
