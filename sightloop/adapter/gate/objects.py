@@ -37,6 +37,10 @@ def number_objects(batches: Sequence[Batch]) -> list[list[list[int]]]:
     return numbered
 
 
+def count_objects(batches: Sequence[Batch]) -> int:
+    return len({number for batch in number_objects(batches) for numbers in batch for number in numbers})
+
+
 def _continued(region: Region, ended: dict[int, Region], default: int) -> int:
     """The number of the object that was last seen in its place."""
     alike = {number: old.box for number, old in ended.items() if old.class_id == region.class_id}

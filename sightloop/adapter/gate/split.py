@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from sightloop.adapter.gate.objects import count_objects
 from sightloop.core.batch import Batch
 from sightloop.core.pictures import decompress
 from sightloop.core.types import Checkpoint
@@ -14,6 +15,8 @@ from sightloop.storage.buffer import Entry
 
 TRIAL_BOXES = 20
 """Of each class in each view, that a trial aims for."""
+_TRIAL_OBJECTS = 10
+"""A few objects, however many boxes they give, may all be easy or all be hard."""
 _MOST_KEYFRAMES = 72
 """In each view. Each may cost a look of the base, and is one less to train on."""
 _MOST_VIEWS = 6
@@ -29,11 +32,16 @@ class TrialEpisodes:
     trained_before: Batch | None = None
     """The episode before the first, whose objects may go on into it."""
 
-    def wants(self, batch: Batch, keyframes: float) -> bool:
-        """Until it has that many keyframes, and after that only for a class that it is short of."""
+    def wants(self, batch: Batch, keyframes: float, is_on_trial: bool) -> bool:
+        """Until it has that many keyframes, and after that only for a class that it is short of.
+
+        An episode that `is_on_trial` already also stays while the newer ones show few objects, up to twice as many.
+        """
+        held = sum(entry.keyframes for entry in self.entries)
         boxes = sum(map(_boxes_by_class, self.batches), Counter[int]())
-        is_short = any(boxes[class_id] < TRIAL_BOXES for class_id in _boxes_by_class(batch))
-        return is_short or sum(entry.keyframes for entry in self.entries) < keyframes
+        if held < keyframes or any(boxes[class_id] < TRIAL_BOXES for class_id in _boxes_by_class(batch)):
+            return True
+        return is_on_trial and held < 2 * keyframes and count_objects(self.batches) < _TRIAL_OBJECTS
 
 
 def split(
@@ -44,6 +52,7 @@ def split(
     A view's trial episodes are let go only when newer ones of that view take their place.
     """
     trained = [(each.settings["trained_until"], each.settings.get("kept_out", ())) for each in versions]
+    on_trial = {id for _, kept_out in trained for id in kept_out}
     keyframes = min(sum(entry.keyframes for entry in entries) / 5, _MOST_KEYFRAMES)
     trials: list[TrialEpisodes] = []
     for entry in reversed(entries[1:]):
@@ -54,7 +63,7 @@ def split(
             continue
         for batch in read([entry]):
             trial = _trial_of(view.thumbnail(decompress(batch.background)), trials)
-            if trial and trial.wants(batch, keyframes):
+            if trial and trial.wants(batch, keyframes, entry.id in on_trial):
                 trial.entries.insert(0, entry)
                 trial.batches.insert(0, batch)
     for trial in trials:

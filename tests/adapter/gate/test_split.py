@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import pytest
+
 from sightloop.adapter.gate.split import split
 from sightloop.core.pictures import compress
 from sightloop.core.types import Checkpoint
@@ -38,7 +40,13 @@ def test_the_days_trial_lasts_through_the_night_and_a_full_buffer_until_the_next
     add(buffer := ReplayBuffer(run, camera), 10)
     add(buffer, 40, NIGHT, most_bytes=sum(entry.bytes for entry in buffer.entries()), spared=[9, 10])
     assert ids_after(buffer, (40, [9, 10]))[1][1] == [9, 10]
-    add(buffer, 6)
+    add(buffer, 6, objects=12)
     training, (day, night) = ids_after(buffer, (40, [9, 10]))
     assert {9, 10} <= set(training)
     assert (day[-1], night[-1]) == (56, 50)
+
+
+@pytest.mark.parametrize(("objects", "trial"), [(3, [9, 10, 11, 12, 13, 14]), (12, [12, 13, 14])])
+def test_older_episodes_stay_on_trial_while_the_newer_show_few_objects(run, camera, objects, trial):
+    add(buffer := ReplayBuffer(run, camera), 14, objects=objects)
+    assert ids_after(buffer, (7, [*range(8, 12)]))[1] == [trial]
