@@ -11,6 +11,7 @@ import psutil
 
 import sightloop
 from sightloop.config import DEFAULT_BASE
+from sightloop.serving.results import NO_MODEL
 from sightloop.storage.episodes import EpisodeStore
 from sightloop.storage.run import Run
 from sightloop.stream.simulated import SIZE, SimulatedCamera
@@ -40,8 +41,9 @@ def live(folder, minutes):
             yield level(psutil.Process(site.process.pid), site.run)
         ended = site.stop()
         print(f"{ended['frames']} frames, {ended['dropped']} dropped, {len(ended['history']) - 1} swaps")
-        print(f"{len(site.results())} results written")
-        assert len(site.results()) >= ended["frames"]
+        unanswered = ended["served"].get(NO_MODEL, 0)
+        print(f"{unanswered} frames got no answer, and {len(site.results())} results were written")
+        assert len(site.results()) >= ended["frames"] - unanswered
         assert "restarting it" not in site.log(), site.log()
         with Run(site.run) as run:
             print(EpisodeStore(run, run.camera(None)).counts())
@@ -61,17 +63,26 @@ def day(folder, hours):
     print(f"{ended[0].keyframes} keyframes, {len(ended[0].history) - 1} swaps")
 
 
+def print_levels(levels):
+    print("| fifth | median MB | peak MB | the run's folder at most, MB |")
+    for number, part in enumerate(np.array_split(levels, 5), 1):
+        print(f"| {number} | {np.median(part[:, 0]):.0f} | {part[:, 0].max():.0f} | {part[:, 1].max():.1f} |")
+
+
 def main():
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("kind", choices=["live", "day"])
     options.add_argument("--length", type=int, help="minutes live, or hours of video")
     arguments = options.parse_args()
     work, length = (live, 120) if arguments.kind == "live" else (day, 24)
+    measured = []
     with tempfile.TemporaryDirectory() as folder:
-        levels = np.array(list(work(Path(folder), arguments.length or length)))
-    print("| fifth | median MB | peak MB | the run's folder at most, MB |")
-    for number, part in enumerate(np.array_split(levels, 5), 1):
-        print(f"| {number} | {np.median(part[:, 0]):.0f} | {part[:, 0].max():.0f} | {part[:, 1].max():.1f} |")
+        try:
+            measured.extend(work(Path(folder), arguments.length or length))
+        finally:  # Hours of figures must outlast a check that fails at their end.
+            if len(measured) >= 5:
+                print_levels(np.array(measured))
+    levels = np.array(measured)
     _, second, *_, last = (np.median(part[:, 0]) for part in np.array_split(levels, 5))
     assert last <= MOST_GROWTH * second, "memory grows"
     assert levels[:, 1].max() <= LIMITS["quota_megabytes"], "the folder has passed its quota"
