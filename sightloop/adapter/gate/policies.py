@@ -92,10 +92,12 @@ def _best_mix(version: TriedVersion, case: Case, mixes: list[ClassPolicy]) -> Cl
 
     Between equals that is a quarter for the version, which has learned the labels' habits and is flattered by them.
     """
-    top = max(version.measure(case, mix).ap50 for mix in mixes)
-    ties = [mix for mix in mixes if version.measure(case, mix).ap50 >= top - _TIE_POINTS]
     base_error, own_error = (100 - each.ap50 + _HIDDEN_ERROR for each in (case.base, version.measure(case, ALONE)))
     ideal = (base_error / (base_error + own_error)) ** 2
+    # A point's lead on a few objects is no reason to leave most of the weight with a far worse base.
+    mixes = [mix for mix in mixes if mix.share >= ideal / 2] or mixes
+    top = max(version.measure(case, mix).ap50 for mix in mixes)
+    ties = [mix for mix in mixes if version.measure(case, mix).ap50 >= top - _TIE_POINTS]
     return min(ties, key=lambda mix: abs(mix.share - ideal))
 
 

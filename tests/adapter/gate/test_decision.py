@@ -93,6 +93,15 @@ def test_what_a_first_version_serves(base, version, best, fast):
     assert (decided.best.used, decided.fast.used) == (best, fast)
 
 
+def test_a_far_worse_base_never_keeps_most_of_the_weight():
+    # These false alarms rank below what the base alone finds only while the version has the least share.
+    class Base:
+        def among(self, objects):
+            return found(*map(box_of, range(36, 40)), score=0.4)
+
+    assert first(Finds(0.9, false_alarms=12, false_score=0.8), trial(Base())).best.shares[0] >= 0.5
+
+
 def test_many_boxes_of_one_object_are_little_evidence():
     assert first(Finds(1), trial(Finds(1), objects=30, frames=1)).fast.used
     assert not first(Finds(1), trial(Finds(1), objects=1, frames=30)).fast.used
