@@ -36,10 +36,12 @@ class DiskCache:
         self._detector, self._folder, self._key = detector, folder, key
 
     def detect(self, frame: Frame, background: np.ndarray | None = None) -> Detections:
+        if background is not None:  # An answer that depends on it would not hold for the next.
+            return self._detector.detect(frame, background)
         path = self._folder / self._key(frame)
         if not path.exists():
             self._folder.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, to_bytes(self._detector.detect(frame, background)))
+            write_atomically(path, to_bytes(self._detector.detect(frame)))
         return from_bytes(path.read_bytes(), Detections)
 
 
