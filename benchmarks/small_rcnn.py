@@ -11,7 +11,8 @@ from sightloop.models.bases.faster_rcnn import FasterRcnn, on_resnet
 from sightloop.models.devices import choose_devices
 
 OPTIONS = {"min_size": 384, "max_size": 512, "rpn_pre_nms_top_n_test": 300, "rpn_post_nms_top_n_test": 150}
-STEPS = 2400
+STEPS = 2000
+REGIONS = 256
 
 
 def train(stills, path):
@@ -24,6 +25,10 @@ def train(stills, path):
 
     device = choose_devices("auto", most_gpus=1).compute().device
     student = ProposalStudent(FasterRcnn(str(start)), ["person"], (320, 240), 2 / 3, device)
+    student.network.roi_heads.fg_bg_sampler.batch_size_per_image = REGIONS
+    # As in Detectron, the earliest layers keep ImageNet's weights.
+    student.network.backbone.body.conv1.requires_grad_(False)
+    student.network.backbone.body.layer1.requires_grad_(False)
     pools = [Stills(stills / name / "train.json", ["person"]) for name in ("inria", "inria", "inria", "coco")]
     optimiser = torch.optim.AdamW(student.network.parameters(), 3e-4, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda n: min((n + 1) / 100, 1, 1.4 * (1 - n / STEPS)))

@@ -75,7 +75,7 @@ def test_the_loss_falls_and_the_stored_version_serves_what_was_trained(base, run
         before, after = (each.learn(unseen).loss for each in (untrained, trained))
     assert after < 0.95 * before
 
-    network, pixels = trained.network, torch.tensor(IMAGE).permute(2, 0, 1)[None].float()
+    network, pixels = trained.network.eval(), torch.tensor(IMAGE).permute(2, 0, 1)[None].float()
     with torch.no_grad():
         if base.endswith(".pth"):
             (output,) = network(pixels / 255)
@@ -114,6 +114,21 @@ def test_source_and_target_alternate_with_64_regions_each_and_one_step_a_pair(fa
     monkeypatch.setattr(torch.optim.AdamW, "step", lambda self: events.append("step") or step(self))
     train(faster_rcnn, 2, source=stills)
     assert events == [("source", 64), ("target", 64), "step"] * 2
+
+
+def test_regions_are_sampled_from_more_proposals_than_serving_keeps(faster_rcnn, monkeypatch):
+    counts, sample = [], ProposalStudent._sample
+
+    def counted(self, picture, proposals):
+        counts.append(len(proposals))
+        return sample(self, picture, proposals)
+
+    monkeypatch.setattr(ProposalStudent, "_sample", counted)
+    train(faster_rcnn, 1)
+    served = open_base(faster_rcnn).network(1)
+    images, _ = served.transform([torch.tensor(IMAGE).permute(2, 0, 1) / 255])
+    (proposals,), _ = served.rpn(images, served.backbone(images.tensors))
+    assert counts[0] > 2 * len(proposals)
 
 
 @pytest.mark.parametrize("adversary", ["da-im", "da-im-roi"])

@@ -25,6 +25,9 @@ class ProposalStudent:
         self._base = base.network(zoom, device).requires_grad_(False) if self._head.has_others else None
         if choose_trained(self.network, self.network.backbone.body, device) and self._base:
             self._base.backbone.body = self.network.backbone.body
+        # In training it proposes 2,000 regions. Background drawn from only its best few would be the objects that the
+        # labels missed.
+        self.network.rpn.train()
         self.network.roi_heads.fg_bg_sampler.batch_size_per_image = REGIONS
         width, height = base.input_size(frame)
         self.canvas = self.network.transform.fixed_size = round(width * zoom), round(height * zoom)
