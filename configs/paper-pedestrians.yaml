@@ -8,7 +8,7 @@ classes: [person]
 base: FasterRCNN_ResNet50_FPN_Weights.COCO_V1
 method: finetune
 
-# det: confident detections. track: only what the detector missed. hp: both, along tracklets of 10 frames or more.
+# det: confident detections. track: only what the detector missed. hp: both, along tracklets of 0.3 s or more.
 labels: hp
 
 # The score that counts as a detection, or "auto" to map a precision of 0.95 over from the source images.

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,8 +12,9 @@ from sightloop.adapter.training.stills import SourceScores
 from sightloop.core.types import Detections, Region
 from sightloop.serving.background import Foreground
 
-SHORTEST = 10
-"""Video frames in a tracklet."""
+_SHORTEST_SECONDS = 0.29
+"""From the first to the last of the paper's 10 frames, at its 30 a second, less a little for rounding."""
+_FEWEST_DETECTIONS = 2
 _CONFIDENT = 0.5
 """The automatic threshold compares the scores above this, since the count of weak ones says little."""
 
@@ -42,13 +42,14 @@ class HardPositives:
         )
 
     def judge(self, tracklets: Sequence[Tracklet]) -> list[tuple[Tracklet, Kind]]:
-        """A tracklet runs from its first detection to its last. Weaker boxes only say where it was between."""
+        """Weak boxes stand in for the paper's tracker, which follows an object on where the detector doesn't fire."""
         judged, thresholds = [], self.thresholds()
         for tracklet in tracklets:
             sightings = tracklet.sightings
-            sure = [at for at, each in enumerate(sightings) if each.score >= thresholds[tracklet.class_id]]
-            if sure and sightings[sure[-1]].index - sightings[sure[0]].index + 1 >= SHORTEST:
-                judged.append((replace(tracklet, sightings=sightings[sure[0] : sure[-1] + 1]), Kind.OBJECT))
+            detections = sum(each.score >= thresholds[tracklet.class_id] for each in sightings)
+            seconds = sightings[-1].time - sightings[0].time
+            if detections >= _FEWEST_DETECTIONS and seconds >= _SHORTEST_SECONDS:
+                judged.append((tracklet, Kind.OBJECT))
         return judged
 
     def regions(

@@ -89,9 +89,7 @@ class Teacher:
             is_silhouette = look.is_only_in_difference(found.boxes).tolist()
             for at, id in enumerate(tracker.update(found, frame.time).tolist()):
                 box, score = found.boxes[at], float(found.scores[at])
-                sighting = Sighting(
-                    frame.time, box, score, float(novelty[at]), frame.index, look.checked, is_silhouette[at]
-                )
+                sighting = Sighting(frame.time, box, score, float(novelty[at]), look.checked, is_silhouette[at])
                 earlier = tracklets[id].sightings if id in tracklets else ()
                 tracklets[id] = Tracklet(int(found.classes[at]), (*earlier, sighting), id + 1)
         return list(tracklets.values())

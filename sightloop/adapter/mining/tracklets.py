@@ -26,8 +26,6 @@ class Sighting:
     score: float
     novelty: float
     """The share of the box that differs from the background."""
-    index: int = 0
-    """Its frame's."""
     checked: bool = True
     """Whether both of the base's looks saw that frame."""
     is_silhouette: bool = False

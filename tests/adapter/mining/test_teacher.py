@@ -174,9 +174,7 @@ def test_movement_that_holds_no_object_costs_a_quarter_of_the_looks_and_of_the_c
 def test_a_faint_tracklet_is_taught_if_it_goes_on_from_an_object_of_the_episode_before(start, left, kind):
     def tracklet(start, left, score, is_silhouette):
         box = np.float32([left, 0, left + 9, 30])
-        return Tracklet(
-            0, tuple(Sighting(start + step / 5, box, score, 0.6, 0, True, is_silhouette) for step in range(5))
-        )
+        return Tracklet(0, tuple(Sighting(start + step / 5, box, score, 0.6, True, is_silhouette) for step in range(5)))
 
     rules = LabelRules(1)
     rules.judge([tracklet(0, 0, 0.95, False)])

@@ -65,10 +65,17 @@ def test_the_automatic_threshold_ranks_on_the_camera_as_the_precise_one_does_on_
 
 
 @pytest.mark.parametrize(
-    ("scores", "length"), [([0.9] * 9, 0), ([0.9] * 10, 10), ([0.3, 0.9, *[0.3] * 8, 0.9, 0.3], 10), ([0.7] * 20, 0)]
+    ("scores", "fps", "length"),
+    [
+        ([0.9] * 9, 30, 0),
+        ([0.9] * 10, 30, 10),
+        ([0.9] * 3, 6, 3),
+        ([*[0.3] * 5, 0.9, 0.9, *[0.3] * 5], 30, 12),
+        ([0.9, *[0.7] * 19], 30, 0),
+    ],
 )
-def test_tracklets_under_ten_frames_are_pruned(scores, length):
-    sightings = tuple(Sighting(at / 30, np.array([0, 0, 9, 9]), score, 0, at) for at, score in enumerate(scores))
+def test_a_tracklet_is_kept_whole_if_it_has_two_detections_and_lasts_as_long_as_the_papers(scores, fps, length):
+    sightings = tuple(Sighting(at / fps, np.array([0, 0, 9, 9]), score, 0) for at, score in enumerate(scores))
     assert sum(len(each.sightings) for each, _ in HardPositives(1, 0.8).judge([Tracklet(0, sightings)])) == length
 
 
