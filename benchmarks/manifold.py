@@ -1,9 +1,22 @@
 """Htike and Hogg's table 1 on our scenes, through the real commands, with INRIA Person as the source."""
 
+from dataclasses import replace
+
 from benchmarks.commands import scored, sightloop
 from benchmarks.scene import parser
+from sightloop.adapter.training.manifold.generic import fit_default_svm, train_generic
+from sightloop.adapter.training.stills import Stills
+from sightloop.models.bases.sliding_window import to_checkpoint
+from sightloop.storage.checkpoints import write_checkpoint
 
 SCENES = ["courtyard-thermal", "campus-night", "campus-day"]
+
+
+def write_overfitted(labels, path):
+    """The generic detector from the same patches, with LIBLINEAR's default cost. The paper names none."""
+    source = train_generic(Stills(labels, ["person"]), 0, float)
+    layer = fit_default_svm(source.features, source.positive)
+    write_checkpoint(path, to_checkpoint("hog", [replace(source.classifier, generic=layer)], ["person"]))
 
 
 def main():
@@ -11,19 +24,21 @@ def main():
     options.add_argument("--scenes", nargs="+", default=SCENES, choices=SCENES)
     options.add_argument("--seeds", type=int, default=1)
     arguments = options.parse_args()
-    method = "--method", "manifold", "--source", arguments.shared / "stills" / "inria" / "train.json"
-    print("| scene | generic | geodesic | published | extended | replay: seconds, `candidate`, `best` |")
+    labels, overfitted = arguments.shared / "stills" / "inria" / "train.json", arguments.runs / "overfitted.safetensors"
+    arguments.runs.mkdir(parents=True, exist_ok=True)
+    write_overfitted(labels, overfitted)
+    method = "--method", "manifold", "--source", labels
+    print("| scene | generic at C = 1 | generic | geodesic | published | extended | replay: `best` |")
     for scene in arguments.scenes:
         folder, run = arguments.shared / "scenes" / scene, arguments.runs / f"manifold-{scene}"
-        heldout = "--heldout", folder / "heldout.mp4", "--labels", folder / "heldout.json"
+        clip, truth = folder / "heldout.mp4", ("--labels", folder / "heldout.json")
+        cells = [sightloop("eval", clip, *truth, "--base", overfitted, "--tier", "base")["ap50"]]
         results = "--output", f"{run}-compared", "--seeds", arguments.seeds
-        cells = [row["ap50"] for row in sightloop("compare", folder / "adapt.mp4", *heldout, *method, *results)["rows"]]
-        seconds = sightloop("replay", folder / "adapt.mp4", "--run", run, *method)["seconds"]
-        tiers = (scored(arguments, scene, run, tier)["ap50"] for tier in ("candidate", "best"))
-        print(
-            "| {} | {:.1f} | {:.1f} | {:.1f} | {:.1f} | {:.0f}, {}, {} |".format(scene, *cells, seconds, *tiers),
-            flush=True,
-        )
+        compared = sightloop("compare", folder / "adapt.mp4", "--heldout", clip, *truth, *method, *results)
+        cells += [row["ap50"] for row in compared["rows"]]
+        sightloop("replay", folder / "adapt.mp4", "--run", run, *method)
+        cells.append(scored(arguments, scene, run, "best")["ap50"])
+        print(f"| {scene} | {' | '.join(f'{cell:.1f}' for cell in cells)} |", flush=True)
 
 
 if __name__ == "__main__":

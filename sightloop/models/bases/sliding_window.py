@@ -43,10 +43,11 @@ class Classifier:
 
     window: hog.Window
     generic: Layer
+    """What scans the picture: the generic SVM, or a linear likeness of the scene's."""
     encoder: tuple[Layer, ...] = ()
     """With tanh after each."""
     scene: Layer | None = None
-    """An SVM on what the encoder gives. It sees only the generic one's best windows, since it costs far more."""
+    """An SVM on what the encoder gives. It sees only the scan's best windows, since it costs far more."""
     generic_share: float = 0.0
     perspective: Perspective | None = None
 

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ from sightloop.core.types import Frame
 from sightloop.models.bases import hog
 from sightloop.models.bases.base import load_base
 from sightloop.models.bases.perspective import Perspective
+from sightloop.models.bases.sliding_window import HogBase, classifiers_of
 from sightloop.models.trained import load_detector
 from sightloop.storage.checkpoints import read_checkpoint, write_checkpoint
 from sightloop.stream.simulated import SimulatedCamera
@@ -131,6 +133,19 @@ def test_adapting_gains_with_neither_tracklets_nor_a_background(job, tmp_path):
     ]
     write_checkpoint(tmp_path / "v1", train_manifold(replace(job, batches=bare), lambda share: None))
     assert scored(load_detector(read_checkpoint(tmp_path / "v1"))) > scored(load_base(job.base, ["person"]).published)
+
+
+@pytest.mark.parametrize("form", ["published", "geodesic"])
+def test_the_papers_detectors_scan_for_their_own_best_windows(job, form):
+    (adapted,) = classifiers_of(train_manifold(replace(job, manifold=form), lambda share: None))
+    (generic,) = HogBase(Path(job.base)).classifiers(["person"])
+    grey, window = cv2.cvtColor(SimulatedCamera(0).frame(3000).image, cv2.COLOR_RGB2GRAY), adapted.window
+    level = next(hog.pyramid(grey, 1, window))
+    every = level.features(window, np.arange(level.scores(window, generic.generic[0]).size))
+    best = np.argsort(-(adapted.encode(every) @ adapted.scene[0]))[:100]
+    own, generics = (np.isin(best, np.argsort(-every @ each.generic[0])[:100]).mean() for each in (adapted, generic))
+    assert own >= 0.8
+    assert own > generics
 
 
 def test_video_without_objects_gives_no_candidate(job):

@@ -21,6 +21,8 @@ from sightloop.storage.checkpoints import write_checkpoint
 _MOST_PICTURES = 800
 _MOST_OBJECTS = 1500
 _FEWEST_OBJECTS = 10
+_OBJECT_WEIGHT = 2
+"""In the SVM. With less, and few pictures, hardly a window of a new scene is positive."""
 _MINED_SIDE = 416
 _NEGATIVES = 25
 """From each picture, at each pass."""
@@ -70,7 +72,7 @@ def train_generic(stills: Stills, class_id: int, progress: Callable[[float], Non
         fractions = (rescale(each, size_of(grey), (1, 1)) for each in (objects, crowds))
         pictures.append(_Picture(resize(grey, fit_within(size_of(grey), _MINED_SIDE)), *fractions))
     patches += [patch[:, ::-1] for patch in patches]
-    positives = window.describe(patches + [_roughen(patch, random) for patch in patches])
+    positives = window.describe(patches)
 
     # A classifier of random weights picks the first negatives at random.
     layer = random.normal(size=np.prod(window.blocks) * BLOCK).astype(np.float32) / 100, np.ones(1, np.float32)
@@ -83,7 +85,7 @@ def train_generic(stills: Stills, class_id: int, progress: Callable[[float], Non
         if len(features) == len(positives):
             raise InputError("the source images must show some background too: give whole pictures, not crops")
         positive = np.arange(len(features)) < len(positives)
-        classifier = Classifier(window, fit_svm(features, positive))
+        classifier = Classifier(window, fit_svm(features, positive, np.where(positive, _OBJECT_WEIGHT, 1)))
     return Source(classifier, features, positive)
 
 
@@ -92,28 +94,28 @@ def _objects(regions: Sequence[Region], class_id: int) -> list[Box]:
 
 
 def fit_svm(features: np.ndarray, positive: np.ndarray, weights: np.ndarray | None = None) -> Layer:
-    """The cost suits features that vary about as much in all as HOG does."""
+    """For hundreds of features or more, which vary about as much in all as HOG does. A low cost stops overfitting."""
     svm = LinearSVC(C=0.01, loss="hinge", intercept_scaling=10, tol=0.05, max_iter=300, random_state=0)
+    return _fitted(svm, features, positive, weights)
+
+
+def fit_default_svm(features: np.ndarray, positive: np.ndarray) -> Layer:
+    """With LIBLINEAR's usual cost and loss, which suit a few dozen features."""
+    return _fitted(LinearSVC(intercept_scaling=10, random_state=0), features, positive, None)
+
+
+def _fitted(svm: LinearSVC, features: np.ndarray, positive: np.ndarray, weights: np.ndarray | None) -> Layer:
     with warnings.catch_warnings(action="ignore"):
         svm.fit(features, positive, sample_weight=weights)
     return svm.coef_[0].astype(np.float32), svm.intercept_.astype(np.float32)
 
 
 def _negatives(classifier: Classifier, picture: _Picture, random: np.random.Generator) -> np.ndarray:
-    grey = _roughen(picture.grey, random) if random.random() < 0.5 else picture.grey
     # Where some objects are labelled, others may not be. Upside down, those no longer look like the class.
     upturned = len(picture.objects) and random.random() < 0.5
-    windows = classifier.propose(cv2.flip(grey, 0) if upturned else grey, 1, most=200)
+    windows = classifier.propose(cv2.flip(picture.grey, 0) if upturned else picture.grey, 1, most=200)
     boxes = windows.boxes[:, [0, 3, 2, 1]] * (1, -1, 1, -1) + (0, 1, 0, 1) if upturned else windows.boxes
     clear = ~(iou(boxes, picture.objects) > 0.2).any(axis=1) & ~intersections(boxes, picture.crowds).any(axis=1)
     margins = np.where(clear, windows.margins - _HARD, 0).tolist()
     distinct = np.array(cv2.dnn.NMSBoxes(xywh(1000 * boxes).tolist(), margins, 0, 0.5), np.int64)
     return windows.features[distinct[:_NEGATIVES]]
-
-
-def _roughen(grey: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """As it would look if it had been small, and were enlarged with its noise."""
-    width, height = np.maximum(np.round(np.array(size_of(grey)) * random.uniform(0.4, 0.9)), 1).astype(int).tolist()
-    small = cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA)
-    noisy = np.clip(small + random.normal(0, random.uniform(0, 8), small.shape), 0, 255).astype(np.uint8)
-    return resize(noisy, size_of(grey))

@@ -8,10 +8,11 @@ from weakref import WeakKeyDictionary
 import cv2
 import numpy as np
 import torch
+from sklearn.linear_model import Ridge
 
 from sightloop.adapter.training import NoCandidate, TrainingJob
 from sightloop.adapter.training.manifold.autoencoder import Autoencoder, layer_sizes
-from sightloop.adapter.training.manifold.generic import Source, fit_svm, train_generic
+from sightloop.adapter.training.manifold.generic import Source, fit_default_svm, fit_svm, train_generic
 from sightloop.adapter.training.manifold.subspace import geodesic_flow, intrinsic_dimension, principal_components
 from sightloop.adapter.training.stills import Stills
 from sightloop.core.boxes import iou
@@ -31,7 +32,7 @@ from sightloop.models.bases.sliding_window import (
 _MOST_FRAMES = 160
 _MOST_PATCHES = 5000
 """Of the source and of the video, each, in feature learning."""
-_FEWEST_PATCHES = 30
+_FEWEST_PATCHES = 10
 _BATCHES = 4
 _FLOW_DIMENSIONS = 100
 _VIDEO_WEIGHT = 5
@@ -63,8 +64,6 @@ def train_manifold(job: TrainingJob, progress: Callable[[float], None]) -> Check
             grey = cv2.cvtColor(decompress(jpeg), cv2.COLOR_RGB2GRAY)
             video.append(generic.propose(grey, finest_scale(grey), most=300))
         classifiers.append(_adapt(generic, sources[class_id], video, job, random, advance))
-    if not all(np.isfinite(each.scene[0]).all() for each in classifiers if each.scene):
-        raise NoCandidate("the autoencoder diverged")
     if not any(each.scene for each in classifiers):
         raise NoCandidate("the generic detector finds too few objects")
     return to_checkpoint("manifold", classifiers, job.classes)
@@ -78,29 +77,54 @@ def _adapt(
     random: np.random.Generator,
     progress: Callable[[float], None],
 ) -> Classifier:
-    sampled = random.permutation(np.concatenate([each.features[each.margins > 0] for each in video]))[:_MOST_PATCHES]
+    sampled = random.permutation(np.concatenate([_detections(each) for each in video]))[:_MOST_PATCHES]
     if len(sampled) < _FEWEST_PATCHES:
         return generic
     known = source.features[random.permutation(len(source.features))[:_MOST_PATCHES]]
     if job.manifold == "geodesic":
-        bases = [principal_components(each).components_ for each in (known, sampled)]
-        dimensions = min(_FLOW_DIMENSIONS, *map(len, bases))
-        flow = geodesic_flow(bases[0][:dimensions].T, bases[1][:dimensions].T).astype(np.float32)
-        weights, bias = fit_svm(source.features @ flow, source.positive)
-        return replace(generic, scene=(flow @ weights, bias))
-
-    encoder = _learn_features(np.concatenate([known, sampled]), max(round(_BATCHES * job.effort), 1), progress)
-    adapted = replace(generic, encoder=encoder[:_LAYERS_READ] if job.manifold == "extended" else encoder)
-    codes, labels, weights = adapted.encode(source.features), source.positive, np.ones(len(source.positive))
+        return _under_geodesic_flow(generic, source, known, sampled)
+    patches = np.concatenate([known, sampled])
+    encoder = _learn_features(patches, max(round(_BATCHES * job.effort), 1), progress)
     if job.manifold == "extended":
-        sure = np.concatenate([merge(each.boxes, each.margins).above(0.5).boxes for each in video])
-        adapted = replace(adapted, perspective=Perspective.fitting(sure), generic_share=0.5)
-        for features, label in zip(_told_apart(adapted, video, random), (True, False), strict=True):
-            codes, labels = np.r_[codes, adapted.encode(features)], np.r_[labels, np.full(len(features), label)]
-            weights = np.r_[weights, np.full(len(features), _VIDEO_WEIGHT)]
-    scale = float(np.sqrt(known.var(axis=0).sum() / codes.var(axis=0).sum()))
+        return _extended(replace(generic, encoder=encoder[:_LAYERS_READ]), source, video, random)
+    return _as_published(replace(generic, encoder=encoder), source, patches)
+
+
+def _under_geodesic_flow(generic: Classifier, source: Source, known: np.ndarray, sampled: np.ndarray) -> Classifier:
+    bases = [principal_components(each).components_ for each in (known, sampled)]
+    dimensions = min(_FLOW_DIMENSIONS, *map(len, bases))
+    flow = geodesic_flow(bases[0][:dimensions].T, bases[1][:dimensions].T).astype(np.float32)
+    weights, bias = fit_svm(source.features @ flow, source.positive)
+    scene = flow @ weights, bias
+    return replace(generic, generic=scene, scene=scene)
+
+
+def _as_published(encoding: Classifier, source: Source, patches: np.ndarray) -> Classifier:
+    """It scans with the linear function that is nearest to its own margin, since the encoder is nearly linear."""
+    scene = fit_default_svm(encoding.encode(source.features), source.positive)
+    margins = encoding.encode(patches) @ scene[0] + scene[1]
+    nearest = Ridge().fit(patches, margins)
+    return replace(encoding, generic=(nearest.coef_, np.array([nearest.intercept_], np.float32)), scene=scene)
+
+
+def _extended(
+    encoding: Classifier, source: Source, video: Sequence[Windows], random: np.random.Generator
+) -> Classifier:
+    sure = np.concatenate([merge(each.boxes, each.margins).above(0.5).boxes for each in video])
+    adapted = replace(encoding, perspective=Perspective.fitting(sure), generic_share=0.5)
+    codes, labels, weights = adapted.encode(source.features), source.positive, np.ones(len(source.positive))
+    for features, label in zip(_told_apart(adapted, video, random), (True, False), strict=True):
+        codes, labels = np.r_[codes, adapted.encode(features)], np.r_[labels, np.full(len(features), label)]
+        weights = np.r_[weights, np.full(len(features), _VIDEO_WEIGHT)]
+    scale = float(np.sqrt(source.features.var(axis=0).sum() / codes.var(axis=0).sum()))
     direction, bias = fit_svm(codes * scale, labels, weights)
     return replace(adapted, scene=(direction * scale, bias))
+
+
+def _detections(windows: Windows) -> np.ndarray:
+    """The features of one positive window an object. Its near copies would lower the intrinsic dimension."""
+    found = merge(windows.boxes, windows.margins).above(0.5)
+    return windows.features[[int(overlaps.argmax()) for overlaps in iou(found.boxes, windows.boxes)]]
 
 
 def _learn_features(features: np.ndarray, batches: int, progress: Callable[[float], None]) -> tuple[Layer, ...]:
@@ -109,6 +133,8 @@ def _learn_features(features: np.ndarray, batches: int, progress: Callable[[floa
     goal = int(np.clip(round(intrinsic_dimension(points)), 1, points.shape[1]))
     network = Autoencoder(layer_sizes(points.shape[1], goal))
     network.fit(points, batches, progress)
+    if not all(each.isfinite().all() for each in network.parameters()):
+        raise NoCandidate("the autoencoder diverged")
     (weights, biases), *rest = network.encoder()
     # The projection is linear, so it folds into the first layer.
     first = pca.components_.T @ weights
