@@ -77,7 +77,9 @@ def _adapt(
     random: np.random.Generator,
     progress: Callable[[float], None],
 ) -> Classifier:
-    sampled = random.permutation(np.concatenate([_detections(each) for each in video]))[:_MOST_PATCHES]
+    detections = [merge(each.boxes, each.margins).above(0.5).boxes for each in video]
+    sampled = np.concatenate(list(map(_nearest_features, video, detections, strict=True)))
+    sampled = random.permutation(sampled)[:_MOST_PATCHES]
     if len(sampled) < _FEWEST_PATCHES:
         return generic
     known = source.features[random.permutation(len(source.features))[:_MOST_PATCHES]]
@@ -86,7 +88,9 @@ def _adapt(
     patches = np.concatenate([known, sampled])
     encoder = _learn_features(patches, max(round(_BATCHES * job.effort), 1), progress)
     if job.manifold == "extended":
-        return _extended(replace(generic, encoder=encoder[:_LAYERS_READ]), source, video, random)
+        perspective = Perspective.fitting(np.concatenate(detections))
+        adapted = replace(generic, encoder=encoder[:_LAYERS_READ], perspective=perspective, generic_share=0.5)
+        return _extended(adapted, source, video, random)
     return _as_published(replace(generic, encoder=encoder), source, patches)
 
 
@@ -107,11 +111,7 @@ def _as_published(encoding: Classifier, source: Source, patches: np.ndarray) -> 
     return replace(encoding, generic=(nearest.coef_, np.array([nearest.intercept_], np.float32)), scene=scene)
 
 
-def _extended(
-    encoding: Classifier, source: Source, video: Sequence[Windows], random: np.random.Generator
-) -> Classifier:
-    sure = np.concatenate([merge(each.boxes, each.margins).above(0.5).boxes for each in video])
-    adapted = replace(encoding, perspective=Perspective.fitting(sure), generic_share=0.5)
+def _extended(adapted: Classifier, source: Source, video: Sequence[Windows], random: np.random.Generator) -> Classifier:
     codes, labels, weights = adapted.encode(source.features), source.positive, np.ones(len(source.positive))
     for features, label in zip(_told_apart(adapted, video, random), (True, False), strict=True):
         codes, labels = np.r_[codes, adapted.encode(features)], np.r_[labels, np.full(len(features), label)]
@@ -121,10 +121,9 @@ def _extended(
     return replace(adapted, scene=(direction * scale, bias))
 
 
-def _detections(windows: Windows) -> np.ndarray:
-    """The features of one positive window an object. Its near copies would lower the intrinsic dimension."""
-    found = merge(windows.boxes, windows.margins).above(0.5)
-    return windows.features[[int(overlaps.argmax()) for overlaps in iou(found.boxes, windows.boxes)]]
+def _nearest_features(windows: Windows, detections: np.ndarray) -> np.ndarray:
+    """Those of one window a detection. Its near copies would lower the intrinsic dimension."""
+    return windows.features[[int(overlaps.argmax()) for overlaps in iou(detections, windows.boxes)]]
 
 
 def _learn_features(features: np.ndarray, batches: int, progress: Callable[[float], None]) -> tuple[Layer, ...]:
