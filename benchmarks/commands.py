@@ -23,6 +23,12 @@ def scored(arguments, scene, run, tier):
     return json_of(arguments.shared / "tools" / "score.py", folder, output)
 
 
+def with_deviation(row):
+    """A row's AP50, with its deviation if it is of several seeds."""
+    deviation = row.get("ap50_deviation")
+    return f"{row['ap50']:.1f}" + ("" if deviation is None else f" ± {deviation:.1f}")
+
+
 def main():
     options = parser(__doc__)
     options.add_argument("--scenes", nargs="+", default=list(SCENES), choices=SCENES)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from benchmarks.commands import scored, sightloop
+from benchmarks.commands import scored, sightloop, with_deviation
 from benchmarks.scene import parser
 from sightloop.adapter.training.manifold.generic import fit_default_svm, train_generic
 from sightloop.adapter.training.stills import Stills
@@ -22,7 +22,7 @@ def write_overfitted(labels, path):
 def main():
     options = parser(__doc__)
     options.add_argument("--scenes", nargs="+", default=SCENES, choices=SCENES)
-    options.add_argument("--seeds", type=int, default=1)
+    options.add_argument("--seeds", type=int, default=3)
     arguments = options.parse_args()
     labels, overfitted = arguments.shared / "stills" / "inria" / "train.json", arguments.runs / "overfitted.safetensors"
     arguments.runs.mkdir(parents=True, exist_ok=True)
@@ -32,13 +32,13 @@ def main():
     for scene in arguments.scenes:
         folder, run = arguments.shared / "scenes" / scene, arguments.runs / f"manifold-{scene}"
         clip, truth = folder / "heldout.mp4", ("--labels", folder / "heldout.json")
-        cells = [sightloop("eval", clip, *truth, "--base", overfitted, "--tier", "base")["ap50"]]
+        rows = [sightloop("eval", clip, *truth, "--base", overfitted, "--tier", "base")]
         results = "--output", f"{run}-compared", "--seeds", arguments.seeds
         compared = sightloop("compare", folder / "adapt.mp4", "--heldout", clip, *truth, *method, *results)
-        cells += [row["ap50"] for row in compared["rows"]]
+        rows += compared["rows"]
         sightloop("replay", folder / "adapt.mp4", "--run", run, *method)
-        cells.append(scored(arguments, scene, run, "best")["ap50"])
-        print(f"| {scene} | {' | '.join(f'{cell:.1f}' for cell in cells)} |", flush=True)
+        rows.append(scored(arguments, scene, run, "best"))
+        print(f"| {scene} | {' | '.join(map(with_deviation, rows))} |", flush=True)
 
 
 if __name__ == "__main__":
