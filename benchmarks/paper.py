@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from benchmarks import small_rcnn
-from benchmarks.commands import sightloop
+from benchmarks.commands import sightloop, with_deviation
 from benchmarks.scene import SCENES, parser
 
 PAPER = {
@@ -21,31 +21,34 @@ PAPER = {
     "hp-auto": "27.11",
     "mined": "-",
 }
+CONFIG = Path(__file__).with_name("paper.yaml")
 REPEATED = ("det", "hp", "hp-cons")
 
 
-def main():
-    options = parser(__doc__)
+def paper_parser(description):
+    options = parser(description)
     options.add_argument("--scene", default="campus-night", choices=SCENES)
+    options.add_argument("--seeds", type=int, default=3)
+    options.add_argument("--effort", type=float, default=0.15)
     options.add_argument("--cache", type=Path, default=Path.home() / ".cache" / "sightloop-benchmarks")
-    arguments = options.parse_args()
-    scene, stills = arguments.shared / "scenes" / arguments.scene, arguments.shared / "stills"
-    if not (model := arguments.cache / "small-rcnn.pth").exists():
-        arguments.cache.mkdir(parents=True, exist_ok=True)
-        small_rcnn.train(stills, model)
+    return options
 
+
+def main():
+    arguments = paper_parser(__doc__).parse_args()
+    scene, stills = arguments.shared / "scenes" / arguments.scene, arguments.shared / "stills"
+    model = small_rcnn.provide(stills, arguments.cache)
     command = "compare", scene / "adapt.mp4", "--heldout", scene / "heldout.mp4", "--labels", scene / "heldout.json"
-    command += "--config", Path(__file__).with_name("paper.yaml"), "--base", model
+    command += "--config", CONFIG, "--base", model, "--effort", arguments.effort
     command += "--source", stills / "inria" / "train.json", "--output", arguments.runs / f"paper-{arguments.scene}"
     rows = {}
-    for schemes, seeds in (REPEATED, 3), ([name for name in list(PAPER)[1:] if name not in REPEATED], 1):
+    for schemes, seeds in (REPEATED, arguments.seeds), ([name for name in list(PAPER)[1:] if name not in REPEATED], 1):
         for row in sightloop(*command, "--schemes", ",".join(schemes), "--seeds", seeds)["rows"]:
             rows[row["name"].split()[-1]] = row
     print("| scheme | AP50 here | times the base's | the paper's, on BDD |\n| --- | --- | --- | --- |")
     for name, theirs in PAPER.items():
-        ap50, deviation = rows[name]["ap50"], rows[name]["ap50_deviation"]
-        spread = "" if deviation is None else f" ± {deviation:.1f}"
-        print(f"| {name} | {ap50:.1f}{spread} | {ap50 / rows['base']['ap50']:.2f} | {theirs} |")
+        row = rows[name]
+        print(f"| {name} | {with_deviation(row)} | {row['ap50'] / rows['base']['ap50']:.2f} | {theirs} |")
 
 
 if __name__ == "__main__":

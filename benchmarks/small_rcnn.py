@@ -15,6 +15,14 @@ STEPS = 2000
 REGIONS = 256
 
 
+def provide(stills, cache):
+    """The path of the trained model, which is made if `cache` lacks it."""
+    if not (path := cache / "small-rcnn.pth").exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        train(stills, path)
+    return path
+
+
 def train(stills, path):
     torch.manual_seed(0)
     network = on_resnet(18, 64, 256, 2)
