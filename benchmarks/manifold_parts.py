@@ -66,7 +66,8 @@ def main():
     arguments = options.parse_args()
     stills = Stills(arguments.shared / "stills" / "inria" / "train.json", CLASSES)
     source = train_generic(stills, 0, float)
-    components = principal_components(np.random.default_rng(0).permutation(source.features)[:5000]).components_
+    known = np.random.default_rng(0).permutation(source.features)[: training._MOST_PATCHES]
+    components = principal_components(known).components_
     with tempfile.TemporaryDirectory() as scratch:
         base = Path(scratch) / "hog.safetensors"
         write_checkpoint(base, to_checkpoint("hog", [source.classifier], CLASSES))
